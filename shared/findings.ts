@@ -1,0 +1,109 @@
+import { z } from 'zod';
+
+const severitySchema = z.enum(['error', 'warning', 'info']);
+export type Severity = z.infer<typeof severitySchema>;
+
+/** Something the admin should know. An `error` makes its run incomplete or failed. */
+export const findingSchema = z.object({
+  code: z.string(),
+  severity: severitySchema,
+  message: z.string(),
+  remedy: z.string(),
+  path: z.string().optional(),
+});
+export type Finding = z.infer<typeof findingSchema>;
+
+/** Every finding code, with its usual severity and remedy. Scripts depend on the codes. */
+const catalogue = {
+  'invalid-input': ['error', 'Correct the value and try again.'],
+  'connection-failed': [
+    'error',
+    'Check the address, the firewall and the proxy setting, then run again. Finished work is kept.',
+  ],
+  'auth-failed': ['error', 'Check the credential and its permissions, then run again.'],
+  'credential-expired': [
+    'error',
+    'Sign in again or make a new SAS, then run again. Finished work is kept.',
+  ],
+  'credential-expiring': ['warning', 'Have a new credential ready, or use one that lasts longer.'],
+  'credential-renewal': [
+    'warning',
+    'Renew the AWS profile or sign-in, or give the set a new SAS with "crossdock set edit". The run goes on by itself.',
+  ],
+  'store-missing': ['error', 'Check the spelling, or create the folder, bucket or container.'],
+  'store-full': ['error', 'Free some space, then run again. Finished work is kept.'],
+  'store-refused': ['error', "Act on the store's reason, then run again."],
+  'clock-skew': ['warning', "Set this machine's clock. Crossdock corrects for it meanwhile."],
+  'precopy-failed': ['error', 'Run again to retry what failed. Finished blobs are skipped.'],
+  'missing-blob': ['error', 'Restore the blob from a backup if it is needed, then run again.'],
+  'corrupt-blob': ['error', 'Restore the blob from a backup, then run again.'],
+  'archived-object': ['error', 'Restore it from the archive tier, then run again.'],
+  'wrong-size-replaced': ['warning', 'Nothing to do, unless something else writes to the target.'],
+  'left-out': ['warning', 'Copy these another way if they are needed.'],
+  'bookkeeping-left-out': ['info', 'Nothing to do. The target repository writes its own.'],
+  'layout-differs': ['warning', 'Pass the --layout that the target already uses.'],
+  'copied-server-side': [
+    'info',
+    'To hash every byte, pass --no-server-side. The bytes then pass through this machine.',
+  ],
+  'server-side-refused': [
+    'info',
+    "To copy server-side, let the target's credential and service reach the source.",
+  ],
+  'metadata-renamed': ['info', 'Nothing to do. Crossdock restores the name when it reads it back.'],
+  'no-datastore': ['info', 'Leave out --pre-copy, or give the set a --datastore.'],
+  'set-changed': [
+    'error',
+    'Extract with "Overwrite staging" (--overwrite-staging). It rebuilds the node index and keeps every blob.',
+  ],
+  'set-locked': ['error', 'Wait for the other extraction to end, or stop it.'],
+  'staging-damaged': [
+    'error',
+    'Extract with "Overwrite staging" (--overwrite-staging) to rebuild the node index.',
+  ],
+  'state-unusable': ['error', 'Make the folder writable, or point CROSSDOCK_HOME at another.'],
+  'name-rules': ['info', 'Pass --set NAME to list the names that this affects.'],
+  'format-too-new': ['error', 'Update Crossdock.'],
+  'item-unreadable': ['error', 'Make it readable, or exclude it, then run again.'],
+  'item-vanished': ['error', 'Run again. The next run stages it, or records it as removed.'],
+  'item-changing': ['error', 'Run again once nothing is writing to it.'],
+  'not-a-tree': ['error', 'Rename the object, or exclude it, then run again.'],
+  'special-file': ['warning', 'Recreate it at the target if it is needed.'],
+  'source-empty': ['warning', 'Check that the source is mounted and the paths are right.'],
+  'paths-unchecked': ['warning', 'The set is saved. Fix the connection before you extract.'],
+  'name-clash': ['error', 'Rename one of them in the source, or choose another target.'],
+  'name-refused': ['error', 'Rename it in the source, or choose another target.'],
+  interrupted: ['warning', 'Run again. It goes on from where it stopped.'],
+  'internal-error': ['error', "Run again. If it recurs, report it with the run's log."],
+} as const satisfies Record<string, readonly [Severity, string]>;
+
+export type FindingCode = keyof typeof catalogue;
+type FindingDetails = Partial<Pick<Finding, 'severity' | 'remedy' | 'path'>>;
+
+export function finding(code: FindingCode, message: string, details: FindingDetails = {}): Finding {
+  const [severity, remedy] = catalogue[code];
+  return {
+    code,
+    severity: details.severity ?? severity,
+    message,
+    remedy: details.remedy ?? remedy,
+    ...(details.path === undefined ? {} : { path: details.path }),
+  };
+}
+
+/** An expected failure, already put in the admin's terms. */
+export class Problem extends Error {
+  readonly finding: Finding;
+  /** The form field or flag at fault, where there is one. */
+  readonly field: string | undefined;
+
+  constructor(reason: Finding, field?: string) {
+    super(reason.message);
+    this.finding = reason;
+    this.field = field;
+  }
+}
+
+export function invalidInput(message: string, remedy: string, field?: string): Problem {
+  return new Problem(finding('invalid-input', message, { remedy }), field);
+}

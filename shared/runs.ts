@@ -1,0 +1,70 @@
+import type { Finding } from './findings.ts';
+
+export type RunKind = 'precopy' | 'extract' | 'connection-test';
+export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
+export type Phase = 'connecting' | 'listing' | 'copying' | 'confirming' | 'committing' | 'done';
+
+/** How a copied blob was proved: by the hash in its name, or by its size alone. */
+export type BlobCheck = 'sha256' | 'sha1' | 'size';
+export type CopyRoute = 'streamed' | 'serverSide';
+
+export interface Progress {
+  phase: Phase;
+  /** Counts are of distinct names, and `bytes` is the size of those copied. */
+  blobs: Record<'copied' | 'skipped' | 'missing' | 'corrupt' | 'failed' | 'bytes', number>;
+  nodes: Record<'added' | 'changed' | 'moved' | 'removed' | 'unchanged', number>;
+  /** The totals grow until the phase leaves `listing`. */
+  work: Record<'listed' | 'items' | 'itemsDone' | 'bytes' | 'bytesDone', number>;
+  routes: Record<CopyRoute, number>;
+  checks: Record<BlobCheck, number>;
+  leftOut: Record<'bookkeeping' | 'other', number>;
+  traffic: Record<'requests' | 'retries' | 'sourceBytesRead' | 'bytesWritten', number>;
+}
+
+export function emptyProgress(): Progress {
+  return {
+    phase: 'connecting',
+    blobs: { copied: 0, skipped: 0, missing: 0, corrupt: 0, failed: 0, bytes: 0 },
+    nodes: { added: 0, changed: 0, moved: 0, removed: 0, unchanged: 0 },
+    work: { listed: 0, items: 0, itemsDone: 0, bytes: 0, bytesDone: 0 },
+    routes: { streamed: 0, serverSide: 0 },
+    checks: { sha256: 0, sha1: 0, size: 0 },
+    leftOut: { bookkeeping: 0, other: 0 },
+    traffic: { requests: 0, retries: 0, sourceBytesRead: 0, bytesWritten: 0 },
+  };
+}
+
+export interface RunSummary extends Progress {
+  run: string;
+  kind: RunKind;
+  title: string;
+  set: string | null;
+  status: RunStatus;
+  /** In a dry run, `blobs` counts what a real one would do. */
+  dryRun: boolean;
+  startedAt: string;
+  finishedAt: string | null;
+}
+
+export interface RunReport extends RunSummary {
+  /** The most severe first, and no more than `MAX_REPORTED_FINDINGS`. */
+  findings: Finding[];
+  findingCount: number;
+}
+
+export const MAX_REPORTED_FINDINGS = 100;
+
+export interface LogLine {
+  time: string;
+  level: string;
+  msg: string;
+  [detail: string]: unknown;
+}
+
+/** The share of the known work that is done, from 0 to 1. */
+export function fractionDone({ work }: Progress): number {
+  // A small item costs a request whatever its size, so each weighs as much as this many bytes.
+  const itemWeight = 64 * 1024;
+  const total = work.bytes + work.items * itemWeight;
+  return total === 0 ? 0 : Math.min(1, (work.bytesDone + work.itemsDone * itemWeight) / total);
+}
