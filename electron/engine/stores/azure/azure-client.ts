@@ -1,0 +1,130 @@
+import { hash } from 'node:crypto';
+import { z } from 'zod';
+import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
+import { ServerClock } from '../http/server-clock.ts';
+import type { HttpResponse } from '../http/transport.ts';
+import { notTheStore, readXml } from '../http/xml.ts';
+import type { StoreContext } from '../location.ts';
+import { StoreError, type StoreErrorKind } from '../store-error.ts';
+import type { AzureAddress } from './azure-address.ts';
+import { API_VERSION, type Authoriser } from './azure-authorisers.ts';
+
+export interface AzureRequest {
+  method: string;
+  /** Left out for a request about the container. */
+  key?: string;
+  query?: Record<string, string | undefined>;
+  headers?: Record<string, string>;
+  /** It goes with its MD5, so a write that succeeds arrived intact. */
+  body?: Buffer;
+}
+
+const errorShape = z.object({
+  Error: z.object({ Code: z.string(), Message: z.string().optional() }),
+});
+
+const kindsByCode: Record<string, StoreErrorKind> = {
+  ContainerNotFound: 'no-store',
+  ContainerBeingDeleted: 'no-store',
+  AuthenticationFailed: 'unauthenticated',
+  AuthorizationFailure: 'unauthenticated',
+  InvalidAuthenticationInfo: 'unauthenticated',
+  BlobAlreadyExists: 'exists',
+  BlobArchived: 'archived',
+  BlobBeingRehydrated: 'archived',
+  CannotVerifyCopySource: 'rejected',
+  LeaseIdMissing: 'rejected',
+  Md5Mismatch: 'faulted',
+  ServerBusy: 'throttled',
+};
+
+/** The service resolves dot segments, and would answer for another blob. */
+export const hasDotSegment = (key: string): boolean => /(?:^|[/\\])\.\.?(?:[/\\]|$)/.test(key);
+
+/** Addresses, authorises and sends requests for one container, and classifies their failures. */
+export class AzureClient {
+  readonly clock: ServerClock;
+  readonly #address: AzureAddress;
+  readonly #container: URL;
+  readonly #authoriser: Authoriser;
+  readonly #label: string;
+  readonly #context: StoreContext;
+
+  constructor(
+    address: AzureAddress & { endpoint: string },
+    authoriser: Authoriser,
+    label: string,
+    context: StoreContext,
+  ) {
+    this.clock = new ServerClock(label, context);
+    this.#address = address;
+    this.#container = new URL(`${address.endpoint}/${address.container}`);
+    this.#authoriser = authoriser;
+    this.#label = label;
+    this.#context = context;
+  }
+
+  /** Resolves only with a success. */
+  async send(request: AzureRequest, signal: AbortSignal): Promise<HttpResponse> {
+    const { method, key, query = {}, body } = request;
+    const path = key === undefined ? this.#container.pathname : this.#pathOf(key);
+    const { response, mistimed } = await this.clock.timed(async (now) => {
+      const headers: Record<string, string> = {
+        ...request.headers,
+        ...(body && { 'content-md5': hash('md5', body, 'base64') }),
+        'x-ms-date': now.toUTCString(),
+        'x-ms-version': API_VERSION,
+      };
+      const length = body?.length ?? 0;
+      const grant = await this.#authoriser.authorise({ method, path, query, headers, length });
+      if (grant.authorization) headers.authorization = grant.authorization;
+      const search = [encodeQuery(query), grant.query].filter(Boolean).join('&');
+      const { transport, bandwidth } = this.#context;
+      const { origin } = this.#container;
+      return transport.send(
+        { method, origin, path: path + (search && `?${search}`), headers, body, bandwidth },
+        signal,
+      );
+    });
+    const fromAzure = response.headers['x-ms-request-id'] !== undefined;
+    if (response.status < 300 && fromAzure) return response;
+
+    const error = readXml(response.body, errorShape)?.Error;
+    const code = response.headers['x-ms-error-code'] ?? error?.Code;
+    let kind = kindsByCode[code ?? ''] ?? kindOfStatus(response.status, method);
+    if (!fromAzure && !code && response.status < 500 && kind !== 'throttled') {
+      throw notTheStore(response, this.#label);
+    }
+    const { expiry } = this.#authoriser;
+    // An expired SAS gets the same answer as a wrong one, so its own end time decides.
+    if (response.status === 403 && expiry !== undefined && expiry <= this.clock.now() + 1000) {
+      const ended = new Date(expiry).toISOString();
+      throw new StoreError('expired', `The SAS for ${this.#label} expired at ${ended}.`);
+    }
+    if (mistimed && response.status === 403) kind = 'corrected';
+    else if (kind === 'changed' && request.headers?.['if-none-match']) kind = 'exists';
+    throw refusalFrom(response, kind, this.#label, { code, message: error?.Message });
+  }
+
+  async sign(key: string): Promise<{ url: string; authorization?: string }> {
+    const { container, prefix } = this.#address;
+    const { query, authorization } = await this.#authoriser.delegate(
+      `${container}/${prefix}${key}`,
+      this.clock.now(),
+    );
+    return {
+      url: `${this.#container.origin}${this.#pathOf(key)}${query ? `?${query}` : ''}`,
+      authorization,
+    };
+  }
+
+  #pathOf(key: string): string {
+    if (hasDotSegment(key)) {
+      throw new StoreError(
+        'bad-key',
+        `${this.#label} cannot address "${key}": it has a "." or ".." part.`,
+      );
+    }
+    return `${this.#container.pathname}/${encodeKey(this.#address.prefix + key)}`;
+  }
+}

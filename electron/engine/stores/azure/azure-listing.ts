@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import type { ListEntry, ListPage } from '../blob-store.ts';
+import { bareEtag, wholeSeconds } from '../http/objects.ts';
+import type { HttpResponse } from '../http/transport.ts';
+import { expectXml } from '../http/xml.ts';
+
+/** An element with no children parses as text. */
+const orEmpty = <T extends z.ZodType>(shape: T): z.ZodType<z.output<T> | undefined> =>
+  z.union([
+    shape,
+    z
+      .string()
+      .regex(/^\s*$/)
+      .transform(() => undefined),
+  ]);
+
+/** A name that XML cannot carry comes percent-encoded. */
+const name = z.union([
+  z.string(),
+  z
+    .object({ '#text': z.string(), '@_Encoded': z.string() })
+    .transform((element) =>
+      element['@_Encoded'] === 'true' ? decodeURIComponent(element['#text']) : element['#text'],
+    ),
+]);
+
+const blob = z.object({
+  Name: name,
+  Properties: z.object({
+    'Content-Length': z.string(),
+    Etag: z.string(),
+    'Last-Modified': z.string(),
+  }),
+  Metadata: orEmpty(z.record(z.string(), z.unknown())).optional(),
+});
+
+const listingShape = z.object({
+  EnumerationResults: z.object({
+    Blobs: orEmpty(z.object({ Blob: z.array(blob).default([]) })),
+    NextMarker: z.string(),
+  }),
+});
+
+const blockListShape = z.object({
+  BlockList: orEmpty(
+    z.object({
+      UncommittedBlocks: orEmpty(
+        z.object({ Block: z.array(z.object({ Name: z.string() })) }),
+      ).optional(),
+    }),
+  ),
+});
+
+/** Reads one answer to List Blobs, making keys relative to `storePrefix`. */
+export function readListing(response: HttpResponse, storePrefix: string, label: string): ListPage {
+  const { Blobs, NextMarker } = expectXml(response, listingShape, label).EnumerationResults;
+  const entries = (Blobs?.Blob ?? []).map(({ Name, Properties, Metadata }): ListEntry => {
+    const key = Name.slice(storePrefix.length);
+    const size = Number(Properties['Content-Length']);
+    const flagged = Object.entries(Metadata ?? {}).some(
+      ([field, value]) => field.toLowerCase() === 'hdi_isfolder' && /^true$/i.test(String(value)),
+    );
+    if (size === 0 && (flagged || key === '' || key.endsWith('/'))) {
+      return { type: 'folder', key: key.replace(/\/$/, '') };
+    }
+    const modified = wholeSeconds(Properties['Last-Modified']);
+    return { type: 'object', key, size, version: bareEtag(Properties.Etag), modified };
+  });
+  return NextMarker === '' ? { entries } : { entries, next: NextMarker };
+}
+
+export function readUncommittedBlocks(response: HttpResponse, label: string): string[] {
+  const blocks = expectXml(response, blockListShape, label).BlockList?.UncommittedBlocks?.Block;
+  return (blocks ?? []).map((block) => block.Name);
+}

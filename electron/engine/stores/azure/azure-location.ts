@@ -1,0 +1,88 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import { rememberSecret } from '../../redact.ts';
+import { encodeKey } from '../http/objects.ts';
+import { joinLocation, normalisePrefix, parseEndpoint, splitLocation } from '../location-parts.ts';
+import type { Location, LocationParser } from '../location.ts';
+import { hasAccountInPath, resolveAccount, type AzureAddress } from './azure-address.ts';
+
+export const parseAzureLocation: LocationParser = (typed) => {
+  if (/^azblob:\/\//i.test(typed)) return fromShortForm(typed);
+  return /^https?:\/\//i.test(typed) ? fromContainerUrl(typed) : undefined;
+};
+
+function fromShortForm(typed: string): Location {
+  const { root, prefix, options } = splitLocation(typed, ['account', 'endpoint']);
+  const account = options.account?.toLowerCase();
+  if (account !== undefined && !/^[a-z0-9]{3,24}$/.test(account)) {
+    throw invalidInput(
+      'The storage account name is not valid.',
+      'It has 3 to 24 letters and digits.',
+    );
+  }
+  const endpoint = options.endpoint === undefined ? undefined : parseEndpoint(options.endpoint);
+  const container = containerName(root);
+  const text = joinLocation('azblob', container, prefix, { account, endpoint });
+  return locate({ container, prefix, account, endpoint }, text, text);
+}
+
+function fromContainerUrl(typed: string): Location {
+  // A URL copied out of a web page or an XML file keeps its entities.
+  const text = typed.replaceAll('&amp;', '&');
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || url.username !== '' || /\.amazonaws\.com(\.cn)?$/.test(url.hostname)) {
+    throw invalidInput(
+      'The address is not an Azure container URL.',
+      'Write https://ACCOUNT.blob.core.windows.net/CONTAINER?SAS, or for S3 s3://bucket/prefix.',
+    );
+  }
+  const segments = url.pathname.split('/').slice(1);
+  const endpoint = hasAccountInPath(url) ? `${url.origin}/${segments.shift() ?? ''}` : url.origin;
+  const container = containerName(segments.shift() ?? '');
+  const prefix = normalisePrefix(decodePath(segments.join('/')));
+  const label = `${endpoint}/${encodeKey(`${container}/${prefix}`.slice(0, -1))}`;
+  if (url.search === '') return locate({ container, prefix, endpoint }, label, label);
+
+  // Base64 has no spaces, so a bare plus in the signature is a plus.
+  const sas = url.search.slice(1).replaceAll('+', '%2B');
+  const signature = new URLSearchParams(sas).get('sig');
+  if (!signature) {
+    throw invalidInput(
+      `The SAS of ${label} has no signature ("sig"), so it was probably cut short.`,
+      'Copy the whole URL, and quote it in a shell, which cuts it at "&".',
+    );
+  }
+  rememberSecret(signature);
+  return locate({ container, prefix, endpoint, sas }, `${label}?${sas}`, label);
+}
+
+function decodePath(path: string): string {
+  try {
+    return decodeURIComponent(path);
+  } catch {
+    throw invalidInput(`"${path}" has a broken percent escape.`, 'Write a percent sign as %25.');
+  }
+}
+
+function containerName(typed: string): string {
+  const name = typed.toLowerCase();
+  if (/^(?:[a-z0-9][a-z0-9-]{2,62}|\$[a-z]+)$/.test(name)) return name;
+  throw invalidInput(
+    'The Azure location has no valid container name.',
+    'Put the container after the account: https://ACCOUNT.blob.core.windows.net/CONTAINER?SAS. For an S3-compatible server write s3://bucket?endpoint=URL.',
+  );
+}
+
+function locate(address: AzureAddress, text: string, label: string): Location {
+  return {
+    text,
+    label,
+    place: () =>
+      `azure:${resolveAccount(address)?.endpoint ?? ''}/${address.container}/${address.prefix}`,
+    credentialHome() {
+      if (address.sas !== undefined) return 'location';
+      return resolveAccount(address)?.secret.type === 'entra' ? 'files' : 'nowhere';
+    },
+    open: async (context) =>
+      (await import('./azure-store.ts')).openAzureStore(address, label, context),
+  };
+}

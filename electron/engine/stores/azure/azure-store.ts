@@ -1,0 +1,234 @@
+import { randomBytes } from 'node:crypto';
+import { finding } from '../../../../shared/findings.ts';
+import type { Attributes, BlobStore, Part, Upload } from '../blob-store.ts';
+import {
+  attributesOf,
+  checkedBody,
+  describeObject,
+  encodeKey,
+  headerSafe,
+  rangeHeader,
+  readHeaders,
+} from '../http/objects.ts';
+import type { HttpResponse } from '../http/transport.ts';
+import type { StoreContext } from '../location.ts';
+import { isStoreError, StoreError, unless } from '../store-error.ts';
+import { resolveAccount, type AzureAddress } from './azure-address.ts';
+import { createAuthoriser } from './azure-authorisers.ts';
+import { AzureClient, hasDotSegment, type AzureRequest } from './azure-client.ts';
+import { readListing, readUncommittedBlocks } from './azure-listing.ts';
+import { fromAzureName, toAzureName } from './metadata-names.ts';
+
+const METADATA = 'x-ms-meta-';
+const BLOCK_ID_LENGTH = blockId({ key: '', id: newUploadId() }, 0).length;
+
+export async function openAzureStore(
+  address: AzureAddress,
+  label: string,
+  context: StoreContext,
+): Promise<BlobStore> {
+  const account = resolveAccount(address);
+  if (!account) {
+    throw new StoreError('unauthenticated', `Nothing says which storage account holds ${label}.`, {
+      remedy:
+        'Set AZURE_STORAGE_CONNECTION_STRING or AZURE_STORAGE_ACCOUNT, or add ?account=NAME to the location.',
+    });
+  }
+  const authoriser = await createAuthoriser(account, context.transport);
+  const client = new AzureClient(
+    { ...address, endpoint: account.endpoint },
+    authoriser,
+    label,
+    context,
+  );
+
+  const refusal = (key: string): string | undefined => {
+    const name = address.prefix + key;
+    if (name.length > 1024) return 'it is over 1,024 characters long';
+    if (hasDotSegment(key) || /\.(?:\/|$)/.test(key)) return 'a part of it ends in a dot';
+    if (/\\|^\/|\/\//.test(key)) return 'it has a backslash or an empty part';
+    return /\p{Cc}/u.test(key) ? 'it has a control character' : undefined;
+  };
+  const writable = (key: string): string => {
+    const reason = refusal(key);
+    if (reason) throw new StoreError('bad-key', `${label} cannot hold "${key}": ${reason}.`);
+    return key;
+  };
+
+  function attributeHeaders(attributes: Attributes | undefined): Record<string, string> {
+    const headers: Record<string, string> = {};
+    for (const [name, value] of Object.entries(attributes?.headers ?? {})) {
+      headers[`x-ms-blob-${name}`] = headerSafe(value);
+    }
+    for (const [name, value] of Object.entries(attributes?.metadata ?? {})) {
+      const renamed = toAzureName(name);
+      headers[METADATA + renamed] = headerSafe(value);
+      if (renamed === name) continue;
+      const message = `Azure refuses the metadata name "${name}", so it is stored as "${renamed}".`;
+      context.notice(finding('metadata-renamed', message));
+    }
+    return headers;
+  }
+
+  async function uncommittedBlocks(key: string, signal: AbortSignal): Promise<string[]> {
+    const query = { blocklisttype: 'uncommitted', comp: 'blocklist' };
+    const response = await unless(
+      ['not-found', 'denied'],
+      client.send({ method: 'GET', key, query }, signal),
+    );
+    return response ? readUncommittedBlocks(response, label) : [];
+  }
+
+  /**
+   * Blocks that another tool left, with ids of another length, make Azure refuse ours. Only a
+   * commit discards them, so this writes an empty blob and deletes it at once. If that is cut
+   * short, the next run replaces the empty blob for its wrong size.
+   */
+  async function clearForeignBlocks(key: string, signal: AbortSignal): Promise<void> {
+    const blocks = await uncommittedBlocks(key, signal);
+    if (blocks.every((id) => id.length === BLOCK_ID_LENGTH)) return;
+    await store.write(key, Buffer.alloc(0), {}, signal);
+    await unless(['read-only'], store.remove(key, signal));
+  }
+
+  const clearing = new Map<string, Promise<void>>();
+
+  async function putBlock(
+    upload: Upload,
+    part: Part,
+    content: Pick<AzureRequest, 'headers' | 'body'>,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const blockid = blockId(upload, part.index);
+    const request = {
+      method: 'PUT',
+      key: upload.key,
+      query: { blockid, comp: 'block' },
+      ...content,
+    };
+    try {
+      await client.send(request, signal);
+    } catch (error) {
+      if (!isStoreError(error, 'rejected') || !error.message.includes('InvalidBlobOrBlock'))
+        throw error;
+      const cleared =
+        clearing.get(upload.id) ??
+        clearForeignBlocks(upload.key, signal).finally(() => clearing.delete(upload.id));
+      clearing.set(upload.id, cleared);
+      await cleared;
+      await client.send(request, signal);
+    }
+    return blockid;
+  }
+
+  const store: BlobStore = {
+    label,
+    maxParts: 50_000,
+    now: () => client.clock.now(),
+    credentialExpiry: () => authoriser.expiry,
+    refusal,
+
+    async list(prefix, marker, signal) {
+      const query = {
+        comp: 'list',
+        include: 'metadata',
+        marker,
+        prefix: address.prefix + prefix || undefined,
+        restype: 'container',
+      };
+      return readListing(
+        await client.send({ method: 'GET', query }, signal),
+        address.prefix,
+        label,
+      );
+    },
+    async stat(key, signal) {
+      const response = await client.send({ method: 'HEAD', key }, signal);
+      return { key, ...describeObject(response, label), attributes: restoredAttributes(response) };
+    },
+    async read(key, options, signal) {
+      const headers = readHeaders(options.range, options.version);
+      const response = await client.send({ method: 'GET', key, headers }, signal);
+      return {
+        bytes: checkedBody(response, options, label),
+        attributes: restoredAttributes(response),
+      };
+    },
+    async write(key, body, { ifAbsent, attributes }, signal) {
+      const headers = {
+        ...attributeHeaders(attributes),
+        ...(ifAbsent && { 'if-none-match': '*' }),
+        'x-ms-blob-type': 'BlockBlob',
+      };
+      await client.send({ method: 'PUT', key: writable(key), headers, body }, signal);
+    },
+    async remove(key, signal) {
+      await unless(['not-found'], client.send({ method: 'DELETE', key }, signal));
+    },
+
+    // Azure has no upload to open: blocks are staged under the key, and attributes go with the commit.
+    beginUpload: (key, attributes) =>
+      new Promise((resolve) => {
+        resolve({ key: writable(key), id: newUploadId(), attributes });
+      }),
+    writePart: (upload, part, body, _sha256, signal) => putBlock(upload, part, { body }, signal),
+    async keptParts({ key }, receipts, signal) {
+      const held = new Set(await uncommittedBlocks(key, signal));
+      return receipts.filter((receipt) => held.has(receipt));
+    },
+    async commitUpload({ key, attributes }, receipts, signal) {
+      const blocks = receipts.map((id) => `<Latest>${id}</Latest>`).join('');
+      const body = Buffer.from(
+        `<?xml version="1.0" encoding="utf-8"?><BlockList>${blocks}</BlockList>`,
+      );
+      const headers = attributeHeaders(attributes);
+      await client.send(
+        { method: 'PUT', key, query: { comp: 'blocklist' }, headers, body },
+        signal,
+      );
+    },
+    // Azure discards uncommitted blocks at the key's next commit, or after a week.
+    abortUpload: () => Promise.resolve(),
+
+    sharing: {
+      origin: { provider: 'azure', service: account.endpoint },
+      share: (object) => ({
+        ...object,
+        path: encodeKey(`${address.container}/${address.prefix}${object.key}`),
+        sign: () => client.sign(object.key),
+      }),
+    },
+    serverCopy: {
+      accepts: () => true,
+      async part(from, upload, part, signal) {
+        const { url, authorization } = await from.sign();
+        const headers = {
+          'x-ms-copy-source': url,
+          'x-ms-source-range': rangeHeader(part),
+          ...(authorization && { 'x-ms-copy-source-authorization': authorization }),
+        };
+        return putBlock(upload, part, { headers }, signal);
+      },
+    },
+
+    close: () => Promise.resolve(),
+  };
+  return store;
+}
+
+function newUploadId(): string {
+  return randomBytes(9).toString('hex');
+}
+
+/** All of a blob's block ids must have one length. The upload's id keeps rival writers' blocks apart. */
+function blockId(upload: Upload, index: number): string {
+  return Buffer.from(upload.id + String(index).padStart(6, '0')).toString('base64');
+}
+
+function restoredAttributes(response: HttpResponse): Attributes {
+  const { headers, metadata } = attributesOf(response, METADATA);
+  const restored = Object.entries(metadata).map(
+    ([name, value]) => [fromAzureName(name), value] as const,
+  );
+  return { headers, metadata: Object.fromEntries(restored) };
+}

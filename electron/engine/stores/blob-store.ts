@@ -1,0 +1,174 @@
+/** The HTTP headers that describe an object's content, and so move with it. */
+export const CONTENT_HEADERS = [
+  'cache-control',
+  'content-disposition',
+  'content-encoding',
+  'content-language',
+  'content-type',
+] as const;
+
+/** What a bucket keeps beside an object's bytes. A folder keeps neither. */
+export interface Attributes {
+  headers: Record<string, string>;
+  metadata: Record<string, string>;
+}
+
+/** One state of an object. */
+export interface ObjectRef {
+  key: string;
+  size: number;
+  /** Changes whenever the bytes do. It is opaque, and never a hash of them. */
+  version: string;
+}
+
+export type ListEntry =
+  | (ObjectRef & { type: 'object'; modified: string })
+  /** A marker for a folder. Its key has no closing slash. */
+  | { type: 'folder'; key: string }
+  /** A link, device or the like. */
+  | { type: 'other'; key: string }
+  /** A name that could not be examined. If it is a folder, its contents are missing too. */
+  | { type: 'unreadable'; key: string; reason: string };
+
+export interface ListPage {
+  /** May be empty in the middle of a listing. */
+  entries: ListEntry[];
+  /** Absent only when the store has stated that the listing is finished. */
+  next?: string;
+}
+
+export interface ByteRange {
+  offset: number;
+  length: number;
+}
+
+interface ReadOptions {
+  /** Must lie inside the object, and not be empty. */
+  range?: ByteRange;
+  /** The read fails with `changed` unless every byte comes from this version. */
+  version?: string;
+}
+
+export interface WriteOptions {
+  /** The hex SHA-256 of the bytes, when the caller already has it. */
+  sha256?: string;
+  /** Fail with `exists` rather than replace. Of racing writers, exactly one wins. */
+  ifAbsent?: boolean;
+  attributes?: Attributes;
+}
+
+/** An object being written in parts. It outlives the process, and is invisible until committed. */
+export interface Upload {
+  key: string;
+  id: string;
+  attributes?: Attributes;
+}
+
+export interface Part extends ByteRange {
+  /** Counted from 0. */
+  index: number;
+}
+
+/** Where a store's objects are, as another service would need to know. */
+export interface Origin {
+  provider: 's3' | 'azure';
+  /** Equal for stores that one service holds. */
+  service: string;
+}
+
+/** An object offered to another service to fetch. */
+export interface SharedObject extends ObjectRef {
+  /** `bucket/key`, percent-encoded. */
+  path: string;
+  /** Secret: whoever holds the result can read the object for a while. */
+  sign(): Promise<{ url: string; authorization?: string }>;
+}
+
+interface ServerCopy {
+  /** Whether trying is worthwhile. The service may still refuse. */
+  accepts(origin: Origin): boolean;
+  /** Copies an object of up to 5 GB, with its attributes, in one request. */
+  whole?: (from: SharedObject, key: string, signal: AbortSignal) => Promise<void>;
+  /** Like `writePart`. */
+  part(from: SharedObject, upload: Upload, part: Part, signal: AbortSignal): Promise<string>;
+}
+
+/**
+ * A folder, bucket or container, seen as keys and bytes.
+ *
+ * - Keys are opaque and relative to the store's prefix. A key is stored exactly or refused with
+ *   `bad-key`; it is never altered, and never reaches outside the store.
+ * - An object is visible whole or not at all, and is readable as soon as its write returns.
+ * - Bytes move as stored: nothing is inflated or converted.
+ * - A call makes one attempt, and fails with a `StoreError` or the signal's reason. Every call
+ *   is safe to repeat. Retries, limits and metering are wrappers.
+ */
+export interface BlobStore {
+  /** Names the store for people, and holds no secret. */
+  readonly label: string;
+  readonly maxParts: number;
+  /** The time by the store's own clock, as far as its answers have shown it. */
+  now(): number;
+  /** When the credential in use ends, if it says so and cannot renew itself. */
+  credentialExpiry(): number | undefined;
+  /** Why this kind of store cannot hold the key, if that is known without asking it. */
+  refusal(key: string): string | undefined;
+
+  /** Lists all that lies under `prefix`, which is empty or ends in a slash, in no set order. */
+  list(prefix: string, cursor: string | undefined, signal: AbortSignal): Promise<ListPage>;
+  stat(
+    key: string,
+    signal: AbortSignal,
+  ): Promise<ObjectRef & { modified: string; attributes: Attributes }>;
+  read(
+    key: string,
+    options: ReadOptions,
+    signal: AbortSignal,
+  ): Promise<{ bytes: Buffer; attributes: Attributes }>;
+  write(key: string, bytes: Buffer, options: WriteOptions, signal: AbortSignal): Promise<void>;
+  /** Succeeds when the key is already absent. */
+  remove(key: string, signal: AbortSignal): Promise<void>;
+
+  beginUpload(
+    key: string,
+    attributes: Attributes | undefined,
+    signal: AbortSignal,
+  ): Promise<Upload>;
+  /** Returns the part's receipt. Every part but the last must be at least 5 MiB. */
+  writePart(
+    upload: Upload,
+    part: Part,
+    bytes: Buffer,
+    sha256: string,
+    signal: AbortSignal,
+  ): Promise<string>;
+  /** Those of the receipts whose parts the store still holds. `not-found` if the upload is gone. */
+  keptParts(upload: Upload, receipts: string[], signal: AbortSignal): Promise<string[]>;
+  /** Makes the object visible, from one receipt for each part, in order. */
+  commitUpload(upload: Upload, receipts: string[], signal: AbortSignal): Promise<void>;
+  abortUpload(upload: Upload, signal: AbortSignal): Promise<void>;
+
+  /** Only where uncommitted parts can be read back. */
+  readonly readPart?: (upload: Upload, part: Part, signal: AbortSignal) => Promise<Buffer>;
+  /** Only where another service could fetch this store's objects. */
+  readonly sharing?: { origin: Origin; share(object: ObjectRef): SharedObject };
+  /** Only where the service can fetch objects itself. */
+  readonly serverCopy?: ServerCopy;
+
+  /** Releases what abandoned listings hold. Never fails. */
+  close(): Promise<void>;
+}
+
+/** Yields a listing page by page. It ends only if the listing provably finished. */
+export async function* listAll(
+  store: BlobStore,
+  prefix: string,
+  signal: AbortSignal,
+): AsyncGenerator<ListEntry[]> {
+  let cursor: string | undefined;
+  do {
+    const page = await store.list(prefix, cursor, signal);
+    yield page.entries;
+    cursor = page.next;
+  } while (cursor !== undefined);
+}

@@ -1,0 +1,29 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { LocationParser } from '../location.ts';
+
+/** Two or more characters before a colon are a scheme or a connection's name; one is a drive. */
+const NOT_A_FOLDER = /^[\w.+-]{2,}:|\0|AccountKey=|SharedAccessSignature=/i;
+
+export const parseFolderLocation: LocationParser = (typed) => {
+  const plain = /^file:\/\/\//i.test(typed) ? fileURLToPath(typed) : typed;
+  if (NOT_A_FOLDER.test(plain)) return undefined;
+  const folder = path.resolve(plain.replace(/^~(?=$|[/\\])/, homedir));
+  return {
+    text: folder,
+    label: folder,
+    folder,
+    place: () => path.join(throughLinks(folder), path.sep),
+    credentialHome: () => 'nowhere',
+    open: async (context) => (await import('./folder-store.ts')).openFolderStore(folder, context),
+  };
+};
+
+/** Resolves the links in as much of the path as exists. */
+function throughLinks(folder: string): string {
+  if (existsSync(folder)) return realpathSync.native(folder);
+  const parent = path.dirname(folder);
+  return parent === folder ? folder : path.join(throughLinks(parent), path.basename(folder));
+}

@@ -1,0 +1,156 @@
+import { randomUUID } from 'node:crypto';
+import { lstat, opendir, rm, rmdir, stat, unlink } from 'node:fs/promises';
+import path from 'node:path';
+import type { BlobStore, ListEntry } from '../blob-store.ts';
+import type { StoreContext } from '../location.ts';
+import { StoreError, unless } from '../store-error.ts';
+import { readPinned, writeInto } from './files.ts';
+import { classified, errorCode } from './folder-errors.ts';
+import { PARTIAL_FOLDER, PartialFiles } from './partial-files.ts';
+import { versionOf, walk, type Walked } from './walk.ts';
+import { windowsRefusal } from './windows-names.ts';
+
+const MAX_NAME_BYTES = 255;
+const NO_ATTRIBUTES = Object.freeze({ headers: {}, metadata: {} });
+
+/** Why the key would name another file than it says, or one outside the folder. */
+function escapeRisk(key: string): string | undefined {
+  if (/(?:^|\/)\.{0,2}(?:\/|$)/.test(key)) return 'it has an empty, "." or ".." part';
+  if (key.includes('\0')) return 'it has a NUL';
+  return process.platform === 'win32' && /[\\:]/.test(key)
+    ? 'it has a backslash or a colon'
+    : undefined;
+}
+
+function refusal(key: string): string | undefined {
+  const names = key.split('/');
+  if (names[0] === PARTIAL_FOLDER) return 'Crossdock keeps that name for unfinished files';
+  if (names.some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES)) {
+    return 'a part of it is over 255 bytes long';
+  }
+  return escapeRisk(key) ?? (process.platform === 'win32' ? windowsRefusal(key) : undefined);
+}
+
+/** Fails with `no-store` unless the folder exists and can be listed. */
+export async function requireFolder(root: string): Promise<void> {
+  try {
+    await (await opendir(root)).close();
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT')
+      throw new StoreError('no-store', `The folder ${root} does not exist.`);
+    if (errorCode(error) === 'ENOTDIR')
+      throw new StoreError('no-store', `${root} is not a folder.`);
+    throw new StoreError(
+      'unreadable',
+      `The folder ${root} cannot be read: ${(error as Error).message}`,
+    );
+  }
+}
+
+/** A folder that does not exist yet is an empty store, and is made by the first write. */
+export function openFolderStore(root: string, { clock, bandwidth }: StoreContext): BlobStore {
+  const partials = new PartialFiles(root);
+  const listings = new Map<string, AsyncGenerator<Walked[]>>();
+
+  const fileFor = (key: string, check = escapeRisk): string => {
+    const reason = check(key);
+    if (reason) throw new StoreError('bad-key', `${root} cannot hold "${key}": ${reason}.`);
+    return path.join(root, key);
+  };
+
+  return {
+    label: root,
+    maxParts: 1_000_000,
+    now: () => clock.now(),
+    credentialExpiry: () => undefined,
+    refusal,
+
+    async list(prefix, cursor, signal) {
+      signal.throwIfAborted();
+      const start = prefix.slice(0, -1);
+      if (start !== '') fileFor(start);
+      const next = cursor ?? randomUUID();
+      const listing = cursor
+        ? listings.get(cursor)
+        : walk(root, start, (key) => key !== PARTIAL_FOLDER);
+      if (!listing)
+        throw new StoreError('rejected', `A listing of ${root} was resumed after its end.`);
+      listings.set(next, listing);
+      const step = await listing.next();
+      if (!step.done) return { entries: step.value.flatMap(toListEntry), next };
+      listings.delete(next);
+      return { entries: [] };
+    },
+    stat: (key, signal) =>
+      classified('read', signal, async () => {
+        const stats = await lstat(fileFor(key), { bigint: true });
+        const [entry] = toListEntry({ type: 'found', key, stats });
+        if (entry?.type !== 'object')
+          throw new StoreError('not-found', `${fileFor(key)} is not a file.`);
+        const { size, version, modified } = entry;
+        return { key, size, version, modified, attributes: NO_ATTRIBUTES };
+      }),
+    read: (key, options, signal) =>
+      classified('read', signal, async () => ({
+        bytes: await readPinned(fileFor(key), options),
+        attributes: NO_ATTRIBUTES,
+      })),
+    write: (key, bytes, { ifAbsent = false }, signal) =>
+      classified('write', signal, async () => {
+        const file = fileFor(key, refusal);
+        await bandwidth?.sending.take(bytes.length, signal);
+        const partial = await partials.create(bytes, false);
+        await partials.publish(partial, file, ifAbsent).catch(async (error: unknown) => {
+          await rm(partials.pathOf(partial), { force: true });
+          throw error;
+        });
+      }),
+    async remove(key, signal) {
+      await unless(
+        ['not-found'],
+        classified('write', signal, () => unlink(fileFor(key))),
+      );
+      // A bucket has no empty folders to leave behind, and neither should this.
+      if (key.includes('/')) await rmdir(path.dirname(fileFor(key))).catch(() => undefined);
+    },
+
+    beginUpload: (key, _attributes, signal) =>
+      classified('write', signal, async () => {
+        fileFor(key, refusal);
+        return { key, id: await partials.create(Buffer.alloc(0), true) };
+      }),
+    writePart: ({ id }, part, bytes, _sha256, signal) =>
+      classified('write', signal, async () => {
+        await bandwidth?.sending.take(bytes.length, signal);
+        await writeInto(partials.pathOf(id), bytes, part.offset);
+        return String(part.offset + part.length);
+      }),
+    // A receipt is the offset at which its part ends.
+    keptParts: ({ id }, receipts, signal) =>
+      classified('read', signal, async () => {
+        const { size } = await stat(partials.pathOf(id));
+        return receipts.filter((end) => Number(end) <= size);
+      }),
+    readPart: ({ id }, range, signal) =>
+      classified('read', signal, () => readPinned(partials.pathOf(id), { range })),
+    commitUpload: ({ key, id }, _receipts, signal) =>
+      classified('write', signal, () => partials.publish(id, fileFor(key, refusal), false)),
+    abortUpload: ({ id }, signal) =>
+      classified('write', signal, () => rm(partials.pathOf(id), { force: true })),
+
+    async close() {
+      await Promise.allSettled([...listings.values()].map((listing) => listing.return(undefined)));
+      listings.clear();
+      await partials.tidy(clock.now());
+    },
+  };
+}
+
+function toListEntry(walked: Walked): ListEntry[] {
+  if (walked.type !== 'found') return walked.type === 'unreadable' ? [walked] : [];
+  const { key, stats } = walked;
+  if (stats.isDirectory()) return [];
+  if (!stats.isFile()) return [{ type: 'other', key }];
+  const modified = new Date(Number(stats.mtimeMs)).toISOString();
+  return [{ type: 'object', key, size: Number(stats.size), version: versionOf(stats), modified }];
+}

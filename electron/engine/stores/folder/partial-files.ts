@@ -1,0 +1,112 @@
+import { hash, randomUUID } from 'node:crypto';
+import { constants } from 'node:fs';
+import {
+  copyFile,
+  link,
+  lstat,
+  mkdir,
+  readdir,
+  rename,
+  rm,
+  rmdir,
+  writeFile,
+} from 'node:fs/promises';
+import path from 'node:path';
+import { isKnownDead, thisProcess } from '../../process-owner.ts';
+import { DAY } from '../../units.ts';
+import { StoreError } from '../store-error.ts';
+import { errorCode } from './folder-errors.ts';
+
+export const PARTIAL_FOLDER = '.crossdock-partial';
+
+/** As long as the clouds commonly keep the parts of an unfinished upload. */
+const KEEP_UNFINISHED = 7 * DAY;
+
+const MACHINE = hash('sha256', thisProcess.host + thisProcess.pidSpace).slice(0, 8);
+const NO_HARD_LINKS = ['EPERM', 'ENOTSUP', 'ENOSYS', 'EISDIR'];
+
+/**
+ * Files on their way into a folder store. They are written on the same volume under a name that
+ * listings leave out, and get their real name only when whole.
+ */
+export class PartialFiles {
+  readonly #folder: string;
+  #used = false;
+
+  constructor(root: string) {
+    this.#folder = path.join(root, PARTIAL_FOLDER);
+  }
+
+  pathOf(name: string): string {
+    return path.join(this.#folder, path.basename(name));
+  }
+
+  /** Returns the new file's name. A `resumable` one is kept when its writer dies. */
+  async create(bytes: Buffer, resumable: boolean): Promise<string> {
+    this.#used = true;
+    const writer = resumable
+      ? 'upload'
+      : `${MACHINE}_${String(thisProcess.pid)}_${thisProcess.started}`;
+    const name = `${writer}_${randomUUID()}`;
+    const file = this.pathOf(name);
+    try {
+      await inFolder(file, () => writeFile(file, bytes, { flush: true }));
+    } catch (error) {
+      await rm(file, { force: true }).catch(() => undefined);
+      throw error;
+    }
+    return name;
+  }
+
+  async publish(name: string, target: string, ifAbsent: boolean): Promise<void> {
+    this.#used = true;
+    const file = this.pathOf(name);
+    await inFolder(target, () => (ifAbsent ? claim(file, target) : rename(file, target)));
+    if (ifAbsent) await rm(file);
+  }
+
+  /** Removes what dead writers left, and the folder itself once it is empty. Never fails. */
+  async tidy(now: number): Promise<void> {
+    if (!this.#used) return;
+    try {
+      for (const name of await readdir(this.#folder)) {
+        const [machine, pid, started = ''] = name.split('_');
+        const orphaned =
+          machine === MACHINE && isKnownDead({ ...thisProcess, pid: Number(pid), started });
+        const file = this.pathOf(name);
+        if (orphaned || now - (await lstat(file)).mtimeMs > KEEP_UNFINISHED) await rm(file);
+      }
+      await rmdir(this.#folder);
+    } catch {
+      // The folder holds an unfinished upload, or another process is using it.
+    }
+  }
+}
+
+/** Makes the file's folder only when it proves to be missing. */
+async function inFolder(file: string, work: () => Promise<void>): Promise<void> {
+  // Another process's tidying can remove the partial folder between the two steps.
+  for (let triesLeft = 3; ; triesLeft--) {
+    try {
+      await work();
+      return;
+    } catch (error) {
+      if (errorCode(error) !== 'ENOENT' || triesLeft === 0) throw error;
+    }
+    await mkdir(path.dirname(file), { recursive: true }).catch((error: unknown) => {
+      throw errorCode(error) === 'EEXIST'
+        ? new StoreError('bad-key', (error as Error).message)
+        : error;
+    });
+  }
+}
+
+/** A hard link is atomic and never replaces. exFAT and some shares have none, only exclusive creation. */
+async function claim(file: string, target: string): Promise<void> {
+  try {
+    await link(file, target);
+  } catch (error) {
+    if (!NO_HARD_LINKS.includes(errorCode(error) ?? '')) throw error;
+    await copyFile(file, target, constants.COPYFILE_EXCL);
+  }
+}

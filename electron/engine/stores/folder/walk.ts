@@ -1,0 +1,101 @@
+import { lstat as lstatWithCallback, type BigIntStats, type Dir } from 'node:fs';
+import { opendir } from 'node:fs/promises';
+import path from 'node:path';
+import { promisify } from 'node:util';
+import { errorCode } from './folder-errors.ts';
+
+const lstat = promisify(lstatWithCallback);
+
+/** A key is relative to the root, with forward slashes. A folder may come once of each type. */
+export type Walked =
+  | { type: 'found'; key: string; stats: BigIntStats }
+  | { type: 'vanished'; key: string }
+  | { type: 'unreadable'; key: string; reason: string };
+
+interface PendingFolder {
+  key: string;
+  handle?: Dir;
+}
+
+const FOLDERS_AT_ONCE = 32;
+const NAMES_AT_ONCE = 128;
+
+/** Size, both times and the inode: an older file of the same size swapped in changes the last two. */
+export function versionOf({ size, mtimeNs, ctimeNs, ino }: BigIntStats): string {
+  return [size, mtimeNs, ctimeNs, ino].map((value) => value.toString(36)).join('-');
+}
+
+export const sizeInVersion = (version: string): number => parseInt(version, 36);
+
+export async function examine(root: string, key: string): Promise<Walked> {
+  try {
+    return { type: 'found', key, stats: await lstat(path.join(root, key), { bigint: true }) };
+  } catch (error) {
+    return failure(key, error);
+  }
+}
+
+function failure(key: string, error: unknown): Walked {
+  if (!['ENOENT', 'ENOTDIR'].includes(errorCode(error) ?? '')) {
+    return { type: 'unreadable', key, reason: (error as Error).message };
+  }
+  return key.includes('\uFFFD')
+    ? { type: 'unreadable', key, reason: 'its name is not valid UTF-8, so it must be renamed' }
+    : { type: 'vanished', key };
+}
+
+/**
+ * Yields, in batches, all that lies below the folder `start` and is `wanted`. Links are never
+ * followed. Subfolders go before the rest of their parent, so memory depends on the tree's depth
+ * and not on its size.
+ */
+export async function* walk(
+  root: string,
+  start: string,
+  wanted: (key: string) => boolean,
+): AsyncGenerator<Walked[]> {
+  const pending: PendingFolder[] = [{ key: start }];
+  try {
+    while (pending.length > 0) {
+      const folders = pending.splice(-FOLDERS_AT_ONCE);
+      const batch = (
+        await Promise.all(folders.map((folder) => readSome(root, folder, wanted)))
+      ).flat();
+      pending.push(...folders.filter((folder) => folder.handle));
+      for (const entry of batch) {
+        if (entry.type === 'found' && entry.stats.isDirectory()) pending.push({ key: entry.key });
+      }
+      yield batch;
+    }
+  } finally {
+    await Promise.allSettled(pending.map(async (folder) => folder.handle?.close()));
+  }
+}
+
+/** Leaves the folder's handle set only if it may have more to give. */
+async function readSome(
+  root: string,
+  folder: PendingFolder,
+  wanted: (key: string) => boolean,
+): Promise<Walked[]> {
+  const keys: string[] = [];
+  const failures: Walked[] = [];
+  try {
+    folder.handle ??= await opendir(path.join(root, folder.key), { bufferSize: NAMES_AT_ONCE });
+    while (keys.length < NAMES_AT_ONCE) {
+      const entry = await folder.handle.read();
+      if (!entry) break;
+      keys.push(folder.key === '' ? entry.name : `${folder.key}/${entry.name}`);
+    }
+  } catch (error) {
+    failures.push(failure(folder.key, error));
+  }
+  if (keys.length < NAMES_AT_ONCE) {
+    await folder.handle?.close();
+    folder.handle = undefined;
+  }
+  return [
+    ...(await Promise.all(keys.filter(wanted).map((key) => examine(root, key)))),
+    ...failures,
+  ];
+}

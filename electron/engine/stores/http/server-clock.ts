@@ -1,0 +1,44 @@
+import { finding } from '../../../../shared/findings.ts';
+import { MINUTE } from '../../units.ts';
+import type { StoreContext } from '../location.ts';
+import type { HttpResponse } from './transport.ts';
+
+/** Services allow 15 minutes. Anything under this could be the time a slow answer took. */
+const TOLERANCE = 5 * MINUTE;
+
+/** A service's time, learnt from the `Date` of its answers. Requests are signed with it. */
+export class ServerClock {
+  #offset = 0;
+  readonly #label: string;
+  readonly #context: StoreContext;
+
+  constructor(label: string, context: StoreContext) {
+    this.#label = label;
+    this.#context = context;
+  }
+
+  now(): number {
+    return this.#context.clock.now() + this.#offset;
+  }
+
+  /**
+   * Sends a request, giving it the time to sign with. `mistimed` says that this time has since
+   * proved wrong, so that a refusal may be nothing worse.
+   */
+  async timed(
+    send: (now: Date) => Promise<HttpResponse>,
+  ): Promise<{ response: HttpResponse; mistimed: boolean }> {
+    const offsetUsed = this.#offset;
+    const response = await send(new Date(this.now()));
+    const measured = Date.parse(response.headers.date ?? '') - this.#context.clock.now();
+    if (Math.abs(measured - this.#offset) > TOLERANCE) {
+      this.#offset = measured;
+      const minutes = String(Math.round(Math.abs(measured) / MINUTE));
+      const side = measured > 0 ? 'behind' : 'ahead of';
+      this.#context.notice(
+        finding('clock-skew', `This machine's clock is ${minutes} minutes ${side} ${this.#label}.`),
+      );
+    }
+    return { response, mistimed: offsetUsed !== this.#offset };
+  }
+}

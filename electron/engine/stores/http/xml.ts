@@ -1,0 +1,42 @@
+import { XMLParser } from 'fast-xml-parser';
+import type { z } from 'zod';
+import { StoreError } from '../store-error.ts';
+import type { HttpResponse } from './transport.ts';
+
+const REPEATED = new Set(['Contents', 'Part', 'Blob', 'Block']);
+
+// Values stay exactly as sent, because a key may be "007" or start with a space.
+const parser = new XMLParser({
+  parseTagValue: false,
+  trimValues: false,
+  htmlEntities: true,
+  ignoreAttributes: (name) => name !== 'Encoded',
+  isArray: (name) => REPEATED.has(name),
+});
+
+/** Returns undefined unless the body is XML of this shape. */
+export function readXml<T>(body: Buffer, shape: z.ZodType<T>): T | undefined {
+  try {
+    return shape.safeParse(parser.parse(body)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** An answer of any other shape came from something that is not the store, and proves nothing. */
+export function expectXml<T>(response: HttpResponse, shape: z.ZodType<T>, label: string): T {
+  const document = readXml(response.body, shape);
+  if (document === undefined) throw notTheStore(response, label);
+  return document;
+}
+
+export function notTheStore(response: HttpResponse, label: string): StoreError {
+  const type = response.headers['content-type'] ?? 'no content type';
+  return new StoreError(
+    'intercepted',
+    `The answer for ${label} (HTTP ${String(response.status)}, ${type}) is not the store's. A proxy or sign-in page is probably in the way.`,
+    {
+      remedy: 'Sign in to the proxy or correct the proxy setting, and check the endpoint and port.',
+    },
+  );
+}

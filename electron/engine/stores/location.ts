@@ -1,0 +1,33 @@
+import type { Finding } from '../../../shared/findings.ts';
+import type { Clock } from '../clock.ts';
+import type { Bandwidth } from './bandwidth.ts';
+import type { BlobStore } from './blob-store.ts';
+import type { Transport } from './http/transport.ts';
+
+/** What a provider needs from its surroundings. */
+export interface StoreContext {
+  transport: Transport;
+  clock: Clock;
+  bandwidth?: Bandwidth;
+  /** Tells the admin of something that the store handled itself. Repeats are dropped. */
+  notice: (finding: Finding) => void;
+}
+
+/** A parsed, valid address of a store. Making one touches neither disk nor network. */
+export interface Location {
+  /** Parses back to the same location on any working folder. It may hold a secret. */
+  readonly text: string;
+  /** The same without any secret. */
+  readonly label: string;
+  /** Set when the store is a folder. */
+  readonly folder?: string;
+  /** Ends in a slash. One store lies inside another when its place starts with the other's. */
+  place(): string;
+  /** Where a new credential would have to appear for a running process to see it. */
+  credentialHome(): 'location' | 'files' | 'nowhere';
+  /** Looks up credentials afresh on each call. */
+  open(context: StoreContext): Promise<BlobStore>;
+}
+
+/** Returns undefined for text of another kind, and throws `invalid-input` for a bad one of its own. */
+export type LocationParser = (text: string) => Location | undefined;

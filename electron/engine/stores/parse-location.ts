@@ -1,0 +1,24 @@
+import { invalidInput } from '../../../shared/findings.ts';
+import { parseAzureLocation } from './azure/azure-location.ts';
+import { parseFolderLocation } from './folder/folder-location.ts';
+import type { Location, LocationParser } from './location.ts';
+import { parseS3Location } from './s3/s3-location.ts';
+
+const parsers: LocationParser[] = [parseS3Location, parseAzureLocation, parseFolderLocation];
+
+/** Takes a location as typed or pasted: spaces and quotes around it do not count. */
+export function parseLocation(typed: string): Location {
+  const text = typed.trim().replace(/^(["'])(.*)\1$/s, '$2');
+  for (const parse of text === '' ? [] : parsers) {
+    const location = parse(text);
+    if (location) return location;
+  }
+  throw invalidInput(
+    text === '' ? 'The location is empty.' : `"${text.replace(/[?=].*/s, '…')}" is not a location.`,
+    'Give a folder, s3://bucket/prefix, azblob://container/prefix, or an Azure container URL. Start a folder whose name has a colon with "./".',
+  );
+}
+
+export function liesWithin(inner: Location, outer: Location): boolean {
+  return inner.place().startsWith(outer.place());
+}

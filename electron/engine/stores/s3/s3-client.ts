@@ -1,0 +1,152 @@
+import { hash } from 'node:crypto';
+import aws4 from 'aws4';
+import { z } from 'zod';
+import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
+import { ServerClock } from '../http/server-clock.ts';
+import type { HttpResponse } from '../http/transport.ts';
+import { readXml } from '../http/xml.ts';
+import type { StoreContext } from '../location.ts';
+import type { StoreErrorKind } from '../store-error.ts';
+import type { S3Address } from './s3-address.ts';
+import type { S3Access } from './s3-credentials.ts';
+
+export interface S3Request {
+  method: string;
+  /** Left out for a request about the bucket. */
+  key?: string;
+  query?: Record<string, string | undefined>;
+  headers?: Record<string, string>;
+  body?: Buffer;
+  /** The service checks the body against it, so a write that succeeds arrived intact. */
+  sha256?: string;
+}
+
+const EMPTY_SHA256 = hash('sha256', '');
+const PRESIGNED_SECONDS = '3600';
+
+const errorShape = z.object({
+  Error: z.object({
+    Code: z.string(),
+    Message: z.string().optional(),
+    Region: z.string().optional(),
+  }),
+});
+
+const kindsByCode: Record<string, StoreErrorKind> = {
+  NoSuchBucket: 'no-store',
+  InvalidBucketName: 'no-store',
+  InvalidAccessKeyId: 'unauthenticated',
+  SignatureDoesNotMatch: 'unauthenticated',
+  AuthorizationHeaderMalformed: 'unauthenticated',
+  InvalidToken: 'unauthenticated',
+  InvalidTokenId: 'unauthenticated',
+  ExpiredToken: 'expired',
+  TokenRefreshRequired: 'expired',
+  InvalidObjectState: 'archived',
+  SlowDown: 'throttled',
+  InternalError: 'faulted',
+  RequestTimeout: 'faulted',
+  IncompleteBody: 'faulted',
+  OperationAborted: 'faulted',
+  ConditionalRequestConflict: 'faulted',
+  XAmzContentSHA256Mismatch: 'faulted',
+  KeyTooLongError: 'bad-key',
+  XMinioInvalidObjectName: 'bad-key',
+  XMinioInvalidResourceName: 'bad-key',
+  XMinioAdminBucketQuotaExceeded: 'no-space',
+};
+
+/** Addresses, signs and sends requests for one bucket, and classifies their failures. */
+export class S3Client {
+  readonly clock: ServerClock;
+  readonly label: string;
+  readonly #address: S3Address;
+  readonly #access: S3Access;
+  readonly #context: StoreContext;
+  #route: { region: string; origin: string; host: string; basePath: string };
+  #accepted = false;
+
+  constructor(address: S3Address, access: S3Access, label: string, context: StoreContext) {
+    this.clock = new ServerClock(label, context);
+    this.label = label;
+    this.#address = address;
+    this.#access = access;
+    this.#context = context;
+    this.#route = routeTo(address.bucket, access.endpoint, access.region);
+  }
+
+  /** Resolves only with a success. */
+  async send(request: S3Request, signal: AbortSignal): Promise<HttpResponse> {
+    const { method, body } = request;
+    const keys = await this.#access.keys();
+    const { region, origin, host } = this.#route;
+    const path = this.#pathOf(request);
+    const { response, mistimed } = await this.clock.timed((now) => {
+      const unsigned = {
+        ...request.headers,
+        host,
+        'x-amz-date': amzDate(now),
+        'x-amz-content-sha256': request.sha256 ?? (body ? hash('sha256', body) : EMPTY_SHA256),
+      };
+      const signed = aws4.sign({ service: 's3', region, method, path, headers: unsigned }, keys);
+      const headers = signed.headers as Record<string, string>;
+      const { transport, bandwidth } = this.#context;
+      return transport.send({ method, origin, path, headers, body, bandwidth }, signal);
+    });
+
+    // Copies and commits can fail after their 200 has been sent.
+    const failedLate = method !== 'GET' && response.body.includes('<Error>');
+    if (response.status < 300 && !failedLate) {
+      this.#accepted = true;
+      return response;
+    }
+    const error = readXml(response.body, errorShape)?.Error;
+    const trueRegion = error?.Region ?? response.headers['x-amz-bucket-region'] ?? region;
+    const misrouted = trueRegion !== region && /^[\w-]+$/.test(trueRegion);
+    if (misrouted) this.#route = routeTo(this.#address.bucket, this.#access.endpoint, trueRegion);
+
+    let kind = kindsByCode[error?.Code ?? ''] ?? kindOfStatus(response.status, method);
+    if (misrouted || (mistimed && response.status === 403)) kind = 'corrected';
+    else if (kind === 'changed' && request.headers?.['if-none-match']) kind = 'exists';
+    else if (kind === 'unauthenticated' && keys.sessionToken && this.#accepted) {
+      // MinIO forgets a session once it ends, and then calls its key unknown.
+      kind = 'expired';
+    } else if (!error && method !== 'HEAD' && response.status < 500 && kind !== 'throttled') {
+      kind = 'intercepted';
+    }
+    throw refusalFrom(response, kind, this.label, { code: error?.Code, message: error?.Message });
+  }
+
+  async presign(key: string): Promise<string> {
+    const { region, origin, host } = this.#route;
+    const query = {
+      'X-Amz-Date': amzDate(new Date(this.clock.now())),
+      'X-Amz-Expires': PRESIGNED_SECONDS,
+    };
+    const path = this.#pathOf({ key, query });
+    const keys = await this.#access.keys();
+    const signed = aws4.sign({ service: 's3', region, host, path, signQuery: true }, keys);
+    return origin + String(signed.path);
+  }
+
+  #pathOf({ key, query }: Pick<S3Request, 'key' | 'query'>): string {
+    const object = key === undefined ? '' : encodeKey(this.#address.prefix + key);
+    return `${this.#route.basePath}/${object}${query ? `?${encodeQuery(query)}` : ''}`;
+  }
+}
+
+const amzDate = (time: Date): string => time.toISOString().replace(/[:-]|\.\d+/g, '');
+
+export function routeTo(
+  bucket: string,
+  endpoint: string | undefined,
+  region: string,
+): { region: string; origin: string; host: string; basePath: string } {
+  const domain = `s3.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
+  // A bucket with a dot in its name would not match the wildcard certificate.
+  const inHostName = endpoint === undefined && /^[a-z0-9-]+$/.test(bucket);
+  const url = new URL(
+    inHostName ? `https://${bucket}.${domain}` : `${endpoint ?? `https://${domain}`}/${bucket}`,
+  );
+  return { region, origin: url.origin, host: url.host, basePath: inHostName ? '' : url.pathname };
+}

@@ -1,0 +1,113 @@
+import { variable } from '../../environment.ts';
+import { rememberSecret } from '../../redact.ts';
+import { encodeQuery } from '../http/objects.ts';
+import type { Transport } from '../http/transport.ts';
+import { parseEndpoint } from '../location-parts.ts';
+import { StoreError } from '../store-error.ts';
+import { environmentEndpoint, environmentKeys, type S3Address, type S3Keys } from './s3-address.ts';
+
+export interface S3Access {
+  /** Undefined for AWS itself. */
+  endpoint: string | undefined;
+  region: string;
+  /** Renews keys that can be renewed, shortly before they end. */
+  keys(): Promise<S3Keys>;
+  fixedExpiry: number | undefined;
+}
+
+/** Finds the endpoint, region and credentials where the AWS command line would. */
+export async function resolveAccess(address: S3Address, transport: Transport): Promise<S3Access> {
+  const fixedKeys = environmentKeys(address);
+  let endpoint = address.endpoint ?? environmentEndpoint();
+  let region = address.region ?? variable('AWS_REGION') ?? variable('AWS_DEFAULT_REGION');
+  const profile = address.profile ?? variable('AWS_PROFILE');
+  if (!fixedKeys || endpoint === undefined) {
+    const { parseKnownFiles } = await import('@smithy/core/config');
+    const profiles = await parseKnownFiles({ ignoreCache: true });
+    const configured = profiles[profile ?? 'default'];
+    if (!fixedKeys && profile !== undefined && !configured) {
+      throw new StoreError('unauthenticated', `There is no AWS profile "${profile}".`, {
+        remedy: `Check its spelling and case. The profiles found are: ${Object.keys(profiles).join(', ') || 'none'}.`,
+      });
+    }
+    endpoint ??= configured?.endpoint_url && parseEndpoint(configured.endpoint_url);
+    region ??= configured?.region;
+  }
+  region ??= 'us-east-1';
+  const provide = fixedKeys
+    ? (): Promise<S3Keys> => Promise.resolve(fixedKeys)
+    : await providerChain(profile, region, transport);
+  let latest: S3Keys | undefined;
+  return {
+    endpoint,
+    region,
+    fixedExpiry: fixedKeys?.expiration?.getTime(),
+    async keys() {
+      const keys = await provide();
+      if (keys !== latest) [keys.secretAccessKey, keys.sessionToken].forEach(rememberSecret);
+      return (latest = keys);
+    },
+  };
+}
+
+async function providerChain(
+  profile: string | undefined,
+  region: string,
+  transport: Transport,
+): Promise<() => Promise<S3Keys>> {
+  const { fromNodeProviderChain } = await import('@aws-sdk/credential-providers');
+  const chain = fromNodeProviderChain({
+    profile,
+    ignoreCache: true,
+    parentClientConfig: { region },
+    clientConfig: { requestHandler: sdkHandler(transport), maxAttempts: 1 },
+  });
+  return () =>
+    chain().catch((error: unknown) => {
+      throw explainCredentialFailure(error as Error);
+    });
+}
+
+function explainCredentialFailure(error: Error): StoreError {
+  if (error instanceof StoreError) return error;
+  // The SSO provider keeps only the text of the transport's error.
+  if (/Cannot reach|stalled/.test(error.message))
+    return new StoreError('unreachable', error.message);
+  if (/expired|sso login/i.test(error.message)) {
+    return new StoreError('expired', `The AWS sign-in has ended: ${error.message}`, {
+      remedy: 'Run "aws sso login" for the profile, then run again. Finished work is kept.',
+    });
+  }
+  return new StoreError('unauthenticated', `No AWS credentials could be had: ${error.message}`, {
+    remedy:
+      'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME to the location.',
+  });
+}
+
+interface SdkRequest {
+  method: string;
+  protocol: string;
+  hostname: string;
+  port?: number;
+  path: string;
+  query?: Record<string, string>;
+  headers: Record<string, string>;
+  body?: string | Uint8Array;
+}
+
+/** Sends the SDK's SSO and STS calls through the same proxy and trust setting as the data. */
+function sdkHandler(transport: Transport): object {
+  return {
+    async handle(request: SdkRequest) {
+      const query = encodeQuery(request.query ?? {});
+      const { status, headers, body } = await transport.send({
+        method: request.method,
+        origin: `${request.protocol}//${request.hostname}${request.port ? `:${String(request.port)}` : ''}`,
+        path: request.path + (query && `?${query}`),
+        headers: request.headers,
+        body: request.body === undefined ? undefined : Buffer.from(request.body),
+      });
+      return { response: { statusCode: status, headers, body } };
+    },
+  };
+}

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import type { ListEntry, ListPage } from '../blob-store.ts';
+import { bareEtag, wholeSeconds } from '../http/objects.ts';
+import type { HttpResponse } from '../http/transport.ts';
+import { expectXml, notTheStore } from '../http/xml.ts';
+
+const listingShape = z.object({
+  ListBucketResult: z.object({
+    IsTruncated: z.enum(['true', 'false']),
+    NextContinuationToken: z.string().optional(),
+    EncodingType: z.string().optional(),
+    Contents: z
+      .array(
+        z.object({ Key: z.string(), Size: z.string(), ETag: z.string(), LastModified: z.string() }),
+      )
+      .default([]),
+  }),
+});
+
+/** Reads one answer to ListObjectsV2, making keys relative to `storePrefix`. */
+export function readListing(response: HttpResponse, storePrefix: string, label: string): ListPage {
+  const listing = expectXml(response, listingShape, label).ListBucketResult;
+  const truncated = listing.IsTruncated === 'true';
+  if (truncated && !listing.NextContinuationToken) throw notTheStore(response, label);
+  // Some compatible stores ignore the request to encode, and then do not say that they did.
+  const decode = (key: string): string =>
+    listing.EncodingType === 'url' ? decodeURIComponent(key.replaceAll('+', ' ')) : key;
+
+  const entries = listing.Contents.map((object): ListEntry => {
+    const key = decode(object.Key).slice(storePrefix.length);
+    const size = Number(object.Size);
+    if (size === 0 && (key === '' || key.endsWith('/')))
+      return { type: 'folder', key: key.slice(0, -1) };
+    const modified = wholeSeconds(object.LastModified);
+    return { type: 'object', key, size, version: bareEtag(object.ETag), modified };
+  });
+  return truncated ? { entries, next: listing.NextContinuationToken } : { entries };
+}

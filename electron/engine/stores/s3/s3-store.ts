@@ -1,0 +1,200 @@
+import { z } from 'zod';
+import type { Attributes, BlobStore, Part, SharedObject, Upload } from '../blob-store.ts';
+import {
+  attributesOf,
+  bareEtag,
+  checkedBody,
+  describeObject,
+  encodeKey,
+  etagOf,
+  headerSafe,
+  rangeHeader,
+  readHeaders,
+} from '../http/objects.ts';
+import { expectXml } from '../http/xml.ts';
+import type { StoreContext } from '../location.ts';
+import { StoreError, unless } from '../store-error.ts';
+import type { S3Address } from './s3-address.ts';
+import { S3Client, type S3Request } from './s3-client.ts';
+import { resolveAccess } from './s3-credentials.ts';
+import { readListing } from './s3-listing.ts';
+
+const METADATA = 'x-amz-meta-';
+const MAX_KEY_BYTES = 1024;
+
+const withEtag = z.object({ ETag: z.string() });
+const shapes = {
+  begun: z.object({ InitiateMultipartUploadResult: z.object({ UploadId: z.string() }) }),
+  committed: z.object({ CompleteMultipartUploadResult: withEtag }),
+  copied: z.object({ CopyObjectResult: withEtag }),
+  partCopied: z.object({ CopyPartResult: withEtag }),
+  parts: z.object({
+    ListPartsResult: z.object({
+      IsTruncated: z.enum(['true', 'false']),
+      NextPartNumberMarker: z.string().optional(),
+      Part: z.array(withEtag.extend({ PartNumber: z.string() })).default([]),
+    }),
+  }),
+};
+
+export async function openS3Store(
+  address: S3Address,
+  label: string,
+  context: StoreContext,
+): Promise<BlobStore> {
+  const access = await resolveAccess(address, context.transport);
+  const client = new S3Client(address, access, label, context);
+  const service = access.endpoint ?? 'aws';
+
+  const refusal = (key: string): string | undefined => {
+    if (Buffer.byteLength(address.prefix + key) > MAX_KEY_BYTES)
+      return 'it is over 1,024 bytes long';
+    // MinIO would store these under another name.
+    if (access.endpoint !== undefined && /^\/|\/\//.test(key)) return 'it has an empty part';
+    return undefined;
+  };
+  const writable = (key: string): string => {
+    const reason = refusal(key);
+    if (reason) throw new StoreError('bad-key', `${label} cannot hold "${key}": ${reason}.`);
+    return key;
+  };
+
+  return {
+    label,
+    maxParts: 10_000,
+    now: () => client.clock.now(),
+    credentialExpiry: () => access.fixedExpiry,
+    refusal,
+
+    async list(prefix, cursor, signal) {
+      const query = {
+        'continuation-token': cursor,
+        'encoding-type': 'url',
+        'list-type': '2',
+        prefix: address.prefix + prefix,
+      };
+      return readListing(
+        await client.send({ method: 'GET', query }, signal),
+        address.prefix,
+        label,
+      );
+    },
+    async stat(key, signal) {
+      const response = await client.send({ method: 'HEAD', key }, signal);
+      return {
+        key,
+        ...describeObject(response, label),
+        attributes: attributesOf(response, METADATA),
+      };
+    },
+    async read(key, options, signal) {
+      const headers = readHeaders(options.range, options.version);
+      const response = await client.send({ method: 'GET', key, headers }, signal);
+      return {
+        bytes: checkedBody(response, options, label),
+        attributes: attributesOf(response, METADATA),
+      };
+    },
+    async write(key, body, { sha256, ifAbsent, attributes }, signal) {
+      const headers = {
+        ...attributeHeaders(attributes),
+        ...(ifAbsent && { 'if-none-match': '*' }),
+      };
+      etagOf(
+        await client.send({ method: 'PUT', key: writable(key), headers, body, sha256 }, signal),
+        label,
+      );
+    },
+    async remove(key, signal) {
+      await unless(['not-found'], client.send({ method: 'DELETE', key }, signal));
+    },
+
+    async beginUpload(key, attributes, signal) {
+      const headers = attributeHeaders(attributes);
+      const request = { method: 'POST', key: writable(key), query: { uploads: '' }, headers };
+      const begun = expectXml(await client.send(request, signal), shapes.begun, label);
+      return { key, id: begun.InitiateMultipartUploadResult.UploadId };
+    },
+    async writePart(upload, part, body, sha256, signal) {
+      const response = await client.send({ ...partRequest(upload, part), body, sha256 }, signal);
+      return receiptFor(part.index + 1, etagOf(response, label));
+    },
+    async keptParts({ key, id }, receipts, signal) {
+      const held = new Set<string>();
+      let marker: string | undefined;
+      do {
+        const query = { 'part-number-marker': marker, uploadId: id };
+        const response = await client.send({ method: 'GET', key, query }, signal);
+        const page = expectXml(response, shapes.parts, label).ListPartsResult;
+        for (const part of page.Part) held.add(receiptFor(Number(part.PartNumber), part.ETag));
+        marker = page.IsTruncated === 'true' ? page.NextPartNumberMarker : undefined;
+      } while (marker !== undefined);
+      return receipts.filter((receipt) => held.has(receipt));
+    },
+    async commitUpload({ key, id }, receipts, signal) {
+      const body = Buffer.from(
+        `<CompleteMultipartUpload>${receipts.join('')}</CompleteMultipartUpload>`,
+      );
+      const response = await client.send(
+        { method: 'POST', key, query: { uploadId: id }, body },
+        signal,
+      );
+      expectXml(response, shapes.committed, label);
+    },
+    async abortUpload({ key, id }, signal) {
+      await unless(
+        ['not-found'],
+        client.send({ method: 'DELETE', key, query: { uploadId: id } }, signal),
+      );
+    },
+
+    sharing: {
+      origin: { provider: 's3', service },
+      share: (object) => ({
+        ...object,
+        path: encodeKey(`${address.bucket}/${address.prefix}${object.key}`),
+        sign: async () => ({ url: await client.presign(object.key) }),
+      }),
+    },
+    serverCopy: {
+      accepts: (origin) => origin.provider === 's3' && origin.service === service,
+      async whole(from, key, signal) {
+        const request = { method: 'PUT', key: writable(key), headers: copyHeaders(from) };
+        expectXml(await client.send(request, signal), shapes.copied, label);
+      },
+      async part(from, upload, part, signal) {
+        const headers = { ...copyHeaders(from), 'x-amz-copy-source-range': rangeHeader(part) };
+        const response = await client.send({ ...partRequest(upload, part), headers }, signal);
+        return receiptFor(
+          part.index + 1,
+          expectXml(response, shapes.partCopied, label).CopyPartResult.ETag,
+        );
+      },
+    },
+
+    close: () => Promise.resolve(),
+  };
+}
+
+/** A receipt is the part's element of the commit request. */
+function receiptFor(partNumber: number, etag: string): string {
+  return `<Part><PartNumber>${String(partNumber)}</PartNumber><ETag>"${bareEtag(etag)}"</ETag></Part>`;
+}
+
+function partRequest({ key, id }: Upload, { index }: Part): S3Request {
+  return { method: 'PUT', key, query: { partNumber: String(index + 1), uploadId: id } };
+}
+
+function copyHeaders({ path, version }: SharedObject): Record<string, string> {
+  return { 'x-amz-copy-source': `/${path}`, 'x-amz-copy-source-if-match': `"${version}"` };
+}
+
+function attributeHeaders(attributes: Attributes | undefined): Record<string, string> {
+  const headers: Record<string, string> = {};
+  for (const [name, value] of Object.entries(attributes?.headers ?? {}))
+    headers[name] = headerSafe(value);
+  for (const [name, value] of Object.entries(attributes?.metadata ?? {})) {
+    headers[METADATA + name] = headerSafe(value);
+  }
+  return headers;
+}

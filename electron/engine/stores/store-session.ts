@@ -1,0 +1,115 @@
+import type { Logger } from 'pino';
+import { finding, type Finding } from '../../../shared/findings.ts';
+import type { Progress } from '../../../shared/runs.ts';
+import type { Clock } from '../clock.ts';
+import { limitBandwidth } from './bandwidth.ts';
+import type { BlobStore } from './blob-store.ts';
+import type { NetworkSettings } from './http/transport.ts';
+import { createTransport } from './http/undici-transport.ts';
+import type { Location, StoreContext } from './location.ts';
+import { limited } from './wrappers/limited.ts';
+import { metered } from './wrappers/metered.ts';
+import { renewing } from './wrappers/renewing.ts';
+import { retrying } from './wrappers/retrying.ts';
+
+export interface SessionOptions {
+  network: NetworkSettings;
+  patience: number;
+  clock: Clock;
+  bytesASecond?: number;
+  /** The run to keep informed, if there is one. */
+  observer?: { log: Logger; progress: Progress; notice(finding: Finding): void };
+}
+
+/** A `control` store carries locks: it is exempt from the bandwidth limit and has its own queue. */
+type Role = 'source' | 'target' | 'control';
+
+/** Opens stores with all their wrappers. They are closed when the session ends. */
+export interface StoreSession {
+  readonly bytesASecond: number | undefined;
+  /** `current` gives the location as it is saved now, for one whose credential can be edited. */
+  open(location: Location, role: Role, current?: () => Location): Promise<BlobStore>;
+}
+
+/** The one place where the wrappers are stacked: renewal over retry over limit over meter. */
+export async function withStores<T>(
+  { network, patience, clock, bytesASecond, observer }: SessionOptions,
+  work: (session: StoreSession) => Promise<T>,
+): Promise<T> {
+  const transport = createTransport(network);
+  const bandwidth = bytesASecond === undefined ? undefined : limitBandwidth(bytesASecond, clock);
+  const notice = (found: Finding): void => observer?.notice(found);
+  const opened: BlobStore[] = [];
+
+  async function open(
+    location: Location,
+    role: Role,
+    current?: () => Location,
+  ): Promise<BlobStore> {
+    const context: StoreContext = {
+      transport,
+      clock,
+      notice,
+      bandwidth: role === 'control' ? undefined : bandwidth,
+    };
+    const log = observer?.log.child({ store: location.label });
+    const traffic = observer?.progress.traffic;
+
+    const stack = (bare: BlobStore): BlobStore => {
+      const counted = metered(bare, (operation, bytes) => {
+        if (!traffic) return;
+        traffic.requests++;
+        if (operation === 'write') traffic.bytesWritten += bytes;
+        if (operation === 'read' && role === 'source') traffic.sourceBytesRead += bytes;
+      });
+      const paced = limited(counted, (limit, throttled) => {
+        if (throttled)
+          log?.warn({ limit }, 'The store is throttling, so fewer requests go at once');
+        else log?.debug({ limit }, 'Requests at once retuned');
+      });
+      return retrying(paced, {
+        patience,
+        clock,
+        onRetry({ operation, key }, error, attempt) {
+          if (traffic) traffic.retries++;
+          // An outage meets every call in flight again and again, so most repeats go unlogged.
+          if (attempt > 2 && attempt % 16 !== 0) return;
+          log?.warn({ operation, key, attempt, kind: error.kind }, `Retrying: ${error.message}`);
+        },
+        onRecovery: ({ operation, key }, attempts) =>
+          log?.info({ operation, key, attempts }, 'Recovered'),
+      });
+    };
+
+    let store = stack(await location.open(context));
+    const home = location.credentialHome();
+    if (home === 'files' || (home === 'location' && current)) {
+      store = renewing(store, {
+        patience,
+        clock,
+        async reopen() {
+          const saved = current?.();
+          return stack(await (saved?.label === location.label ? saved : location).open(context));
+        },
+        onPause(error) {
+          notice(
+            finding(
+              'credential-renewal',
+              `Paused until there is a new credential. ${error.message}`,
+            ),
+          );
+        },
+        onRenewed: () => log?.info('Going on with a new credential'),
+      });
+    }
+    opened.push(store);
+    return store;
+  }
+
+  try {
+    return await work({ bytesASecond, open });
+  } finally {
+    for (const store of opened) await store.close();
+    await transport.close();
+  }
+}

@@ -1,0 +1,48 @@
+import { Semaphore } from '../../semaphore.ts';
+import { MIB } from '../../units.ts';
+import type { BlobStore } from '../blob-store.ts';
+import { isStoreError } from '../store-error.ts';
+import { ConcurrencyTuner } from './concurrency-tuner.ts';
+import { intercept } from './intercept.ts';
+
+/** A larger call's time says more about its size than about the path. */
+const LARGEST_LATENCY_SAMPLE = MIB;
+
+/** Holds the store's calls in flight to a limit that tunes itself. */
+export function limited(
+  store: BlobStore,
+  onLimit: (limit: number, throttled: boolean) => void,
+): BlobStore {
+  const tuner = new ConcurrencyTuner();
+  const slots = new Semaphore(tuner.limit);
+  const applyLimit = (throttled: boolean): void => {
+    if (tuner.limit === slots.capacity) return;
+    slots.resize(tuner.limit);
+    onLimit(tuner.limit, throttled);
+  };
+
+  return intercept(
+    () => store,
+    async ({ operation, bytes }, perform) => {
+      // A listing is one call at a time, and must not wait behind the copies that it feeds.
+      if (operation === 'list') return perform(store);
+      await slots.acquire();
+      const { round } = tuner;
+      const started = performance.now();
+      try {
+        const result = await perform(store);
+        if (bytes <= LARGEST_LATENCY_SAMPLE)
+          tuner.answered(performance.now() - started, slots.contended);
+        else tuner.answeredInBulk(slots.contended);
+        applyLimit(false);
+        return result;
+      } catch (error) {
+        if (isStoreError(error, 'throttled')) tuner.throttled(round);
+        applyLimit(true);
+        throw error;
+      } finally {
+        slots.release();
+      }
+    },
+  );
+}

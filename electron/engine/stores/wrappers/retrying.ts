@@ -1,0 +1,86 @@
+import type { Clock } from '../../clock.ts';
+import { MINUTE, SECOND } from '../../units.ts';
+import type { BlobStore } from '../blob-store.ts';
+import { isStoreError, StoreError } from '../store-error.ts';
+import { intercept, type Call } from './intercept.ts';
+
+export interface RetryPolicy {
+  /** How long a store that has been answering may stay away before the run gives up. */
+  patience: number;
+  clock: Clock;
+  onRetry(call: Call, error: StoreError, attempt: number): void;
+  onRecovery(call: Call, attempts: number): void;
+}
+
+const FIRST_DELAY = 100;
+const LONGEST_DELAY = 10 * SECOND;
+const LONGEST_RETRY_AFTER = 2 * MINUTE;
+
+/** A store that has never answered is more likely mistyped than down, so it is given up on soon. */
+const ATTEMPTS_BEFORE_FIRST_ANSWER = 4;
+const ATTEMPTS_FOR_ONE_ITEM = 8;
+
+/** The only layer that retries. Back-off that the store asks for is shared by all calls. */
+export function retrying(store: BlobStore, policy: RetryPolicy): BlobStore {
+  const { clock } = policy;
+  let successes = 0;
+  let quietUntil = 0;
+
+  const retried = intercept(
+    () => store,
+    async (call, perform) => {
+      let failingSince: number | undefined;
+      let successesSeen = successes;
+      let failuresAmidSuccess = 0;
+      for (let attempt = 1; ; attempt++) {
+        if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), call.signal);
+        try {
+          const result = await perform(store);
+          successes++;
+          if (attempt > 1) policy.onRecovery(call, attempt);
+          return result;
+        } catch (error) {
+          if (!isStoreError(error, 'unreachable', 'throttled', 'faulted', 'corrected')) throw error;
+          failingSince ??= clock.now();
+          if (error.kind === 'unreachable' && successes > successesSeen) failuresAmidSuccess++;
+          successesSeen = successes;
+          // The store answers others, so the fault is this item's and must not end the run.
+          if (failuresAmidSuccess >= ATTEMPTS_FOR_ONE_ITEM)
+            throw new StoreError('faulted', error.message);
+          const outOfPatience = clock.now() - failingSince >= policy.patience;
+          if (error.kind === 'corrected' ? attempt >= ATTEMPTS_FOR_ONE_ITEM : outOfPatience)
+            throw error;
+          if (attempt >= attemptsAllowed(error, successes > 0)) throw error;
+
+          policy.onRetry(call, error, attempt);
+          const asked = Math.min(error.advice.retryAfter ?? 0, LONGEST_RETRY_AFTER);
+          quietUntil = Math.max(quietUntil, clock.now() + asked);
+          if (error.kind !== 'corrected') await clock.sleep(delayBefore(attempt), call.signal);
+        }
+      }
+    },
+  );
+
+  return {
+    ...retried,
+    async write(key, bytes, options, signal) {
+      try {
+        await retried.write(key, bytes, options, signal);
+      } catch (error) {
+        // When only the answer was lost, the repeat finds the first attempt's own object.
+        if (!isStoreError(error, 'exists')) throw error;
+        if (!bytes.equals((await retried.read(key, {}, signal)).bytes)) throw error;
+      }
+    },
+  };
+}
+
+function attemptsAllowed({ kind }: StoreError, hasAnswered: boolean): number {
+  if (kind === 'faulted') return ATTEMPTS_FOR_ONE_ITEM;
+  return kind === 'unreachable' && !hasAnswered ? ATTEMPTS_BEFORE_FIRST_ANSWER : Infinity;
+}
+
+/** The jitter keeps calls that failed together from returning together. */
+function delayBefore(attempt: number): number {
+  return Math.min(LONGEST_DELAY, FIRST_DELAY * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2);
+}
