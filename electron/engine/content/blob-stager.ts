@@ -1,0 +1,52 @@
+import type { Run } from '../runs/run.ts';
+import { BLOBS } from '../staging/container.ts';
+import type { ContentNode } from '../staging/node.ts';
+import type { Db, Statement } from '../state/database.ts';
+import type { Identified } from '../transfer/copier.ts';
+import type { Inventory } from '../transfer/inventory.ts';
+
+/** Puts each distinct content into staging once, and counts each name once. */
+export class BlobStager {
+  readonly #inventory: Inventory;
+  readonly #run: Run;
+  readonly #account: Statement;
+  readonly #accounted: Statement;
+  readonly #inFlight = new Map<string, Promise<void>>();
+
+  constructor(scratch: Db, inventory: Inventory, run: Run) {
+    scratch.exec('CREATE TABLE accounted (name TEXT PRIMARY KEY) WITHOUT ROWID');
+    this.#inventory = inventory;
+    this.#run = run;
+    this.#account = scratch.prepare('INSERT OR IGNORE INTO accounted VALUES (?)');
+    this.#accounted = scratch.prepare('SELECT 1 FROM accounted WHERE name = ?');
+  }
+
+  /** Whether staging has all these blobs. If so, they are counted as skipped. */
+  reuse(blobs: ContentNode['blobs']): boolean {
+    const staged = blobs.every(
+      ({ name, size }) =>
+        this.#inventory.sizeOf(name) === size || this.#accounted.get(name) !== undefined,
+    );
+    if (!staged) return false;
+    for (const { name } of blobs)
+      this.#run.progress.blobs.skipped += this.#account.run(name).changes;
+    return true;
+  }
+
+  /** Resolves once the blob is in staging, whoever put it there. */
+  async stage(object: Identified, size: number): Promise<void> {
+    const { name } = object;
+    // If a twin's copy fails, this object gets its own turn.
+    while (this.#inFlight.has(name)) await this.#inFlight.get(name)?.catch(() => undefined);
+    if (this.reuse([{ name, size }])) return;
+    const copying = object
+      .copyTo(BLOBS + name)
+      .then((copied) => {
+        this.#account.run(name);
+        this.#run.copied(copied);
+      })
+      .finally(() => this.#inFlight.delete(name));
+    this.#inFlight.set(name, copying);
+    await copying;
+  }
+}

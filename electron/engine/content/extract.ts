@@ -1,0 +1,204 @@
+import { finding, Problem } from '../../../shared/findings.ts';
+import { countOf } from '../../../shared/wording.ts';
+import type { Run } from '../runs/run.ts';
+import { excluder } from '../sources/exclusions.ts';
+import type { Source } from '../sources/source.ts';
+import { BLOBS, ensureContainer } from '../staging/container.ts';
+import { Generations, type Manifest } from '../staging/generations.ts';
+import { lockSet, type SetLock } from '../staging/lock.ts';
+import { setIdOf, writeDefinition, type SetDefinition } from '../staging/set-definition.ts';
+import { openScratch, type Db } from '../state/database.ts';
+import { UncommittedNodes } from '../state/uncommitted-nodes.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { together } from '../together.ts';
+import { createCopier } from '../transfer/copier.ts';
+import { warnOfExpiry } from '../transfer/expiry.ts';
+import { Inventory } from '../transfer/inventory.ts';
+import { runQueue } from '../transfer/work-queue.ts';
+import { BlobStager } from './blob-stager.ts';
+import { NodeCollector, type ContentItem } from './node-collector.ts';
+import { NodeComparison } from './node-comparison.ts';
+
+export interface ExtractionJob {
+  set: SetDefinition;
+  /** Whether this machine's set is known to be the one of its name in this container. */
+  bound: boolean;
+  source: Source;
+  stores: { source: BlobStore; staging: BlobStore; control: BlobStore };
+  overwrite: boolean;
+  allowServerSide: boolean;
+  bytesASecond: number | undefined;
+  /** Runs under the lock, once the extraction is sure to go ahead. */
+  beforeScan(): Promise<void>;
+}
+
+/** The log names this many of a top-up's changes. All are counted. */
+const LOGGED_CHANGES = 100_000;
+
+/**
+ * Stages a set: blobs first, node chunks next, the manifest last. However it ends, the container
+ * holds the last generation or the new one, whole.
+ */
+export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<void> {
+  const { set, stores } = job;
+  const { signal } = run;
+  await ensureContainer(stores.staging, signal);
+  const lock = await lockSet(
+    stores.control,
+    setIdOf(set.name),
+    (reason) => {
+      run.fail(reason);
+    },
+    signal,
+  );
+  const scratch = openScratch();
+  try {
+    const generations = new Generations(stores.staging, setIdOf(set.name));
+    const latest = await generations.latestNumber(signal);
+    const previous =
+      latest === 0 || job.overwrite ? undefined : await generations.manifest(latest, signal);
+    if (previous) requireSameSet(previous.set, job);
+    await writeDefinition(stores.staging, set, signal);
+    await job.beforeScan();
+    await buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1);
+  } finally {
+    scratch.close();
+    await lock.release();
+  }
+}
+
+/** A top-up is a comparison with the last generation, which is fair only for the same selection. */
+function requireSameSet(staged: SetDefinition, { set, bound }: ExtractionJob): void {
+  if (!bound && staged.source !== set.source) {
+    throw new Problem(
+      finding(
+        'set-changed',
+        `The container already has a set "${staged.name}", extracted from ${staged.source}.`,
+        {
+          remedy:
+            'If it is this set, delete yours and use "crossdock set attach" with --source. If not, choose another name, or overwrite it with --overwrite-staging.',
+        },
+      ),
+    );
+  }
+  const describe = ({ kind, paths, includeVersions }: SetDefinition): string =>
+    `${kind} at ${JSON.stringify(paths)} ${includeVersions ? 'with' : 'without'} versions`;
+  if (describe(staged) === describe(set)) return;
+  const message = `The set has changed since it was extracted, so a top-up is not possible: overwrite staging. It was ${describe(staged)}, and is now ${describe(set)}.`;
+  throw new Problem(finding('set-changed', message));
+}
+
+interface Workspace {
+  run: Run;
+  state: Db;
+  scratch: Db;
+  generations: Generations;
+  lock: SetLock;
+}
+
+async function buildGeneration(
+  job: ExtractionJob,
+  workspace: Workspace,
+  previous: Manifest | undefined,
+  generation: number,
+): Promise<void> {
+  const { run, state, scratch, generations, lock } = workspace;
+  const { signal, progress } = run;
+  const comparison = new NodeComparison(scratch);
+  const inventory = new Inventory(scratch);
+  const uncommitted = new UncommittedNodes(state, setIdOf(job.set.name));
+
+  run.enter('listing');
+  await together(
+    [
+      (stop) => inventory.load(job.stores.staging, BLOBS, 'flat', stop),
+      async (stop) => {
+        if (previous)
+          for await (const nodes of generations.nodes(previous, stop))
+            comparison.addPrevious(nodes);
+      },
+    ],
+    signal,
+  );
+  const copier = createCopier({
+    source: job.stores.source,
+    target: job.stores.staging,
+    state,
+    run,
+    allowServerSide: job.allowServerSide,
+    keepAttributes: false,
+    bandwidthLimited: job.bytesASecond !== undefined,
+  });
+  const stager = new BlobStager(scratch, inventory, run);
+  const collector = new NodeCollector({
+    source: job.source,
+    copier,
+    stager,
+    comparison,
+    uncommitted,
+    run,
+  });
+  await collect(job, workspace, collector);
+
+  run.enter('committing');
+  const counts = comparison.conclude();
+  const chunks = await generations.writeChunks(generation, comparison.records(), signal);
+  await lock.confirm(signal);
+  const createdAt = new Date().toISOString();
+  const manifest = { generation, createdAt, set: job.set, complete: collector.complete, chunks };
+  await generations.commit(manifest, signal);
+  progress.nodes = counts;
+  run.log.info({ generation, complete: manifest.complete }, 'Committed the node index');
+  run.defer(() => {
+    uncommitted.clear();
+  });
+  if (previous) logChanges(comparison, run);
+  if (progress.work.listed <= 1 && collector.complete) {
+    run.report(finding('source-empty', `Nothing was found in ${job.set.source}.`));
+  }
+  if (progress.routes.serverSide > 0) {
+    const message = `Copied ${countOf(progress.routes.serverSide, 'blob')} server-side, checked by size only.`;
+    run.notice(finding('copied-server-side', message));
+  }
+
+  // A top-up leaves its predecessor for whoever is still reading it.
+  const refusal = await generations.sweep(manifest, previous?.generation ?? generation, signal);
+  if (refusal !== undefined)
+    run.log.warn(`Older node indexes stay until the next extraction: ${refusal}`);
+}
+
+function collect(
+  job: ExtractionJob,
+  { run, scratch }: Workspace,
+  collector: NodeCollector,
+): Promise<void> {
+  const selection = { paths: job.set.paths, excludes: excluder(job.set.exclude) };
+  return runQueue<ContentItem>(
+    scratch,
+    run.progress.work,
+    {
+      async produce(add, signal) {
+        for await (const events of job.source.scan(selection, signal)) {
+          scratch.transaction(() => {
+            for (const event of events) {
+              const item = collector.take(event);
+              if (item) add(item, item.content.size);
+            }
+          })();
+        }
+        warnOfExpiry(run, [job.stores.source, job.stores.staging], job.bytesASecond);
+        run.enter('copying');
+      },
+      consume: (item, advance, signal) => collector.read(item, advance, signal),
+    },
+    run.signal,
+  );
+}
+
+function logChanges(comparison: NodeComparison, run: Run): void {
+  let logged = 0;
+  for (const { change, path, from } of comparison.changes()) {
+    if (logged++ === LOGGED_CHANGES) return;
+    run.log.info({ change, path, from: from ?? undefined }, `Node ${change}`);
+  }
+}

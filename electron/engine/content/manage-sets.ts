@@ -1,0 +1,245 @@
+import { finding, invalidInput, Problem, type Finding } from '../../../shared/findings.ts';
+import { setInputSchema, type SetInput, type SetView } from '../../../shared/sets.ts';
+import { explain } from '../runs/explain.ts';
+import { inSession, type Services } from '../services.ts';
+import { parseExclusion } from '../sources/exclusions.ts';
+import { detectKind, sourceKind } from '../sources/kinds.ts';
+import { isContainer } from '../staging/container.ts';
+import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
+import type { MigrationSet } from '../state/set-store.ts';
+import type { Location } from '../stores/location.ts';
+import { liesWithin, parseLocation } from '../stores/parse-location.ts';
+import { isStoreError, StoreError } from '../stores/store-error.ts';
+import { SECOND } from '../units.ts';
+import {
+  fromSourceRoot,
+  locatePath,
+  minimalPaths,
+  readingsOf,
+  requireNotExcluded,
+} from './set-paths.ts';
+
+export interface SavedSet {
+  set: SetView;
+  findings: Finding[];
+}
+
+const MAX_NAME_LENGTH = 100;
+
+/** Someone is waiting at a form or a prompt. */
+const INTERACTIVE = { patience: 5 * SECOND };
+const never = new AbortController().signal;
+
+export function viewOf({ runs }: Services, set: MigrationSet): SetView {
+  return {
+    name: set.name,
+    id: set.id,
+    kind: set.kind,
+    source: set.source.label,
+    staging: set.staging.label,
+    datastore: set.datastore?.label ?? null,
+    ...set.scope,
+    lastRun: runs.list(1, set.name)[0] ?? null,
+  };
+}
+
+export async function createSet(services: Services, input: SetInput): Promise<SavedSet> {
+  const name = newName(services, input.name);
+  const sealed = (field: 'source' | 'staging'): MigrationSet['source'] =>
+    services.sets.seal(locationIn(field, input[field]));
+  const blank: MigrationSet = {
+    id: setIdOf(name),
+    name,
+    kind: detectKind(locationIn('source', input.source)),
+    source: sealed('source'),
+    staging: sealed('staging'),
+    datastore: null,
+    scope: { paths: ['/'], exclude: [], includeVersions: false },
+    boundTo: null,
+  };
+  return revise(services, blank, input);
+}
+
+/** What `changes` leaves out stays as it is. Paths and exclusions are replaced as whole lists. */
+export function editSet(
+  services: Services,
+  name: string,
+  changes: Partial<SetInput>,
+): Promise<SavedSet> {
+  return revise(services, services.sets.get(name), changes);
+}
+
+/** Forgets a set on this machine. Its staging container is left as it is. */
+export function deleteSet(services: Services, name: string): SetView {
+  const set = services.sets.get(name);
+  if (services.runs.isRunning(set.name))
+    throw new Problem(finding('set-locked', `"${set.name}" is being extracted.`));
+  const view = viewOf(services, set);
+  services.sets.remove(set);
+  return view;
+}
+
+/** Takes a set from its container. `source` is needed where this machine reaches it another way. */
+export async function attachSet(
+  services: Services,
+  input: { name?: string; staging: string; source?: string },
+): Promise<SavedSet> {
+  const staging = locationIn('staging', input.staging);
+  const staged = await inSession(services, INTERACTIVE, async (session) => {
+    const store = await session.open(staging, 'target');
+    if (!(await isContainer(store, never))) {
+      const remedy =
+        'Check the location. A set appears in its container with its first extraction.';
+      throw invalidInput(`${store.label} is not a staging container.`, remedy, 'staging');
+    }
+    const named =
+      input.name === undefined
+        ? undefined
+        : await readDefinition(store, setIdOf(input.name), never);
+    if (named) return named;
+    const [only, ...others] = await stagedSetNames(store, never);
+    const implied = input.name === undefined && only !== undefined && others.length === 0;
+    const sole = implied ? await readDefinition(store, setIdOf(only), never) : undefined;
+    if (sole) return sole;
+    throw invalidInput(
+      input.name === undefined
+        ? 'Say which set to attach.'
+        : `${store.label} has no set "${input.name}".`,
+      `Its sets are: ${[only ?? 'none', ...others].join(', ')}.`,
+      'name',
+    );
+  });
+  const { sets } = services;
+  const name = newName(services, staged.name);
+  const source = locationIn('source', input.source ?? staged.source);
+  requireApart(source, staging);
+  const set: MigrationSet = {
+    id: setIdOf(name),
+    name,
+    kind: staged.kind,
+    source: sets.seal(source),
+    staging: sets.seal(staging),
+    datastore: staged.datastore === null ? null : { label: staged.datastore },
+    scope: {
+      paths: staged.paths,
+      exclude: staged.exclude.map(parseExclusion),
+      includeVersions: staged.includeVersions,
+    },
+    boundTo: staging.label,
+  };
+  sets.save(set);
+  return { set: viewOf(services, set), findings: [] };
+}
+
+async function revise(
+  services: Services,
+  before: MigrationSet,
+  changes: Partial<SetInput>,
+): Promise<SavedSet> {
+  const [tooLarge] = setInputSchema.partial().safeParse(changes).error?.issues ?? [];
+  if (tooLarge)
+    throw invalidInput(tooLarge.message, 'Shorten it, or split the set.', String(tooLarge.path[0]));
+  const { sets } = services;
+  const located = (field: 'source' | 'staging'): Location =>
+    changes[field] === undefined ? sets.unseal(before[field]) : locationIn(field, changes[field]);
+  const source = located('source');
+  const staging = located('staging');
+  requireApart(source, staging);
+  const kind = changes.kind?.trim().toLowerCase() ?? before.kind;
+  sourceKind(kind);
+
+  const exclude = changes.exclude?.map((typed) =>
+    parseExclusion(fromSourceRoot(typed.trim(), source.folder)),
+  );
+  const typedPaths = changes.paths?.length === 0 ? ['/'] : (changes.paths ?? before.scope.paths);
+  const unchanged = changes.paths === undefined && changes.source === undefined;
+  const { paths, findings } = unchanged
+    ? { paths: typedPaths, findings: [] }
+    : await checkPaths(services, kind, source, typedPaths);
+  const scope = {
+    paths,
+    exclude: [...new Set(exclude ?? before.scope.exclude)],
+    includeVersions: changes.includeVersions ?? before.scope.includeVersions,
+  };
+  requireNotExcluded(scope.paths, scope.exclude);
+
+  const datastore =
+    changes.datastore === undefined
+      ? before.datastore
+      : sets.seal(locationIn('datastore', changes.datastore));
+  const set = {
+    ...before,
+    kind,
+    source: sets.seal(source),
+    staging: sets.seal(staging),
+    datastore,
+    scope,
+  };
+  sets.save(set);
+  return { set: viewOf(services, set), findings };
+}
+
+/** A source that cannot be reached just now is a warning: sets are often prepared before access is. */
+async function checkPaths(
+  services: Services,
+  kind: string,
+  location: Location,
+  typedPaths: string[],
+): Promise<{ paths: string[]; findings: Finding[] }> {
+  const readings = typedPaths.map((typed) => readingsOf(typed, location.folder));
+  try {
+    return await inSession(services, INTERACTIVE, async (session) => {
+      const source = sourceKind(kind).open(location, await session.open(location, 'source'));
+      const paths = [];
+      for (const each of readings) paths.push(await locatePath(source, each, never));
+      return { paths: minimalPaths(paths), findings: [] };
+    });
+  } catch (error) {
+    if (!(error instanceof StoreError)) throw error;
+    const { message, remedy } = explain(error);
+    if (isStoreError(error, 'no-store', 'unreadable'))
+      throw invalidInput(message, remedy, 'source');
+    const paths = minimalPaths(readings.flatMap((each) => each.slice(-1)));
+    return {
+      paths,
+      findings: [finding('paths-unchecked', `The paths could not be checked. ${message}`)],
+    };
+  }
+}
+
+function newName({ sets }: Services, typed: string): string {
+  const name = typed.trim().normalize('NFC');
+  if (name === '' || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {
+    throw invalidInput(
+      'A set needs a name of 1 to 100 characters, on one line.',
+      'Choose such a name.',
+      'name',
+    );
+  }
+  const existing = sets.find(name);
+  if (existing)
+    throw invalidInput(
+      `There is already a set "${existing.name}".`,
+      'Choose another name, or edit that set.',
+      'name',
+    );
+  return name;
+}
+
+function locationIn(field: string, typed: string): Location {
+  try {
+    return parseLocation(typed);
+  } catch (error) {
+    throw error instanceof Problem ? new Problem(error.finding, field) : error;
+  }
+}
+
+/** Staging inside the source would be written to it and extracted into itself. */
+export function requireApart(source: Location, staging: Location): void {
+  if (!liesWithin(staging, source) && !liesWithin(source, staging)) return;
+  throw invalidInput(
+    `${staging.label} and ${source.label} overlap, but the source is only ever read.`,
+    'Choose two locations of which neither lies inside the other.',
+    'staging',
+  );
+}

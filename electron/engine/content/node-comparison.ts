@@ -1,0 +1,166 @@
+import { hash } from 'node:crypto';
+import type { Progress } from '../../../shared/runs.ts';
+import type { ContentNode } from '../staging/node.ts';
+import { inPages, type Db, type Statement } from '../state/database.ts';
+
+const COLUMNS = `path TEXT PRIMARY KEY, type TEXT, id TEXT, content TEXT, essence BLOB, record TEXT`;
+
+/** What a node holds. Two nodes can be one that moved only if this is equal. */
+function contentOf(node: ContentNode): string {
+  return node.blobs.flatMap(({ name, size }) => (size === 0 ? [] : [name])).join(' ');
+}
+
+/** What makes a node "changed". A folder's time follows its children, so it is no change of its own. */
+function essenceOf({ type, state, properties, blobs }: ContentNode): Buffer {
+  const own = Object.entries(properties).filter(
+    ([name]) => type !== 'folder' || name !== 'modified',
+  );
+  return hash(
+    'sha1',
+    JSON.stringify([type, state, own.sort(([a], [b]) => (a < b ? -1 : 1)), blobs]),
+    'buffer',
+  );
+}
+
+const rowOf = (node: ContentNode): unknown[] => [
+  node.path,
+  node.type,
+  node.id ?? null,
+  contentOf(node),
+  essenceOf(node),
+  JSON.stringify(node),
+];
+
+/** The last generation beside the one being built, in the scratch database. */
+export class NodeComparison {
+  readonly #db: Db;
+  readonly #addPrevious: Statement;
+  readonly #put: Statement;
+  readonly #reserve: Statement;
+  readonly #typeAt: Statement<string>;
+  readonly #previousAt: Statement<string>;
+  readonly #previousWithId: Statement<string>;
+
+  constructor(scratch: Db) {
+    scratch.exec(`
+      CREATE TABLE previous (${COLUMNS});
+      CREATE INDEX previous_by_id ON previous (id) WHERE id IS NOT NULL;
+      CREATE TABLE next (${COLUMNS});
+      CREATE TABLE gaps (path TEXT PRIMARY KEY);
+    `);
+    const text = (sql: string): Statement<string> =>
+      scratch.prepare<unknown[], string>(sql).pluck();
+    this.#db = scratch;
+    this.#addPrevious = scratch.prepare(
+      'INSERT OR REPLACE INTO previous VALUES (?, ?, ?, ?, ?, ?)',
+    );
+    this.#put = scratch.prepare('INSERT OR REPLACE INTO next VALUES (?, ?, ?, ?, ?, ?)');
+    this.#reserve = scratch.prepare('INSERT INTO next (path, type) VALUES (?, ?)');
+    this.#typeAt = text('SELECT type FROM next WHERE path = ?');
+    this.#previousAt = text('SELECT record FROM previous WHERE path = ?');
+    this.#previousWithId = text('SELECT record FROM previous WHERE id = ? LIMIT 1');
+  }
+
+  addPrevious(nodes: ContentNode[]): void {
+    this.#db.transaction(() => {
+      for (const node of nodes) this.#addPrevious.run(rowOf(node));
+    })();
+  }
+
+  previousAt(path: string): ContentNode | undefined {
+    return parse(this.#previousAt.get(path));
+  }
+
+  previousWithId(id: string | undefined): ContentNode | undefined {
+    return id === undefined ? undefined : parse(this.#previousWithId.get(id));
+  }
+
+  /** The type of the node that has been put or reserved at this path. */
+  typeAt(path: string): string | undefined {
+    return this.#typeAt.get(path);
+  }
+
+  /** Holds a path for a node whose content is yet to be read. Unless it is put, it becomes a gap. */
+  reserve({ path, type }: ContentNode): void {
+    this.#reserve.run(path, type);
+  }
+
+  put(node: ContentNode): void {
+    this.#put.run(rowOf(node));
+  }
+
+  addGap(path: string): void {
+    this.#db.prepare('INSERT OR IGNORE INTO gaps VALUES (?)').run(path);
+  }
+
+  /**
+   * Fills the gaps from the last generation, so that what could not be read is never taken for
+   * removed, and counts the differences.
+   */
+  conclude(): Progress['nodes'] {
+    // "0" follows "/", so the range holds exactly the paths below the gap.
+    this.#db.exec(`
+      INSERT OR IGNORE INTO gaps SELECT path FROM next WHERE record IS NULL;
+      DELETE FROM next WHERE record IS NULL;
+      INSERT OR IGNORE INTO next SELECT previous.* FROM gaps CROSS JOIN previous USING (path);
+      INSERT OR IGNORE INTO next SELECT previous.* FROM gaps CROSS JOIN previous
+        ON previous.path >= rtrim(gaps.path, '/') || '/' AND previous.path < rtrim(gaps.path, '/') || '0';
+
+      CREATE TABLE added AS SELECT path, type, id, content FROM next WHERE path NOT IN (SELECT path FROM previous);
+      CREATE TABLE removed AS SELECT path, type, id, content FROM previous WHERE path NOT IN (SELECT path FROM next);
+      CREATE TABLE moves (source TEXT PRIMARY KEY, target TEXT UNIQUE);
+    `);
+    this.#pairMoves('type, content, id', 'id IS NOT NULL');
+    this.#pairMoves('type, content', `content <> ''`);
+    const count = (from: string): number =>
+      this.#db.prepare<[], number>(`SELECT count(*) FROM ${from}`).pluck().get() ?? 0;
+    const moved = count('moves');
+    const added = count('added');
+    const changed = count('next JOIN previous USING (path) WHERE next.essence <> previous.essence');
+    return {
+      added: added - moved,
+      changed,
+      moved,
+      removed: count('removed') - moved,
+      unchanged: count('next') - added - changed,
+    };
+  }
+
+  /** Each node that a top-up added, changed, moved or removed. Valid after `conclude`. */
+  changes(): IterableIterator<{ change: string; path: string; from: string | null }> {
+    return this.#db
+      .prepare<[], { change: string; path: string; from: string | null }>(
+        `SELECT 'added' AS change, path, NULL AS "from" FROM added WHERE path NOT IN (SELECT target FROM moves)
+         UNION ALL SELECT 'changed', path, NULL FROM next JOIN previous USING (path) WHERE next.essence <> previous.essence
+         UNION ALL SELECT 'moved', target, source FROM moves
+         UNION ALL SELECT 'removed', path, NULL FROM removed WHERE path NOT IN (SELECT source FROM moves)`,
+      )
+      .iterate();
+  }
+
+  /** The new generation's nodes as JSON, in order of path. */
+  *records(): Generator<string> {
+    const query = this.#db.prepare<unknown[], { position: string; record: string }>(
+      'SELECT path AS position, record FROM next WHERE path > ? ORDER BY path LIMIT ?',
+    );
+    for (const page of inPages(query, '')) for (const { record } of page) yield record;
+  }
+
+  /** Pairs removed with added nodes that agree on `columns`, one to one, in order of path. */
+  #pairMoves(columns: string, eligible: string): void {
+    const ranked = (table: string, taken: string): string =>
+      `SELECT path, ${columns}, row_number() OVER (PARTITION BY ${columns} ORDER BY path) AS rank
+       FROM ${table} WHERE ${eligible} AND path NOT IN (SELECT ${taken} FROM moves)`;
+    this.#db.exec(`
+      CREATE TABLE sources AS ${ranked('removed', 'source')};
+      CREATE INDEX sources_by_match ON sources (${columns}, rank);
+      INSERT INTO moves SELECT sources.path, targets.path
+        FROM (${ranked('added', 'target')}) AS targets CROSS JOIN sources USING (${columns}, rank);
+      DROP TABLE sources;
+    `);
+  }
+}
+
+function parse(record: string | undefined): ContentNode | undefined {
+  return record === undefined ? undefined : (JSON.parse(record) as ContentNode);
+}

@@ -1,0 +1,97 @@
+import { finding } from '../../../shared/findings.ts';
+import { countOf } from '../../../shared/wording.ts';
+import type { Run } from '../runs/run.ts';
+import { inPages, type Db } from '../state/database.ts';
+import { listAll, type BlobStore, type ListEntry, type ObjectRef } from '../stores/blob-store.ts';
+import { recogniseKey, type Layout } from '../stores/layouts.ts';
+
+export interface SourceBlob extends ObjectRef {
+  name: string;
+}
+
+const EXAMPLES = 5;
+
+/** The log names this many of the keys left out. All are counted. */
+const LOGGED = 10_000;
+
+/** Sorts a data store's listing into blobs, which it keeps in the scratch database, and the rest. */
+export class DataStoreListing {
+  readonly #scratch: Db;
+  readonly #run: Run;
+  readonly #insert;
+  readonly #select;
+  readonly #layouts = new Set<Layout>();
+  readonly #examples: string[] = [];
+  #handedOut = 0;
+
+  constructor(scratch: Db, run: Run) {
+    scratch.exec(`CREATE TABLE source_blobs (
+      position INTEGER PRIMARY KEY, name TEXT UNIQUE, key TEXT, size INTEGER, version TEXT)`);
+    this.#scratch = scratch;
+    this.#run = run;
+    this.#insert = scratch.prepare('INSERT OR IGNORE INTO source_blobs VALUES (NULL, ?, ?, ?, ?)');
+    this.#select = scratch.prepare<unknown[], SourceBlob & { position: number }>(
+      'SELECT * FROM source_blobs WHERE position > ? ORDER BY position LIMIT ?',
+    );
+  }
+
+  async load(store: BlobStore, afterPage: () => void, signal: AbortSignal): Promise<void> {
+    for await (const entries of listAll(store, '', signal)) {
+      this.#scratch.transaction(() => {
+        for (const entry of entries) this.#sort(entry);
+      })();
+      afterPage();
+    }
+    this.#summarise();
+  }
+
+  /** Yields, in pages, the blobs listed since it was last called. */
+  *newBlobs(): Generator<SourceBlob[]> {
+    for (const page of inPages(this.#select, this.#handedOut)) {
+      this.#handedOut = page.at(-1)?.position ?? this.#handedOut;
+      yield page;
+    }
+  }
+
+  #sort(entry: ListEntry): void {
+    const { progress } = this.#run;
+    if (entry.type === 'folder') return;
+    progress.work.listed++;
+    if (entry.type === 'unreadable') {
+      const message = `"${entry.key}" cannot be read, so any blobs in it were not copied: ${entry.reason}`;
+      this.#run.report(finding('item-unreadable', message, { path: entry.key }));
+      return;
+    }
+    const found = recogniseKey(entry.key);
+    if (found.type === 'bookkeeping') progress.leftOut.bookkeeping++;
+    else if (entry.type === 'other') this.#leaveOut(entry.key, 'it is a link or special file');
+    else if (found.type === 'other') this.#leaveOut(entry.key, 'it is not named like a blob');
+    else if (this.#insert.run(found.name, entry.key, entry.size, entry.version).changes > 0) {
+      this.#layouts.add(found.layout);
+    } else this.#leaveOut(entry.key, 'the same blob is there under another key');
+  }
+
+  #leaveOut(key: string, reason: string): void {
+    if (++this.#run.progress.leftOut.other <= LOGGED)
+      this.#run.log.info({ key }, `Left out: ${reason}`);
+    if (this.#examples.length < EXAMPLES) this.#examples.push(`"${key}" (${reason})`);
+  }
+
+  #summarise(): void {
+    const { bookkeeping, other } = this.#run.progress.leftOut;
+    this.#run.log.info({ layouts: [...this.#layouts] }, 'Listed the source');
+    if (bookkeeping > 0) {
+      const message = `Left out ${countOf(bookkeeping, 'Oak bookkeeping file')}.`;
+      this.#run.report(finding('bookkeeping-left-out', message));
+    }
+    if (other > 0) {
+      const more = other > EXAMPLES ? ', and more that the log names' : '';
+      const remedy =
+        this.#layouts.size === 0
+          ? 'No blob was found. Point at the top of the data store itself, or move ordinary files with a migration set.'
+          : undefined;
+      const message = `Left out ${countOf(other, 'item')}: ${this.#examples.join(', ')}${more}.`;
+      this.#run.report(finding('left-out', message, { remedy }));
+    }
+  }
+}

@@ -1,0 +1,233 @@
+import { finding } from '../../../shared/findings.ts';
+import { countOf } from '../../../shared/wording.ts';
+import type { Run } from '../runs/run.ts';
+import { inPages, openScratch, type Db } from '../state/database.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { keyOf, type Layout } from '../stores/layouts.ts';
+import { isItemError, isStoreError, unless } from '../stores/store-error.ts';
+import { together } from '../together.ts';
+import { CorruptBlob } from '../transfer/blob-names.ts';
+import { createCopier } from '../transfer/copier.ts';
+import { warnOfExpiry } from '../transfer/expiry.ts';
+import { Inventory } from '../transfer/inventory.ts';
+import { runQueue } from '../transfer/work-queue.ts';
+import { DataStoreListing, type SourceBlob } from './precopy-listing.ts';
+
+export interface PrecopyJob {
+  source: BlobStore;
+  target: BlobStore;
+  /** Empty, or ending in a slash. */
+  targetPrefix: string;
+  layout: Layout;
+  dryRun: boolean;
+  allowServerSide: boolean;
+  bytesASecond: number | undefined;
+}
+
+/** Listing this many objects costs a store about as much as looking up one. */
+const LISTED_PER_LOOKUP = 10;
+
+/** Copies the blobs that the target lacks. A blob's own failure is a finding, and the rest go on. */
+export async function precopy(job: PrecopyJob, run: Run, state: Db): Promise<void> {
+  const scratch = openScratch();
+  try {
+    await new Precopy(job, run, state, scratch).execute();
+  } finally {
+    scratch.close();
+  }
+}
+
+class Precopy {
+  readonly #job: PrecopyJob;
+  readonly #run: Run;
+  readonly #scratch: Db;
+  readonly #inventory: Inventory;
+  readonly #copier;
+  readonly #noteUnconfirmed;
+  #unconfirmed = 0;
+  #wrongSize = 0;
+
+  constructor(job: PrecopyJob, run: Run, state: Db, scratch: Db) {
+    this.#job = job;
+    this.#run = run;
+    this.#scratch = scratch;
+    this.#inventory = new Inventory(scratch);
+    const bandwidthLimited = job.bytesASecond !== undefined;
+    this.#copier = createCopier({ ...job, state, run, keepAttributes: true, bandwidthLimited });
+    scratch.exec(
+      'CREATE TABLE unconfirmed (position INTEGER PRIMARY KEY, name TEXT, size INTEGER)',
+    );
+    this.#noteUnconfirmed = scratch.prepare('INSERT INTO unconfirmed VALUES (NULL, ?, ?)');
+  }
+
+  async execute(): Promise<void> {
+    const run = this.#run;
+    run.enter('listing');
+    await runQueue<SourceBlob>(
+      this.#scratch,
+      run.progress.work,
+      {
+        produce: (add, signal) => this.#compare(add, signal),
+        consume: (blob, advance, signal) => this.#copy(blob, advance, signal),
+      },
+      run.signal,
+    );
+    if (this.#unconfirmed > 0) await this.#confirmSizes();
+    if (this.#wrongSize > 0) {
+      const message = `The target had ${countOf(this.#wrongSize, 'blob')} of the wrong size, to be replaced. The log names them.`;
+      run.report(finding('wrong-size-replaced', message));
+    }
+    const { serverSide } = run.progress.routes;
+    if (serverSide > 0) {
+      run.report(
+        finding(
+          'copied-server-side',
+          `Copied ${countOf(serverSide, 'blob')} server-side, checked by size only.`,
+        ),
+      );
+    }
+  }
+
+  /** Lists both sides at once. Copying starts as soon as the target's listing has ended. */
+  async #compare(
+    add: (blob: SourceBlob, size: number) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { source, target, targetPrefix, layout, dryRun } = this.#job;
+    const run = this.#run;
+    const { blobs } = run.progress;
+    const listing = new DataStoreListing(this.#scratch, run);
+    let targetListed = false;
+
+    const decidePage = this.#scratch.transaction((page: SourceBlob[]) => {
+      for (const blob of page) {
+        const size = this.#inventory.sizeOf(blob.name);
+        if (size === blob.size) {
+          blobs.skipped++;
+          continue;
+        }
+        if (size !== undefined) {
+          this.#wrongSize++;
+          run.log.warn({ blob: blob.name, size, expected: blob.size }, 'Wrong size at the target');
+        }
+        if (dryRun) {
+          blobs.copied++;
+          blobs.bytes += blob.size;
+        } else add(blob, blob.size);
+      }
+    });
+    const decide = (): void => {
+      if (targetListed) for (const page of listing.newBlobs()) decidePage(page);
+    };
+
+    await together(
+      [
+        (stop) => listing.load(source, decide, stop),
+        async (stop) => {
+          await this.#inventory.load(target, targetPrefix, layout, stop);
+          targetListed = true;
+          decide();
+        },
+      ],
+      signal,
+    );
+    for (const [other, count] of this.#inventory.inOtherLayouts) {
+      const message = `The target holds ${countOf(count, 'blob')} in the ${other} layout, but this run writes ${layout}.`;
+      run.notice(finding('layout-differs', message));
+    }
+    warnOfExpiry(run, [source, target], this.#job.bytesASecond);
+    run.enter('copying');
+  }
+
+  async #copy(
+    blob: SourceBlob,
+    advance: (bytes: number) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const job = { name: blob.name, key: this.#targetKey(blob.name), advance };
+    try {
+      const copied = await this.#copier
+        .copy({ ...job, from: blob }, signal)
+        .catch(async (error: unknown) => {
+          // Oak touches blobs when it collects garbage. The name still proves the bytes.
+          if (!isStoreError(error, 'changed')) throw error;
+          return this.#copier.copy(
+            { ...job, from: await this.#job.source.stat(blob.key, signal) },
+            signal,
+          );
+        });
+      this.#run.copied(copied);
+      if (!copied.confirmed) {
+        this.#unconfirmed++;
+        this.#noteUnconfirmed.run(copied.name, copied.size);
+      }
+    } catch (error) {
+      this.#reportFailure(blob, error);
+    }
+  }
+
+  #reportFailure({ key: path, name }: SourceBlob, error: unknown): void {
+    const run = this.#run;
+    const { blobs } = run.progress;
+    if (error instanceof CorruptBlob) {
+      blobs.corrupt++;
+      run.report(finding('corrupt-blob', error.message, { path }));
+    } else if (!isItemError(error)) {
+      throw error;
+    } else if (error.kind === 'not-found') {
+      blobs.missing++;
+      run.report(
+        finding('missing-blob', `Blob ${name} was listed, but was gone when it was read.`, {
+          path,
+        }),
+      );
+    } else {
+      blobs.failed++;
+      const message = `Blob ${name} was not copied. ${error.message}`;
+      const hasOwnRemedy = ['archived', 'denied', 'unreadable'].includes(error.kind);
+      run.report(
+        hasOwnRemedy
+          ? { ...error.toFinding(path), message }
+          : finding('precopy-failed', message, { path }),
+      );
+    }
+  }
+
+  /** Asks the target what the one-request server-side copies left there. */
+  async #confirmSizes(): Promise<void> {
+    const { target, targetPrefix, layout } = this.#job;
+    const run = this.#run;
+    run.enter('confirming');
+    const byListing = this.#unconfirmed * LISTED_PER_LOOKUP > this.#inventory.listed;
+    if (byListing) await this.#inventory.load(target, targetPrefix, layout, run.signal);
+    const query = this.#scratch.prepare<
+      unknown[],
+      { position: number; name: string; size: number }
+    >('SELECT * FROM unconfirmed WHERE position > ? ORDER BY position LIMIT ?');
+    for (const page of inPages(query, 0)) {
+      const doubted = byListing
+        ? page.filter(({ name, size }) => this.#inventory.sizeOf(name) !== size)
+        : page;
+      const checks = doubted.map((blob) => (signal: AbortSignal) => this.#confirm(blob, signal));
+      await together(checks, run.signal);
+    }
+  }
+
+  async #confirm(
+    { name, size }: { name: string; size: number },
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { target } = this.#job;
+    const key = this.#targetKey(name);
+    const landed = await unless(['not-found'], target.stat(key, signal));
+    if (landed?.size === size) return;
+    if (landed) await target.remove(key, signal);
+    this.#run.retract({ name, size, route: 'serverSide', check: 'size' });
+    const message = `The server-side copy of blob ${name} did not leave its ${countOf(size, 'byte')} at the target.`;
+    this.#run.report(finding('precopy-failed', message, { path: key }));
+  }
+
+  #targetKey(name: string): string {
+    return this.#job.targetPrefix + keyOf(name, this.#job.layout);
+  }
+}

@@ -1,0 +1,169 @@
+import { finding, invalidInput } from '../../../shared/findings.ts';
+import { parseRate } from '../../../shared/rates.ts';
+import { startRun, type Run, type RunHandle } from '../runs/run.ts';
+import { inSession, type Services } from '../services.ts';
+import { sourceKind } from '../sources/kinds.ts';
+import { BLOBS } from '../staging/container.ts';
+import type { MigrationSet } from '../state/set-store.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { requireFolder } from '../stores/folder/folder-store.ts';
+import type { Layout } from '../stores/layouts.ts';
+import type { Location } from '../stores/location.ts';
+import { liesWithin, parseLocation } from '../stores/parse-location.ts';
+import type { StoreSession } from '../stores/store-session.ts';
+import { testConnection } from './connection-test.ts';
+import { extract } from './extract.ts';
+import { requireApart } from './manage-sets.ts';
+import { precopy } from './precopy.ts';
+import { stagedNodes } from './staged-nodes.ts';
+
+export interface TransferOptions {
+  /** As typed, like "100Mbps". */
+  bandwidth?: string;
+  /** False makes every byte pass through this machine and be hashed. */
+  serverSide?: boolean;
+}
+
+const rateOf = ({ bandwidth }: TransferOptions): number | undefined =>
+  bandwidth === undefined ? undefined : parseRate(bandwidth);
+
+/** A missing folder would pass for an empty store. */
+async function requireSource(location: Location): Promise<void> {
+  if (location.folder !== undefined) await requireFolder(location.folder);
+}
+
+export function startPrecopy(
+  services: Services,
+  input: TransferOptions & { from: string; to: string; layout: Layout; dryRun?: boolean },
+): RunHandle {
+  const from = parseLocation(input.from);
+  const to = parseLocation(input.to);
+  const bytesASecond = rateOf(input);
+  if (liesWithin(to, from)) {
+    throw invalidInput(
+      `${to.label} lies inside ${from.label}, but the source is only ever read.`,
+      'Choose a target outside it.',
+    );
+  }
+  const { layout, dryRun = false } = input;
+  const title = `Pre-copy from ${from.label} to ${to.label}`;
+  return startRun(services, { kind: 'precopy', title, dryRun }, (run) =>
+    inSession(services, { observer: run, bytesASecond }, async (session) => {
+      await requireSource(from);
+      const stores = {
+        source: await session.open(from, 'source'),
+        target: await session.open(to, 'target'),
+      };
+      const allowServerSide = input.serverSide ?? true;
+      await precopy(
+        { ...stores, targetPrefix: '', layout, dryRun, allowServerSide, bytesASecond },
+        run,
+        services.state,
+      );
+    }),
+  );
+}
+
+/** Opens one of a set's stores. A credential that is edited into the set meanwhile is picked up. */
+export function openSetStore(
+  { sets }: Services,
+  session: StoreSession,
+  set: MigrationSet,
+  which: 'source' | 'staging' | 'control',
+): Promise<BlobStore> {
+  const field = which === 'source' ? 'source' : 'staging';
+  const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
+  return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
+}
+
+export function startExtraction(
+  services: Services,
+  input: TransferOptions & { name: string; overwriteStaging?: boolean; preCopy?: boolean },
+): RunHandle {
+  const { sets, state } = services;
+  const set = sets.get(input.name);
+  const kind = sourceKind(set.kind);
+  const location = sets.unseal(set.source);
+  requireApart(location, sets.unseal(set.staging));
+  const transfer = { bytesASecond: rateOf(input), allowServerSide: input.serverSide ?? true };
+
+  async function precopyDatastore(
+    session: StoreSession,
+    target: BlobStore,
+    run: Run,
+  ): Promise<void> {
+    if (!set.datastore) {
+      run.report(
+        finding('no-datastore', 'The set has no data store, so there was nothing to pre-copy.'),
+      );
+      return;
+    }
+    const datastore = sets.unseal(set.datastore);
+    await requireSource(datastore);
+    const source = await session.open(datastore, 'source');
+    await precopy(
+      { source, target, targetPrefix: BLOBS, layout: 'flat', dryRun: false, ...transfer },
+      run,
+      state,
+    );
+  }
+
+  return startRun(
+    services,
+    { kind: 'extract', title: `Extraction of ${set.name}`, set: set.name },
+    (run) =>
+      inSession(
+        services,
+        { observer: run, bytesASecond: transfer.bytesASecond },
+        async (session) => {
+          await requireSource(location);
+          const stores = {
+            source: await openSetStore(services, session, set, 'source'),
+            staging: await openSetStore(services, session, set, 'staging'),
+            control: await openSetStore(services, session, set, 'control'),
+          };
+          const { name, scope, datastore } = set;
+          const definition = {
+            name,
+            kind: set.kind,
+            source: location.label,
+            datastore: datastore?.label ?? null,
+            ...scope,
+          };
+          const job = {
+            set: definition,
+            bound: set.boundTo === set.staging.label,
+            source: kind.open(location, stores.source),
+            stores,
+            overwrite: input.overwriteStaging ?? false,
+            ...transfer,
+            async beforeScan(): Promise<void> {
+              sets.bind(set);
+              if (input.preCopy) await precopyDatastore(session, stores.staging, run);
+            },
+          };
+          await extract(job, run, state);
+        },
+      ),
+  );
+}
+
+export function startConnectionTest(
+  services: Services,
+  input: { location: string; set?: string },
+): RunHandle {
+  const location = parseLocation(input.location);
+  const set = input.set === undefined ? undefined : services.sets.get(input.set);
+  return startRun(
+    services,
+    { kind: 'connection-test', title: `Connection test of ${location.label}` },
+    (run) =>
+      inSession(services, { observer: run }, async (session) => {
+        await requireSource(location);
+        const nodes =
+          set &&
+          stagedNodes(await openSetStore(services, session, set, 'staging'), set.id, run.signal);
+        await testConnection(await session.open(location, 'target'), nodes, run);
+      }),
+  );
+}

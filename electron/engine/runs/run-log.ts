@@ -1,0 +1,43 @@
+import { createReadStream, existsSync } from 'node:fs';
+import path from 'node:path';
+import { createInterface } from 'node:readline';
+import pino, { type Logger } from 'pino';
+import type { LogLine } from '../../../shared/runs.ts';
+import { redact } from '../redact.ts';
+
+export const logFileOf = (home: string, run: string): string =>
+  path.join(home, 'logs', `${run}.jsonl`);
+
+/** One JSON object a line. Writes are synchronous, so a killed run's log is whole. */
+export function openRunLog(file: string): { log: Logger; close(): void } {
+  const destination = pino.destination({ dest: file, mkdir: true, sync: true });
+  // A log that cannot be written must not end a transfer.
+  destination.on('error', () => undefined);
+  const options = {
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level: string) => ({ level }) },
+    hooks: { streamWrite: redact },
+  };
+  return {
+    log: pino(options, destination),
+    close() {
+      destination.end();
+    },
+  };
+}
+
+export async function* readRunLog(file: string): AsyncGenerator<LogLine> {
+  if (!existsSync(file)) return;
+  for await (const line of createInterface({
+    input: createReadStream(file),
+    crlfDelay: Infinity,
+  })) {
+    try {
+      yield JSON.parse(line) as LogLine;
+    } catch (error) {
+      // A power cut can leave half a line.
+      if (!(error instanceof SyntaxError)) throw error;
+    }
+  }
+}

@@ -1,0 +1,169 @@
+import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
+import { finding, type Finding } from '../../../shared/findings.ts';
+import {
+  emptyProgress,
+  type Phase,
+  type Progress,
+  type RunReport,
+  type RunStatus,
+} from '../../../shared/runs.ts';
+import { explain, redactFinding } from './explain.ts';
+import { logFileOf, openRunLog } from './run-log.ts';
+import type { CopiedBlob, RunSpec, RunStore } from './run-store.ts';
+
+/** What a piece of work sees of its run. Whatever it reports is kept, with no secret in it. */
+export interface Run {
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  /** Change it in place. It is saved several times a second. */
+  readonly progress: Progress;
+  enter(phase: Phase): void;
+  /** A finding of severity `error` makes the run incomplete. */
+  report(finding: Finding): void;
+  /** Like `report`, for something that many items may run into. It is kept once. */
+  notice(finding: Finding): void;
+  /** Counts a blob as copied, and records how it was moved and checked. */
+  copied(blob: CopiedBlob): void;
+  /** Counts a blob as failed after all. */
+  retract(blob: CopiedBlob): void;
+  /** Joins a state write to the next save, which is far cheaper than a transaction of its own. */
+  defer(write: () => void): void;
+  /** Ends the run as failed, from outside its chain of calls. */
+  fail(error: Error): void;
+}
+
+export interface RunHandle {
+  readonly id: string;
+  readonly progress: Progress;
+  /** Resolves however the work ends. It rejects only if the state cannot be written. */
+  readonly finished: Promise<RunReport>;
+  stop(): void;
+  onNotice(listener: (finding: Finding) => void): void;
+}
+
+const SAVE_INTERVAL = 250;
+const MAX_NOTICES = 100;
+const STOP = new Error('The run was stopped.');
+const logLevels = { error: 'error', warning: 'warn', info: 'info' } as const;
+
+function newRunId(): string {
+  const time = new Date()
+    .toISOString()
+    .replace(/[-:]|\..*/g, '')
+    .replace('T', '-');
+  return `${time}-${randomBytes(3).toString('hex')}`;
+}
+
+function tally(progress: Progress, { size, route, check }: CopiedBlob, sign: 1 | -1): void {
+  progress.blobs.copied += sign;
+  progress.blobs.bytes += sign * size;
+  progress.routes[route] += sign;
+  progress.checks[check] += sign;
+}
+
+export function startRun(
+  { runs, home }: { runs: RunStore; home: string },
+  spec: RunSpec,
+  work: (run: Run) => Promise<void>,
+): RunHandle {
+  const id = newRunId();
+  const progress = emptyProgress();
+  const logFile = openRunLog(logFileOf(home, id));
+  const { log } = logFile;
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  const writes: (() => void)[] = [];
+  const noticed = new Set<string>();
+  const listeners: ((finding: Finding) => void)[] = [];
+  let errors = 0;
+
+  const record = (raw: Finding, fatal = false): void => {
+    const safe = redactFinding(raw);
+    if (safe.severity === 'error') errors++;
+    log[logLevels[safe.severity]](
+      { code: safe.code, path: safe.path, remedy: safe.remedy },
+      safe.message,
+    );
+    writes.push(() => {
+      runs.addFinding(id, safe, fatal);
+    });
+  };
+
+  const run: Run = {
+    signal: controller.signal,
+    log,
+    progress,
+    enter(phase) {
+      progress.phase = phase;
+      log.info({ phase }, `Phase: ${phase}`);
+    },
+    report: record,
+    notice(notice) {
+      if (noticed.has(notice.message) || noticed.size >= MAX_NOTICES) return;
+      noticed.add(notice.message);
+      record(notice);
+      for (const listener of listeners) listener(redactFinding(notice));
+    },
+    copied(blob) {
+      tally(progress, blob, 1);
+      writes.push(() => {
+        runs.addCopy(id, blob);
+      });
+    },
+    retract(blob) {
+      tally(progress, blob, -1);
+      progress.blobs.failed++;
+      writes.push(() => {
+        runs.removeCopy(id, blob);
+      });
+    },
+    defer: (write) => writes.push(write),
+    fail(error) {
+      controller.abort(error);
+    },
+  };
+
+  async function outcome(): Promise<RunStatus> {
+    try {
+      await work(run);
+      progress.phase = 'done';
+      return errors > 0 ? 'incomplete' : 'complete';
+    } catch (thrown) {
+      const error: unknown = controller.signal.aborted ? controller.signal.reason : thrown;
+      const reason = error === STOP ? finding('interrupted', STOP.message) : explain(error);
+      if (reason.code === 'internal-error') log.error({ err: error }, 'Unexpected failure');
+      record(reason, true);
+      return error === STOP ? 'stopped' : 'failed';
+    }
+  }
+
+  async function execute(): Promise<RunReport> {
+    const saving = setInterval(() => {
+      try {
+        if (runs.save(id, 'running', progress, writes.splice(0))) controller.abort(STOP);
+      } catch (error) {
+        controller.abort(error);
+      }
+    }, SAVE_INTERVAL);
+    const status = await outcome();
+    clearInterval(saving);
+    log.info({ status, ...progress }, `Ended ${status}`);
+    logFile.close();
+    runs.save(id, status, progress, writes.splice(0));
+    return runs.report(id);
+  }
+
+  runs.create(id, spec, progress);
+  log.info({ run: id, kind: spec.kind }, spec.title);
+  return {
+    id,
+    progress,
+    finished: execute(),
+    stop() {
+      controller.abort(STOP);
+    },
+    onNotice: (listener) => listeners.push(listener),
+  };
+}

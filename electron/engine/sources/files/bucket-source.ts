@@ -1,0 +1,111 @@
+import { finding } from '../../../../shared/findings.ts';
+import { ancestorsOf, isNodePath, type Properties } from '../../staging/node.ts';
+import {
+  listAll,
+  type BlobStore,
+  type ListEntry,
+  type ObjectRef,
+} from '../../stores/blob-store.ts';
+import { unless } from '../../stores/store-error.ts';
+import type { ScanEvent, Selection, Source, SourceItem } from '../source.ts';
+import { missingPath } from './gaps.ts';
+
+/** A bucket's objects as a tree: slashes make folders, and folder markers are folders. */
+export function bucketSource(store: BlobStore): Source {
+  /** Yields all at and below a node path. */
+  async function* entriesAt(path: string, signal: AbortSignal): AsyncGenerator<ListEntry[]> {
+    const key = path.slice(1);
+    yield* listAll(store, key === '' ? '' : `${key}/`, signal);
+    const object = key === '' ? undefined : await unless(['not-found'], store.stat(key, signal));
+    if (!object) return;
+    const isMarker =
+      object.size === 0 && object.attributes.metadata.hdi_isfolder?.toLowerCase() === 'true';
+    yield [isMarker ? { type: 'folder', key } : { type: 'object', ...object }];
+  }
+
+  return {
+    async *scan(selection, signal) {
+      yield [folderItem('/')];
+      for (const path of selection.paths) {
+        const toEvents = treeBuilder(selection);
+        let found = path === '/';
+        for await (const entries of entriesAt(path, signal)) {
+          found ||= entries.length > 0;
+          yield entries.flatMap(toEvents);
+        }
+        if (!found) yield [missingPath(path)];
+      }
+    },
+    async lookUp(path, signal) {
+      for await (const entries of entriesAt(path, signal))
+        if (entries.length > 0) return { found: true };
+      return { found: path === '/' };
+    },
+    async refresh({ node }, signal) {
+      return objectItem(await store.stat(node.path.slice(1), signal));
+    },
+    settle: () => Promise.resolve(),
+    describe(node, { headers, metadata }) {
+      return {
+        ...node,
+        properties: {
+          ...node.properties,
+          ...prefixed('header:', headers),
+          ...prefixed('metadata:', metadata),
+        },
+      };
+    },
+  };
+}
+
+/** Keys come sorted, or nearly, so remembering the last key's folders spares most repeats. */
+function treeBuilder(selection: Selection): (entry: ListEntry) => ScanEvent[] {
+  let lastFolders = new Set(['/']);
+  return (entry) => {
+    const path = `/${entry.key}`;
+    const ancestors = ancestorsOf(path);
+    const newFolders = ancestors.filter((folder) => !lastFolders.has(folder));
+    if ([...newFolders, path].some((step) => selection.excludes(step))) return [];
+    if (!isNodePath(path) || (path === '/' && entry.type !== 'folder')) {
+      const message = `The key "${entry.key}" has an empty, "." or ".." part, so it has no place in a tree.`;
+      return [{ type: 'left-out', finding: finding('not-a-tree', message, { path }) }];
+    }
+    lastFolders = new Set(['/', ...ancestors]);
+    const own: ScanEvent =
+      entry.type === 'object' ? { type: 'item', ...objectItem(entry) } : folderItem(path);
+    return [...newFolders.map(folderItem), own];
+  };
+}
+
+function folderItem(path: string): ScanEvent {
+  return {
+    type: 'item',
+    node: { path, type: 'folder', state: 'current', properties: {}, blobs: [] },
+  };
+}
+
+function objectItem({
+  key,
+  size,
+  version,
+  modified,
+}: ObjectRef & { modified: string }): Required<SourceItem> {
+  return {
+    node: {
+      path: `/${key}`,
+      type: 'file',
+      state: 'current',
+      properties: { modified: { type: 'Date', value: modified } },
+      blobs: [],
+      // On S3 new metadata keeps the ETag, and shows only in the time.
+      fingerprint: [version, size, modified].join(' '),
+    },
+    content: { key, size, version },
+  };
+}
+
+function prefixed(prefix: string, values: Record<string, string>): Properties {
+  return Object.fromEntries(
+    Object.entries(values).map(([name, value]) => [prefix + name, { type: 'String', value }]),
+  );
+}

@@ -1,0 +1,15 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { ScanEvent } from '../source.ts';
+
+/** A set's own path that is missing is more likely unmounted than deleted, so it is a gap. */
+export function missingPath(path: string): ScanEvent {
+  const remedy = 'Restore or mount it, or take it out of the set and overwrite staging.';
+  return {
+    type: 'gap',
+    path,
+    finding: finding('item-vanished', `The set's path ${path} is not in the source.`, {
+      path,
+      remedy,
+    }),
+  };
+}

@@ -1,0 +1,50 @@
+import type { Finding } from '../../../shared/findings.ts';
+import type { ContentNode } from '../staging/node.ts';
+import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
+import type { Location } from '../stores/location.ts';
+
+/** A node as a scan finds it: without blobs, and without what only reading its content shows. */
+export interface SourceItem {
+  node: ContentNode;
+  /** Where its bytes are in the source's store, if it has any. */
+  content?: ObjectRef;
+}
+
+export type ScanEvent =
+  | ({ type: 'item' } & SourceItem)
+  /** What lies at and below `path` is unknown, so none of it may be taken for removed. */
+  | { type: 'gap'; path: string; finding: Finding }
+  /** Something that cannot be a node. */
+  | { type: 'left-out'; finding: Finding };
+
+export interface Selection {
+  /** Absolute node paths, none inside another. */
+  paths: string[];
+  /** Judges the path alone. Whatever lies below an excluded path is excluded too. */
+  excludes(path: string): boolean;
+}
+
+export type PathState = { found: true } | { found: false; hint?: string };
+
+/** Yields nodes. It only ever reads. */
+export interface Source {
+  /**
+   * Yields every selected node, and each of its ancestors at least once, in no set order. It
+   * fails, rather than ends, if it cannot tell that it has seen everything outside its gaps.
+   */
+  scan(selection: Selection, signal: AbortSignal): AsyncIterable<ScanEvent[]>;
+  /** Fails with `no-store` if the source itself is missing. */
+  lookUp(path: string, signal: AbortSignal): Promise<PathState>;
+  /** The item as it is now. Fails with `not-found` if it is no longer there as content. */
+  refresh(item: SourceItem, signal: AbortSignal): Promise<Required<SourceItem>>;
+  /** Resolves once any further change to the item's content would show in its version. */
+  settle(item: SourceItem, signal: AbortSignal): Promise<void>;
+  /** The node with what reading its content showed. */
+  describe(node: ContentNode, attributes: Attributes): ContentNode;
+}
+
+export interface SourceKind {
+  /** Whether a location looks like this kind. */
+  detects(location: Location): boolean;
+  open(location: Location, store: BlobStore): Source;
+}

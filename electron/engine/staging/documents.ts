@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { finding, Problem } from '../../../shared/findings.ts';
+import type { BlobStore, WriteOptions } from '../stores/blob-store.ts';
+import { unless } from '../stores/store-error.ts';
+
+/** Every JSON document in a container carries it. See docs/staging-format.md. */
+export const FORMAT_VERSION = 1;
+
+const versioned = z.object({ version: z.number().int() });
+
+export function damaged(store: BlobStore, key: string, reason: string, remedy?: string): Problem {
+  return new Problem(
+    finding('staging-damaged', `"${key}" in ${store.label} ${reason}.`, { remedy, path: key }),
+  );
+}
+
+export const isDamage = (error: unknown): boolean =>
+  error instanceof Problem && error.finding.code === 'staging-damaged';
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Resolves to undefined if the document is absent. One from a newer release is never guessed at. */
+export async function readDocument<T>(
+  store: BlobStore,
+  key: string,
+  shape: z.ZodType<T>,
+  signal: AbortSignal,
+  remedyIfDamaged?: string,
+): Promise<T | undefined> {
+  const found = await unless(['not-found'], store.read(key, {}, signal));
+  if (!found) return undefined;
+  const document = parseJson(new TextDecoder().decode(found.bytes));
+  const version = versioned.safeParse(document).data?.version;
+  if (version !== undefined && version > FORMAT_VERSION) {
+    const message = `"${key}" in ${store.label} has format version ${String(version)}, and this Crossdock reads up to ${String(FORMAT_VERSION)}.`;
+    throw new Problem(finding('format-too-new', message));
+  }
+  const parsed = shape.safeParse(document);
+  if (version === undefined || !parsed.success)
+    throw damaged(store, key, 'is damaged', remedyIfDamaged);
+  return parsed.data;
+}
+
+export function writeDocument(
+  store: BlobStore,
+  key: string,
+  content: object,
+  options: Pick<WriteOptions, 'ifAbsent'>,
+  signal: AbortSignal,
+): Promise<void> {
+  const bytes = Buffer.from(
+    `${JSON.stringify({ version: FORMAT_VERSION, ...content }, null, 2)}\n`,
+  );
+  return store.write(key, bytes, options, signal);
+}
+
+/** Padded, so that names sort as their numbers do. */
+export const serial = (value: number): string => String(value).padStart(8, '0');

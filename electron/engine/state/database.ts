@@ -1,0 +1,80 @@
+import { mkdirSync } from 'node:fs';
+import path from 'node:path';
+import Database from 'better-sqlite3';
+import envPaths from 'env-paths';
+import { finding, Problem } from '../../../shared/findings.ts';
+import { variable } from '../environment.ts';
+import { SECOND } from '../units.ts';
+import { migrations } from './migrations.ts';
+
+export type Db = Database.Database;
+export type Statement<Row = unknown> = Database.Statement<unknown[], Row>;
+
+/** The folder that the app and the command line share. */
+export function defaultHome(): string {
+  return path.resolve(variable('CROSSDOCK_HOME') ?? envPaths('crossdock', { suffix: '' }).data);
+}
+
+/** Opens the state database, bringing it up to date. Several processes may have it open. */
+export function openState(home: string, steps: readonly string[] = migrations): Db {
+  const file = path.join(home, 'state.db');
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    const db = new Database(file, { timeout: 30 * SECOND });
+    db.pragma('journal_mode = WAL');
+    db.pragma('synchronous = NORMAL');
+    db.pragma('foreign_keys = ON');
+    migrate(db, steps);
+    return db;
+  } catch (error) {
+    if (error instanceof Problem) throw error;
+    throw new Problem(
+      finding('state-unusable', `${file} cannot be opened: ${(error as Error).message}`),
+    );
+  }
+}
+
+function migrate(db: Db, steps: readonly string[]): void {
+  const version = (): number => db.pragma('user_version', { simple: true }) as number;
+  if (version() > steps.length) {
+    db.close();
+    throw new Problem(finding('format-too-new', `${db.name} was written by a newer Crossdock.`));
+  }
+  if (version() === steps.length) return;
+  db.transaction(() => {
+    // Read again under the write lock: another process may have migrated meanwhile.
+    for (const step of steps.slice(version())) db.exec(step);
+    db.pragma(`user_version = ${String(steps.length)}`);
+  }).immediate();
+}
+
+/**
+ * A private database for one run's listings and comparisons. It spills to disk past its cache,
+ * so memory stays flat, and the system deletes it even if the process is killed.
+ */
+export function openScratch(): Db {
+  const db = new Database('');
+  db.pragma('journal_mode = OFF');
+  db.pragma('synchronous = OFF');
+  db.pragma('cache_size = -32000');
+  return db;
+}
+
+const PAGE_ROWS = 1000;
+
+/**
+ * Yields a query's rows in pages, leaving the connection free between them. The query takes the
+ * last `position` seen and a row limit, and orders by `position`.
+ */
+export function* inPages<Row extends { position: string | number }>(
+  query: Statement<Row>,
+  before: Row['position'],
+): Generator<Row[]> {
+  for (let after = before; ;) {
+    const rows = query.all(after, PAGE_ROWS);
+    const last = rows.at(-1);
+    if (!last) return;
+    after = last.position;
+    yield rows;
+  }
+}

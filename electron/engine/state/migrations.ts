@@ -1,0 +1,86 @@
+/**
+ * Migration N takes the database from version N-1 to N. A released migration is never edited:
+ * users' databases have already run it.
+ */
+export const migrations: readonly string[] = [
+  `
+  CREATE TABLE settings (
+    name TEXT PRIMARY KEY,
+    sealed_value TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE sets (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    source TEXT NOT NULL,
+    staging TEXT NOT NULL,
+    datastore TEXT,
+    scope TEXT NOT NULL,
+    -- The container in which this set has been extracted or attached.
+    bound_to TEXT
+  ) STRICT;
+
+  CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    set_name TEXT,
+    dry_run INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    progress TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    stop_requested INTEGER NOT NULL DEFAULT 0,
+    started_at TEXT NOT NULL,
+    heartbeat_at INTEGER NOT NULL,
+    finished_at TEXT
+  ) STRICT;
+  CREATE INDEX runs_by_set ON runs (set_name);
+
+  CREATE TABLE findings (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    rank INTEGER NOT NULL,
+    code TEXT NOT NULL,
+    severity TEXT NOT NULL,
+    message TEXT NOT NULL,
+    remedy TEXT NOT NULL,
+    path TEXT
+  ) STRICT;
+  CREATE INDEX findings_by_run ON findings (run, rank);
+
+  CREATE TABLE copied_blobs (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    route TEXT NOT NULL,
+    checked_by TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX copied_blobs_by_run ON copied_blobs (run);
+
+  CREATE TABLE uploads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    target TEXT NOT NULL,
+    key TEXT NOT NULL,
+    route TEXT NOT NULL,
+    plan TEXT NOT NULL,
+    upload TEXT NOT NULL,
+    UNIQUE (target, key)
+  ) STRICT;
+
+  CREATE TABLE upload_parts (
+    upload INTEGER NOT NULL REFERENCES uploads ON DELETE CASCADE,
+    part INTEGER NOT NULL,
+    receipt TEXT NOT NULL,
+    sha256 TEXT,
+    PRIMARY KEY (upload, part)
+  ) STRICT, WITHOUT ROWID;
+
+  -- What an unfinished extraction has read, so that the next one need not read it again.
+  CREATE TABLE uncommitted_nodes (
+    set_id TEXT NOT NULL,
+    path TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (set_id, path)
+  ) STRICT, WITHOUT ROWID;
+  `,
+];

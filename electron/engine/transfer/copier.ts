@@ -1,0 +1,119 @@
+import { finding } from '../../../shared/findings.ts';
+import type { CopiedBlob } from '../runs/run-store.ts';
+import type { Run } from '../runs/run.ts';
+import type { Db } from '../state/database.ts';
+import { UploadJournal } from '../state/upload-journal.ts';
+import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
+import { isItemError, isStoreError } from '../stores/store-error.ts';
+import { checkFor } from './blob-names.ts';
+import { serverSideCopy } from './server-side.ts';
+import { PART_SIZE, Streamer, type BlobJob } from './streaming.ts';
+
+interface CopierOptions {
+  source: BlobStore;
+  target: BlobStore;
+  state: Db;
+  run: Run;
+  allowServerSide: boolean;
+  /** Whether headers and metadata go onto the target's objects. */
+  keepAttributes: boolean;
+  bandwidthLimited: boolean;
+}
+
+/** An object whose bytes have been read, and so have a name. */
+export interface Identified {
+  name: string;
+  attributes: Attributes;
+  /** Writes the bytes that were hashed, or fails. Valid only until the caller's `use` ends. */
+  copyTo(key: string): Promise<CopiedBlob>;
+}
+
+/**
+ * The one way that blobs move between stores. A blob becomes visible only when whole, and a
+ * streamed one only when it matches its name. Memory is bounded however many calls are in flight.
+ */
+export interface Copier {
+  /** Fails with `CorruptBlob` or a `StoreError`. An unconfirmed copy's size is yet to be checked. */
+  copy(job: BlobJob, signal: AbortSignal): Promise<CopiedBlob & { confirmed: boolean }>;
+  /** For content that has no name yet. An object over one part is read a second time to copy it. */
+  identify(
+    from: ObjectRef,
+    advance: (bytes: number) => void,
+    use: (object: Identified) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void>;
+}
+
+/** One blob's refusal may be its own, so the route is given up only after several. */
+const REFUSALS_BEFORE_GIVING_UP = 3;
+
+export function createCopier(options: CopierOptions): Copier {
+  const { source, target, run, keepAttributes } = options;
+  const journal = new UploadJournal(options.state, target.label);
+  const ends = { source, target, journal, keepAttributes, log: run.log };
+  const streamer = new Streamer(ends, options.bandwidthLimited);
+  const serverSide = options.allowServerSide ? serverSideCopy(ends) : undefined;
+  let refusalsInARow = 0;
+  let refusalNoticed = false;
+
+  const copier: Copier = {
+    async copy(job, signal) {
+      const blob = { name: job.name, size: job.from.size };
+      let refusal: Error | undefined;
+      // Trying server-side would discard the parts that an earlier run streamed.
+      const resumesStream = blob.size > PART_SIZE && journal.find(job.key)?.route === 'streamed';
+      if (
+        serverSide &&
+        blob.size > 0 &&
+        refusalsInARow < REFUSALS_BEFORE_GIVING_UP &&
+        !resumesStream
+      ) {
+        try {
+          const { confirmed } = await serverSide(job, signal);
+          refusalsInARow = 0;
+          return { ...blob, route: 'serverSide', check: 'size', confirmed };
+        } catch (error) {
+          // Streaming either works, or fails in a way that says which side is at fault.
+          const mayBeTheRoute = isItemError(error) || isStoreError(error, 'read-only', 'no-store');
+          if (!mayBeTheRoute || isStoreError(error, 'changed')) throw error;
+          refusal = error;
+        }
+      }
+      await streamer.copy(job, signal);
+      if (refusal) {
+        refusalsInARow++;
+        const message = `A server-side copy was refused, so blobs stream through this machine. ${refusal.message}`;
+        if (!refusalNoticed) run.notice(finding('server-side-refused', message));
+        refusalNoticed = true;
+      }
+      return { ...blob, route: 'streamed', check: checkFor(job.name), confirmed: true };
+    },
+
+    async identify(from, advance, use, signal) {
+      if (from.size <= PART_SIZE) {
+        await streamer.withWhole(from, signal, ({ bytes, sha256, attributes }) =>
+          use({
+            name: sha256,
+            attributes,
+            async copyTo(key) {
+              await target.write(key, bytes, { sha256 }, signal);
+              return { name: sha256, size: from.size, route: 'streamed', check: 'sha256' };
+            },
+          }),
+        );
+        return;
+      }
+      const halfWay = (bytes: number): void => {
+        advance(bytes / 2);
+      };
+      const { attributes } = await source.stat(from.key, signal);
+      const name = await streamer.sha256(from, halfWay, signal);
+      await use({
+        name,
+        attributes,
+        copyTo: (key) => copier.copy({ from, name, key, advance: halfWay }, signal),
+      });
+    },
+  };
+  return copier;
+}

@@ -1,0 +1,88 @@
+import { Semaphore } from '../semaphore.ts';
+import type { Part } from '../stores/blob-store.ts';
+import { StoreError } from '../stores/store-error.ts';
+import { together } from '../together.ts';
+import { MIB } from '../units.ts';
+
+/** The lower of S3's 5 GiB and Azure's 4,000 MiB is more than one read or hash call takes. */
+const MAX_PART_SIZE = 2000 * MIB;
+
+/** A blob starts with few parts in flight, so that an early interruption still leaves some finished. */
+const FIRST_WINDOW = 3;
+const WIDEST_WINDOW = 12;
+
+/** Cuts an object into parts of the preferred size, or as much larger as the part limit demands. */
+export function planParts(size: number, preferredSize: number, maxParts: number): Part[] {
+  const partSize = Math.max(preferredSize, Math.ceil(size / maxParts / MIB) * MIB);
+  if (partSize > MAX_PART_SIZE) {
+    throw new StoreError(
+      'rejected',
+      `An object of ${String(size)} bytes is more than the target's parts can hold.`,
+    );
+  }
+  return Array.from({ length: Math.ceil(size / partSize) }, (_, index) => {
+    const offset = index * partSize;
+    return { index, offset, length: Math.min(partSize, size - offset) };
+  });
+}
+
+/** Starts the parts in order, several at once. With `widen`, each finished part lets one more run. */
+export async function forEachPart(
+  parts: Part[],
+  widen: boolean,
+  handle: (part: Part, signal: AbortSignal) => Promise<void>,
+  signal: AbortSignal,
+): Promise<void> {
+  const window = new Semaphore(FIRST_WINDOW);
+  let next = 0;
+  const worker = async (stop: AbortSignal): Promise<void> => {
+    while (next < parts.length && !stop.aborted) {
+      await window.holding(1, async () => {
+        const part = parts[next++];
+        if (!part || stop.aborted) return;
+        await handle(part, stop);
+        if (widen) window.resize(window.capacity + 1);
+      });
+    }
+  };
+  await together(
+    Array.from({ length: Math.min(WIDEST_WINDOW, parts.length) }, () => worker),
+    signal,
+  );
+}
+
+export interface PartPipeline {
+  /** Bounds the bytes held. Parts take their share in order, so a later one never blocks an earlier. */
+  memory: Semaphore;
+  widen: boolean;
+  fetch(part: Part, signal: AbortSignal): Promise<Buffer>;
+  /** Sees every byte once, in order. */
+  inOrder(bytes: Buffer): void;
+  deliver(part: Part, bytes: Buffer, signal: AbortSignal): Promise<void>;
+}
+
+/** Fetches and delivers parts in parallel, while a hash sees them in sequence. */
+export function pipeParts(
+  parts: Part[],
+  pipeline: PartPipeline,
+  signal: AbortSignal,
+): Promise<void> {
+  let earlierSeen: Promise<unknown> = Promise.resolve();
+  return forEachPart(
+    parts,
+    pipeline.widen,
+    (part, stop) =>
+      pipeline.memory.holding(part.length, async () => {
+        const earlier = earlierSeen;
+        const seen = (async (): Promise<Buffer> => {
+          const bytes = await pipeline.fetch(part, stop);
+          await earlier;
+          pipeline.inOrder(bytes);
+          return bytes;
+        })();
+        earlierSeen = seen;
+        await pipeline.deliver(part, await seen, stop);
+      }),
+    signal,
+  );
+}

@@ -1,0 +1,155 @@
+import { createHash, hash, subtle } from 'node:crypto';
+import { Semaphore } from '../semaphore.ts';
+import type { Attributes, ObjectRef, Part } from '../stores/blob-store.ts';
+import { StoreError, unless } from '../stores/store-error.ts';
+import { MIB } from '../units.ts';
+import { checkFor, CorruptBlob } from './blob-names.ts';
+import { pipeParts, planParts } from './parts.ts';
+import { uploadInParts, type UploadEnds, type UploadInProgress } from './resumable-upload.ts';
+import { SMALL_ITEM } from './work-queue.ts';
+
+/** A blob up to this size moves in one read and one write, and a larger one in parts of it. */
+export const PART_SIZE = 8 * MIB;
+
+/** Small blobs have a budget of their own, so they never wait for large ones' memory. */
+const MEMORY = { small: 32 * MIB, large: 128 * MIB };
+
+export interface BlobJob {
+  from: ObjectRef;
+  name: string;
+  /** Where it goes in the target. */
+  key: string;
+  advance: (bytes: number) => void;
+}
+
+interface WholeObject {
+  bytes: Buffer;
+  sha256: string;
+  attributes: Attributes;
+}
+
+/** Off the main thread, which is busy with the hash of the whole blob. */
+const sha256Of = async (bytes: Buffer): Promise<string> =>
+  Buffer.from(await subtle.digest('SHA-256', bytes as Buffer<ArrayBuffer>)).toString('hex');
+
+/** Moves bytes through this machine's memory, hashing them on the way. */
+export class Streamer {
+  readonly #ends: UploadEnds;
+  readonly #widen: boolean;
+  readonly #memory = { small: new Semaphore(MEMORY.small), large: new Semaphore(MEMORY.large) };
+
+  /** Under a bandwidth limit, more parts at once would only lose more to an interruption. */
+  constructor(ends: UploadEnds, bandwidthLimited: boolean) {
+    this.#ends = ends;
+    this.#widen = !bandwidthLimited;
+  }
+
+  /** Fails with `CorruptBlob`, and writes nothing visible, unless the bytes match the name. */
+  copy(job: BlobJob, signal: AbortSignal): Promise<void> {
+    if (job.from.size > PART_SIZE) return this.#copyInParts(job, signal);
+    return this.withWhole(job.from, signal, async ({ bytes, sha256, attributes }) => {
+      const check = checkFor(job.name);
+      const actual = check === 'sha1' ? hash('sha1', bytes) : sha256;
+      if (check !== 'size' && actual !== job.name) throw new CorruptBlob(job.name, actual);
+      const kept = this.#ends.keepAttributes ? attributes : undefined;
+      await this.#ends.target.write(job.key, bytes, { sha256, attributes: kept }, signal);
+    });
+  }
+
+  /** Holds an object of at most `PART_SIZE` in memory while `use` runs. */
+  withWhole(
+    from: ObjectRef,
+    signal: AbortSignal,
+    use: (object: WholeObject) => Promise<void>,
+  ): Promise<void> {
+    const { source } = this.#ends;
+    return this.#memory[from.size <= SMALL_ITEM ? 'small' : 'large'].holding(
+      from.size,
+      async () => {
+        const { bytes, attributes } = await source.read(
+          from.key,
+          { version: from.version },
+          signal,
+        );
+        if (bytes.length !== from.size)
+          throw new StoreError('changed', `${from.key} is no longer the size it was listed with.`);
+        await use({ bytes, attributes, sha256: hash('sha256', bytes) });
+      },
+    );
+  }
+
+  /** Reads an object of any size, only to learn its SHA-256. */
+  async sha256(
+    from: ObjectRef,
+    advance: (bytes: number) => void,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const whole = createHash('sha256');
+    await pipeParts(
+      planParts(from.size, PART_SIZE, Infinity),
+      {
+        memory: this.#memory.large,
+        widen: this.#widen,
+        fetch: (part, stop) => this.#readPart(from, part, stop),
+        inOrder(bytes) {
+          whole.update(bytes);
+          advance(bytes.length);
+        },
+        deliver: () => Promise.resolve(),
+      },
+      signal,
+    );
+    return whole.digest('hex');
+  }
+
+  #copyInParts({ from, name, key, advance }: BlobJob, signal: AbortSignal): Promise<void> {
+    const { target } = this.#ends;
+    const parts = planParts(from.size, PART_SIZE, target.maxParts);
+    const check = checkFor(name);
+    const fill = async (progress: UploadInProgress): Promise<void> => {
+      const whole = check === 'size' ? undefined : createHash(check);
+      await pipeParts(
+        parts,
+        {
+          memory: this.#memory.large,
+          widen: this.#widen,
+          // A hash cannot be saved half way, so kept parts are read again, but not sent again.
+          fetch: async (part, stop) =>
+            (await this.#readBack(progress, part, stop)) ?? this.#readPart(from, part, stop),
+          inOrder: (bytes) => whole?.update(bytes),
+          async deliver(part, bytes, stop) {
+            const sha256 = await sha256Of(bytes);
+            if (progress.kept(part)?.sha256 !== sha256) {
+              const receipt = await target.writePart(progress.upload, part, bytes, sha256, stop);
+              progress.finished({ part: part.index, receipt, sha256 });
+            }
+            advance(part.length);
+          },
+        },
+        signal,
+      );
+      const actual = whole?.digest('hex') ?? name;
+      if (actual !== name) throw new CorruptBlob(name, actual);
+    };
+    return uploadInParts(this.#ends, { from, key, parts, route: 'streamed' }, fill, signal);
+  }
+
+  async #readPart({ key, version }: ObjectRef, range: Part, signal: AbortSignal): Promise<Buffer> {
+    return (await this.#ends.source.read(key, { range, version }, signal)).bytes;
+  }
+
+  /** Takes a kept part from the target's own disk. One that is damaged there is marked to be sent again. */
+  async #readBack(
+    progress: UploadInProgress,
+    part: Part,
+    signal: AbortSignal,
+  ): Promise<Buffer | undefined> {
+    const { readPart } = this.#ends.target;
+    const kept = progress.kept(part);
+    if (!kept || !readPart) return undefined;
+    const bytes = await unless(['changed', 'not-found'], readPart(progress.upload, part, signal));
+    if (bytes && (await sha256Of(bytes)) === kept.sha256) return bytes;
+    progress.finished({ ...kept, sha256: null });
+    return undefined;
+  }
+}
