@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+import type { LogLine } from '../../../shared/runs.ts';
+import { reportLines } from '../follow-run.ts';
+import { findingLines, show, table, type JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+const RUNS_LISTED = 50;
+
+function logText({ time, level, msg, ...details }: LogLine): string {
+  const rest = Object.keys(details).length === 0 ? '' : ` ${JSON.stringify(details)}`;
+  return `${time} ${level.padEnd(5)} ${msg}${rest}`;
+}
+
+export function addRunCommands(program: Command): void {
+  program
+    .command('runs [run]')
+    .description("list the latest runs, or show one run's result")
+    .option('--findings', "print all of the run's findings")
+    .option('--blobs', 'print each blob that the run copied, with its route and check')
+    .option('--json', 'print JSON; with --findings or --blobs, one object a line')
+    .action(
+      (
+        id: string | undefined,
+        options: JsonOption & { findings?: boolean; blobs?: boolean },
+        command: Command,
+      ) =>
+        withEngine(async ({ runs }) => {
+          if (id === undefined) {
+            if (options.findings ?? options.blobs)
+              command.error('error: --findings and --blobs need a run');
+            const latest = runs.list(RUNS_LISTED);
+            const rows = latest.map(({ run, status, title }) => [run, status, title]);
+            await show(options, { runs: latest }, table([['RUN', 'STATUS', 'WORK'], ...rows]));
+            return;
+          }
+          const report = runs.report(id);
+          if (options.findings) {
+            for (const found of runs.findings(report.run))
+              await show(options, found, findingLines(found));
+          } else if (options.blobs) {
+            for (const blob of runs.copies(report.run))
+              await show(options, blob, [Object.values(blob).join('  ')]);
+          } else {
+            await show(options, report, reportLines(report));
+          }
+        }),
+    );
+
+  program
+    .command('logs <run>')
+    .description("print a run's log")
+    .option('--json', 'print one JSON object a line')
+    .action((run: string, options: JsonOption) =>
+      withEngine(async (engine) => {
+        for await (const line of engine.readLog(run)) await show(options, line, [logText(line)]);
+      }),
+    );
+}

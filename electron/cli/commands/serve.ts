@@ -1,0 +1,40 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import { print } from '../output.ts';
+
+function parsePort(typed: string): number {
+  if (/^\d{1,5}$/.test(typed.trim()) && Number(typed) <= 65535) return Number(typed);
+  throw new InvalidArgumentError('A port is a number from 0 to 65535.');
+}
+
+/** `workerFile` is the built engine thread, which lies beside the built command line. */
+export function addServeCommand(program: Command, workerFile: URL): void {
+  program
+    .command('serve')
+    .description('show the app in a browser, on this machine only')
+    .option('--port <number>', 'the port; 0 takes a free one', parsePort, 0)
+    .option('--no-open', 'print the address without opening a browser')
+    .action(async (options: { port: number; open: boolean }) => {
+      const { startEngineThread } = await import('../../api/engine-thread.ts');
+      const { listenOnLoopback } = await import('../loopback.ts');
+      const thread = await startEngineThread(workerFile, {});
+      try {
+        const server = await listenOnLoopback(thread.fetch, options.port);
+        const stopped = new Promise((resolve) =>
+          process.on('SIGINT', resolve).on('SIGTERM', resolve),
+        );
+        await print([`Crossdock is at ${server.url}`, 'Press Ctrl-C to stop.']);
+        if (options.open) await openBrowser(server.url);
+        await stopped;
+        server.close();
+      } finally {
+        await thread.close();
+      }
+    });
+}
+
+/** The address has been printed, so a machine with no browser needs no error. */
+async function openBrowser(url: string): Promise<void> {
+  const { default: open } = await import('open');
+  const browser = await open(url).catch(() => undefined);
+  browser?.on('error', () => undefined);
+}

@@ -1,0 +1,170 @@
+import type { Command } from 'commander';
+import type { SetInput, SetView } from '../../../shared/sets.ts';
+import { formatNumber } from '../../../shared/wording.ts';
+import type { SavedSet } from '../../engine/content/manage-sets.ts';
+import type { ContentNode } from '../../engine/staging/node.ts';
+import { findingLines, print, printable, show, table, warn, type JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+type SetFlags = Partial<Omit<SetInput, 'name' | 'paths' | 'exclude'>> &
+  JsonOption & { path?: string[]; exclude?: string[] | false };
+
+const JSON_HELP = 'print JSON';
+const collect = (value: string, earlier: string[] | false | undefined): string[] => [
+  ...(Array.isArray(earlier) ? earlier : []),
+  value,
+];
+
+function withDefinitionFlags(command: Command): Command {
+  return command
+    .option('--kind <kind>', 'the kind of source; detected when left out')
+    .option('--datastore <location>', 'a data store for "extract --pre-copy"')
+    .option('--path <path>', 'take only this path of the source; repeatable (default: /)', collect)
+    .option('--exclude <glob>', 'leave out what matches; repeatable', collect)
+    .option('--include-versions', 'take version histories, from sources that have them')
+    .option('--json', JSON_HELP);
+}
+
+function toInput({ path, exclude, ...rest }: SetFlags): Partial<SetInput> {
+  return { ...rest, paths: path, exclude: exclude === false ? [] : exclude };
+}
+
+function setLines(set: SetView): string[] {
+  const { lastRun } = set;
+  return table([
+    ['Name', set.name],
+    ['Source', `${set.source} (${set.kind})`],
+    ['Staging', set.staging],
+    ...(set.datastore === null ? [] : [['Data store', set.datastore]]),
+    ['Paths', set.paths.join(', ')],
+    ['Exclusions', set.exclude.join(', ') || 'none'],
+    ['Versions', set.includeVersions ? 'included' : 'not included'],
+    ['Last run', lastRun ? `${lastRun.run}, ${lastRun.status}` : 'none'],
+  ]);
+}
+
+const showSaved = (options: JsonOption, { set, findings }: SavedSet): Promise<void> =>
+  show(options, { ...set, findings }, [...setLines(set), ...findings.flatMap(findingLines)]);
+
+export function addSetCommands(program: Command): void {
+  const set = program.command('set').description('create and manage migration sets');
+
+  withDefinitionFlags(
+    set
+      .command('create <name>')
+      .description('define a set: a source, its paths and a staging container')
+      .requiredOption('--source <location>', 'where the content is')
+      .requiredOption('--staging <location>', 'the staging container'),
+  ).action((name: string, flags: SetFlags & { source: string; staging: string }) =>
+    withEngine(async (engine) => {
+      await showSaved(
+        flags,
+        await engine.createSet({
+          ...toInput(flags),
+          name,
+          source: flags.source,
+          staging: flags.staging,
+        }),
+      );
+    }),
+  );
+
+  withDefinitionFlags(
+    set
+      .command('edit <name>')
+      .description('change a set; --path and --exclude replace the whole list')
+      .option('--source <location>', 'where the content is')
+      .option('--staging <location>', 'the staging container'),
+  )
+    .option('--no-exclude', 'drop every exclusion')
+    .option('--no-include-versions', 'stop taking version histories')
+    .action((name: string, flags: SetFlags) =>
+      withEngine(async (engine) => showSaved(flags, await engine.editSet(name, toInput(flags)))),
+    );
+
+  set
+    .command('attach [name]')
+    .description('take a set that is already in a staging container')
+    .requiredOption('--staging <location>', 'the staging container')
+    .option(
+      '--source <location>',
+      'where this machine reaches the source, if that differs or needs a SAS',
+    )
+    .option('--json', JSON_HELP)
+    .action((name: string | undefined, flags: JsonOption & { staging: string; source?: string }) =>
+      withEngine(async (engine) => showSaved(flags, await engine.attachSet({ ...flags, name }))),
+    );
+
+  set
+    .command('list')
+    .description('list the sets on this machine')
+    .option('--json', JSON_HELP)
+    .action((options: JsonOption) =>
+      withEngine((engine) => {
+        const sets = engine.listSets();
+        const rows = sets.map((each) => [
+          each.name,
+          each.lastRun?.status ?? 'none',
+          each.source,
+          each.staging,
+        ]);
+        const empty = ['There are no sets. Create one with "crossdock set create".'];
+        return show(
+          options,
+          { sets },
+          sets.length === 0 ? empty : table([['NAME', 'LAST RUN', 'SOURCE', 'STAGING'], ...rows]),
+        );
+      }),
+    );
+
+  set
+    .command('show <name>')
+    .description('show one set')
+    .option('--json', JSON_HELP)
+    .action((name: string, options: JsonOption) =>
+      withEngine((engine) => {
+        const found = engine.showSet(name);
+        return show(options, found, setLines(found));
+      }),
+    );
+
+  set
+    .command('delete <name>')
+    .description('forget a set on this machine; its staging container is kept')
+    .option('--json', JSON_HELP)
+    .action((name: string, options: JsonOption) =>
+      withEngine((engine) => {
+        const gone = engine.deleteSet(name);
+        return show(options, gone, [
+          `Deleted "${gone.name}". Anything it staged is still in ${gone.staging}.`,
+        ]);
+      }),
+    );
+
+  program
+    .command('ls <name>')
+    .description("list a set's staged nodes, from the container alone")
+    .option('--json', 'print one JSON object a line')
+    .action((name: string, { json }: JsonOption) =>
+      withEngine(async (engine) => {
+        let listed = 0;
+        await engine.listNodes(name, (nodes) => {
+          listed += nodes.length;
+          return print(nodes.map(json ? nodeJson : nodeLine));
+        });
+        if (listed === 0)
+          warn([`Nothing of "${name}" is staged yet. Run "crossdock extract" first.`]);
+      }),
+    );
+}
+
+function nodeJson({ path, type, state, blobs, properties }: ContentNode): string {
+  return JSON.stringify({ path, type, state, blobs, properties });
+}
+
+function nodeLine({ path, type, blobs, properties }: ContentNode): string {
+  const size =
+    blobs.length === 0 ? '' : formatNumber(blobs.reduce((sum, blob) => sum + blob.size, 0));
+  const target = type === 'symlink' ? ` -> ${String(properties.target?.value)}` : '';
+  return printable(`${type.padEnd(8)}${size.padStart(16)}  ${path}${target}`);
+}

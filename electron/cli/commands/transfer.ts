@@ -1,0 +1,58 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import type { TransferOptions } from '../../engine/content/start-runs.ts';
+import { LAYOUTS, type Layout } from '../../engine/stores/layouts.ts';
+import { followRun } from '../follow-run.ts';
+import type { JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+type CommonOptions = TransferOptions & JsonOption;
+
+function withTransferOptions(command: Command): Command {
+  return command
+    .option('--bandwidth <rate>', 'limit each direction, as in 20MB/s or 100Mbps')
+    .option(
+      '--no-server-side',
+      'stream and hash every blob, even where the stores could copy it themselves',
+    )
+    .option('--json', 'print the result as one JSON object');
+}
+
+function parseLayout(typed: string): Layout {
+  const layout = LAYOUTS.find((known) => known === typed.trim().toLowerCase());
+  if (layout) return layout;
+  throw new InvalidArgumentError(`The layouts are ${LAYOUTS.join(', ')}.`);
+}
+
+export function addTransferCommands(program: Command): void {
+  const precopy = program
+    .command('precopy')
+    .description("copy a data store's blobs to another store, skipping those it has")
+    .argument('<from>', 'the data store, in any layout')
+    .argument('<to>', 'the store to copy into')
+    .option(
+      '--layout <layout>',
+      `how blobs are named in <to>: ${LAYOUTS.join(', ')}`,
+      parseLayout,
+      'flat',
+    )
+    .option('--dry-run', 'list and compare, but write nothing');
+  withTransferOptions(precopy).action(
+    (from: string, to: string, options: CommonOptions & { layout: Layout; dryRun?: boolean }) =>
+      withEngine(async (engine) => {
+        await followRun(engine.precopy({ ...options, from, to }), options);
+      }),
+  );
+
+  const extract = program
+    .command('extract')
+    .description("stage a set's nodes and blobs; after the first time, only what changed")
+    .argument('<name>', 'the migration set')
+    .option('--overwrite-staging', 'rebuild the node index from nothing, keeping every blob')
+    .option('--pre-copy', "first pre-copy the set's data store into staging");
+  withTransferOptions(extract).action(
+    (name: string, options: CommonOptions & { overwriteStaging?: boolean; preCopy?: boolean }) =>
+      withEngine(async (engine) => {
+        await followRun(engine.extract({ ...options, name }), options);
+      }),
+  );
+}

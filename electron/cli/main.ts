@@ -1,0 +1,66 @@
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { finding, type Finding } from '../../shared/findings.ts';
+import { emptyProgress } from '../../shared/runs.ts';
+import { redact } from '../engine/redact.ts';
+import { explain } from '../engine/runs/explain.ts';
+import { addDemoCommand } from './commands/demo.ts';
+import { addNetworkCommands } from './commands/network.ts';
+import { addRunCommands } from './commands/runs.ts';
+import { addServeCommand } from './commands/serve.ts';
+import { addSetCommands } from './commands/sets.ts';
+import { addTransferCommands } from './commands/transfer.ts';
+import { EXIT, findingLines, print, warn } from './output.ts';
+
+const HELP_FOOTER = `
+A location is one of:
+  a folder
+  s3://bucket/prefix?endpoint=URL&region=R&profile=P
+  https://ACCOUNT.blob.core.windows.net/container/prefix?SAS
+  azblob://container/prefix?account=NAME
+
+Exit status: 0 complete, 1 failed or stopped, 2 wrong usage, 3 incomplete.`;
+
+const program = new Command('crossdock')
+  .description(manifest.description)
+  .version(manifest.version)
+  .addHelpText('after', HELP_FOOTER)
+  .showHelpAfterError('Add --help to see the usage.')
+  .exitOverride()
+  // Commander repeats the arguments that it does not expect, and one may be a SAS.
+  .configureOutput({ writeErr: (text) => process.stderr.write(redact(text)) });
+
+addDemoCommand(program);
+addServeCommand(program, new URL('worker.js', import.meta.url));
+addSetCommands(program);
+addTransferCommands(program);
+addRunCommands(program);
+addNetworkCommands(program);
+
+/** A failure before any run began has the same JSON shape as a failed run. */
+async function fail(reason: Finding, alreadyShown: boolean): Promise<void> {
+  process.exitCode = reason.code === 'invalid-input' ? EXIT.usage : EXIT.failed;
+  if (!alreadyShown) warn(findingLines(reason));
+  if (!process.argv.includes('--json')) return;
+  const { blobs, nodes } = emptyProgress();
+  await print([JSON.stringify({ run: null, status: 'failed', blobs, nodes, findings: [reason] })]);
+}
+
+// A reader such as "head" may leave early, and so may whatever watches the progress.
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? process.exitCode : EXIT.failed),
+);
+process.stderr.on('error', () => undefined);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) {
+    await fail(explain(error), false);
+  } else if (error.exitCode !== 0) {
+    await fail(
+      finding('invalid-input', redact(error.message), { remedy: 'Add --help to see the usage.' }),
+      true,
+    );
+  }
+}

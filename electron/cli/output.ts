@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import type { Finding } from '../../shared/findings.ts';
+
+export const EXIT = {
+  complete: 0,
+  failed: 1,
+  stopped: 1,
+  running: 1,
+  usage: 2,
+  incomplete: 3,
+} as const;
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+/** A file name may hold escape sequences, which a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(
+    /\p{Cc}/gu,
+    (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
+}
+
+/** Resolves once standard output can take more, so that a long listing is not buffered whole. */
+export async function print(lines: string[]): Promise<void> {
+  if (lines.length > 0 && !process.stdout.write(`${lines.join('\n')}\n`))
+    await once(process.stdout, 'drain');
+}
+
+/** Prints one JSON value, or the lines that say the same to a person. */
+export function show({ json }: JsonOption, value: unknown, lines: string[]): Promise<void> {
+  return print(json ? [JSON.stringify(value)] : lines.map(printable));
+}
+
+export function findingLines({ severity, code, message, remedy }: Finding): string[] {
+  return [`${severity} [${code}] ${message}`, `  ${remedy}`];
+}
+
+export function warn(lines: string[]): void {
+  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(''));
+}
+
+export function table(rows: string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    Math.max(...rows.map((row) => row[column]?.length ?? 0)),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
