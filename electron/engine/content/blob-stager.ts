@@ -9,27 +9,33 @@ import type { Inventory } from '../transfer/inventory.ts';
 export class BlobStager {
   readonly #inventory: Inventory;
   readonly #run: Run;
-  readonly #account: Statement;
-  readonly #accounted: Statement;
+  readonly #count: Statement;
+  readonly #noteCopied: Statement;
+  readonly #wasCopied: Statement;
   readonly #inFlight = new Map<string, Promise<void>>();
 
   constructor(scratch: Db, inventory: Inventory, run: Run) {
-    scratch.exec('CREATE TABLE accounted (name TEXT PRIMARY KEY) WITHOUT ROWID');
+    scratch.exec('CREATE TABLE counted (name TEXT PRIMARY KEY, copied INTEGER) WITHOUT ROWID');
     this.#inventory = inventory;
     this.#run = run;
-    this.#account = scratch.prepare('INSERT OR IGNORE INTO accounted VALUES (?)');
-    this.#accounted = scratch.prepare('SELECT 1 FROM accounted WHERE name = ?');
+    this.#count = scratch.prepare('INSERT OR IGNORE INTO counted VALUES (?, 0)');
+    this.#noteCopied = scratch.prepare('INSERT OR REPLACE INTO counted VALUES (?, 1)');
+    this.#wasCopied = scratch.prepare('SELECT 1 FROM counted WHERE name = ? AND copied');
+  }
+
+  /** For a name that the run has counted already, in a pre-copy. */
+  markCounted(name: string): void {
+    this.#count.run(name);
   }
 
   /** Whether staging has all these blobs. If so, they are counted as skipped. */
   reuse(blobs: ContentNode['blobs']): boolean {
     const staged = blobs.every(
       ({ name, size }) =>
-        this.#inventory.sizeOf(name) === size || this.#accounted.get(name) !== undefined,
+        this.#inventory.sizeOf(name) === size || this.#wasCopied.get(name) !== undefined,
     );
     if (!staged) return false;
-    for (const { name } of blobs)
-      this.#run.progress.blobs.skipped += this.#account.run(name).changes;
+    for (const { name } of blobs) this.#run.progress.blobs.skipped += this.#count.run(name).changes;
     return true;
   }
 
@@ -42,7 +48,7 @@ export class BlobStager {
     const copying = object
       .copyTo(BLOBS + name)
       .then((copied) => {
-        this.#account.run(name);
+        this.#noteCopied.run(name);
         this.#run.copied(copied);
       })
       .finally(() => this.#inFlight.delete(name));

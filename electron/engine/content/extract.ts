@@ -29,7 +29,7 @@ export interface ExtractionJob {
   allowServerSide: boolean;
   bytesASecond: number | undefined;
   /** Runs under the lock, once the extraction is sure to go ahead. */
-  beforeScan(): Promise<void>;
+  beforeScan(markCounted: (blobName: string) => void): Promise<void>;
 }
 
 /** The log names this many of a top-up's changes. All are counted. */
@@ -59,7 +59,7 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
       latest === 0 || job.overwrite ? undefined : await generations.manifest(latest, signal);
     if (previous) requireSameSet(previous.set, job);
     await writeDefinition(stores.staging, set, signal);
-    await job.beforeScan();
+
     await buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1);
   } finally {
     scratch.close();
@@ -108,6 +108,11 @@ async function buildGeneration(
   const inventory = new Inventory(scratch);
   const uncommitted = new UncommittedNodes(state, setIdOf(job.set.name));
 
+  const stager = new BlobStager(scratch, inventory, run);
+  await job.beforeScan((name) => {
+    stager.markCounted(name);
+  });
+
   run.enter('listing');
   await together(
     [
@@ -129,7 +134,7 @@ async function buildGeneration(
     keepAttributes: false,
     bandwidthLimited: job.bytesASecond !== undefined,
   });
-  const stager = new BlobStager(scratch, inventory, run);
+
   const collector = new NodeCollector({
     source: job.source,
     copier,
@@ -153,7 +158,7 @@ async function buildGeneration(
     uncommitted.clear();
   });
   if (previous) logChanges(comparison, run);
-  if (progress.work.listed <= 1 && collector.complete) {
+  if (chunks.length === 1 && chunks[0]?.nodes === 1 && collector.complete) {
     run.report(finding('source-empty', `Nothing was found in ${job.set.source}.`));
   }
   if (progress.routes.serverSide > 0) {

@@ -22,6 +22,8 @@ export interface PrecopyJob {
   dryRun: boolean;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
+  /** Told of each blob that the run's counts include. */
+  onCounted?: (name: string) => void;
 }
 
 /** Listing this many objects costs a store about as much as looking up one. */
@@ -101,6 +103,7 @@ class Precopy {
 
     const decidePage = this.#scratch.transaction((page: SourceBlob[]) => {
       for (const blob of page) {
+        this.#job.onCounted?.(blob.name);
         const size = this.#inventory.sizeOf(blob.name);
         if (size === blob.size) {
           blobs.skipped++;

@@ -91,6 +91,7 @@ export function startExtraction(
     session: StoreSession,
     target: BlobStore,
     run: Run,
+    onCounted: (name: string) => void,
   ): Promise<void> {
     if (!set.datastore) {
       run.report(
@@ -102,7 +103,15 @@ export function startExtraction(
     await requireSource(datastore);
     const source = await session.open(datastore, 'source');
     await precopy(
-      { source, target, targetPrefix: BLOBS, layout: 'flat', dryRun: false, ...transfer },
+      {
+        source,
+        target,
+        targetPrefix: BLOBS,
+        layout: 'flat',
+        dryRun: false,
+        onCounted,
+        ...transfer,
+      },
       run,
       state,
     );
@@ -137,9 +146,9 @@ export function startExtraction(
             stores,
             overwrite: input.overwriteStaging ?? false,
             ...transfer,
-            async beforeScan(): Promise<void> {
+            async beforeScan(markCounted: (name: string) => void): Promise<void> {
               sets.bind(set);
-              if (input.preCopy) await precopyDatastore(session, stores.staging, run);
+              if (input.preCopy) await precopyDatastore(session, stores.staging, run, markCounted);
             },
           };
           await extract(job, run, state);

@@ -9,7 +9,7 @@ const MAX_DOUBLE_STARS = 3;
 
 const OPTIONS = {
   dot: true,
-  strictBrackets: true,
+
   noextglob: true,
   nonegate: true,
   flags: 's',
@@ -21,7 +21,7 @@ const OPTIONS = {
  * matched from the source's root. Composed and decomposed accents are the same.
  */
 function compile(pattern: string): RegExp {
-  // Brackets and bars are common in file names, and picomatch would read them as a regular expression.
+  // Parentheses and bars are common in file names, and picomatch would read them as a regular expression.
   const glob = pattern.normalize('NFC').replace(/[()|"+]/g, '\\$&');
   return picomatch.makeRe(glob.includes('/') ? glob.replace(/^\//, '') : `**/${glob}`, OPTIONS);
 }
@@ -62,15 +62,15 @@ export function parseExclusion(typed: string): string {
   if (/^[*/]+$/.test(pattern) && names.filter((name) => name === '*').length <= 1) {
     throw refuse('would exclude everything', 'Narrow it, or name what to take with paths.');
   }
-  try {
-    compile(pattern);
-  } catch (error) {
-    throw refuse(
-      `is not a valid pattern (${(error as Error).message.split(' - ')[0] ?? ''})`,
-      'Close each [ and {. Match a literal [ with [[].',
-    );
+  if (/[[{]/.test(withoutPairs(pattern))) {
+    throw refuse('is not a valid pattern', 'Close each [ and {. Match a literal [ with [[].');
   }
   return pattern;
+}
+
+function withoutPairs(pattern: string): string {
+  const inner = pattern.replace(/\[[^\]]+\]/g, '').replace(/\{[^{}]*\}/g, '');
+  return inner === pattern ? pattern : withoutPairs(inner);
 }
 
 /** Judges one node path against stored patterns. The root is never excluded. */

@@ -4,7 +4,7 @@ import type { BlobStore, WriteOptions } from '../stores/blob-store.ts';
 import { unless } from '../stores/store-error.ts';
 
 /** Every JSON document in a container carries it. See docs/staging-format.md. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 const versioned = z.object({ version: z.number().int() });
 

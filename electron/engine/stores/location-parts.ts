@@ -46,7 +46,8 @@ export function joinLocation(
       value === undefined ? [] : [`${name}=${value.replace(/[%&+#]/g, encodeURIComponent)}`],
     )
     .join('&');
-  return `${scheme}://${`${root}/${prefix}`.slice(0, -1)}${query === '' ? '' : `?${query}`}`;
+  // Spaces around a typed location do not count, so a prefix that ends in one keeps its slash.
+  return `${scheme}://${`${root}/${prefix}`.replace(/(?<!\s)\/$/, '')}${query === '' ? '' : `?${query}`}`;
 }
 
 /** Returns a service's address with no closing slash. */

@@ -30,7 +30,7 @@ interface WholeObject {
 
 /** Off the main thread, which is busy with the hash of the whole blob. */
 const sha256Of = async (bytes: Buffer): Promise<string> =>
-  Buffer.from(await subtle.digest('SHA-256', bytes as Buffer<ArrayBuffer>)).toString('hex');
+  Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');
 
 /** Moves bytes through this machine's memory, hashing them on the way. */
 export class Streamer {

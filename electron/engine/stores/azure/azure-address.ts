@@ -31,12 +31,12 @@ export function hasAccountInPath({ hostname, port }: URL): boolean {
   return /^[\d.]+$|^[^.]+$/.test(hostname) || (port !== '' && !hostname.includes('.blob.'));
 }
 
-export function accountOf(endpoint: string): string {
+function accountOf(endpoint: string): string {
   const url = new URL(endpoint);
   return (hasAccountInPath(url) ? url.pathname.split('/')[1] : url.hostname.split('.')[0]) ?? '';
 }
 
-export function parseConnectionString(text: string): AccountSettings {
+function parseConnectionString(text: string): AccountSettings {
   const fields = new Map<string, string>();
   for (const field of text
     .trim()

@@ -1,51 +1,79 @@
-import fs from 'node:fs';
-import { promisify } from 'node:util';
+import fs, { type BigIntStats } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { KIB } from '../../units.ts';
 import type { ByteRange } from '../blob-store.ts';
 import { StoreError } from '../store-error.ts';
+import type { DiskAccess } from './disk-access.ts';
 import { sizeInVersion, versionOf } from './walk.ts';
-
-// These cost less than fs/promises, which builds a FileHandle for each file.
-const open = promisify(fs.open);
-const read = promisify(fs.read);
-const fstat = promisify(fs.fstat);
-const close = promisify(fs.close);
 
 /** A file swapped for a link is not followed, and one swapped for a pipe cannot block the open. */
 const READ_FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 
+const LARGEST_DIRECT_READ = 256 * KIB;
+
+interface RawRead {
+  /** Shorter than the range if the file is. */
+  bytes: Buffer;
+  statsAfter: BigIntStats;
+}
+
 /** Reads a file or a range of it. The version is checked after the read, so it covers every byte. */
 export async function readPinned(
+  disk: DiskAccess,
   file: string,
   { range, version }: { range?: ByteRange; version?: string },
 ): Promise<Buffer> {
-  const descriptor = await open(file, READ_FLAGS);
+  const wanted = range ?? {
+    offset: 0,
+    length: version === undefined ? (await fs.promises.lstat(file)).size : sizeInVersion(version),
+  };
+  const pooled = (): Promise<RawRead> => readPooled(file, wanted);
+  const { bytes, statsAfter } = await (wanted.length > LARGEST_DIRECT_READ
+    ? pooled()
+    : disk.call(() => readDirectly(file, wanted), pooled));
+  if (
+    bytes.length < wanted.length ||
+    (version !== undefined && version !== versionOf(statsAfter))
+  ) {
+    throw new StoreError('changed', `${file} changed while it was being read.`);
+  }
+  return bytes;
+}
+
+function readDirectly(file: string, { offset, length }: ByteRange): RawRead {
+  const descriptor = fs.openSync(file, READ_FLAGS);
   try {
-    const { offset, length } = range ?? { offset: 0, length: await wholeSize(descriptor, version) };
     const bytes = Buffer.allocUnsafe(length);
     let filled = 0;
-    while (filled < length) {
-      const { bytesRead } = await read(descriptor, bytes, filled, length - filled, offset + filled);
-      if (bytesRead === 0) break;
-      filled += bytesRead;
+    for (let step = -1; step !== 0 && filled < length; filled += step) {
+      step = fs.readSync(descriptor, bytes, filled, length - filled, offset + filled);
     }
-    const moved =
-      version !== undefined && version !== versionOf(await fstat(descriptor, { bigint: true }));
-    if (moved || filled < length)
-      throw new StoreError('changed', `${file} changed while it was being read.`);
-    return bytes;
+    return {
+      bytes: bytes.subarray(0, filled),
+      statsAfter: fs.fstatSync(descriptor, { bigint: true }),
+    };
   } finally {
-    await close(descriptor);
+    fs.closeSync(descriptor);
   }
 }
 
-/** A file that has grown since it was listed is not read whole only to be refused. */
-async function wholeSize(descriptor: number, version: string | undefined): Promise<number> {
-  return version === undefined ? (await fstat(descriptor)).size : sizeInVersion(version);
+async function readPooled(file: string, { offset, length }: ByteRange): Promise<RawRead> {
+  const handle = await open(file, READ_FLAGS);
+  try {
+    const bytes = Buffer.allocUnsafe(length);
+    let filled = 0;
+    for (let step = -1; step !== 0 && filled < length; filled += step) {
+      step = (await handle.read(bytes, filled, length - filled, offset + filled)).bytesRead;
+    }
+    return { bytes: bytes.subarray(0, filled), statsAfter: await handle.stat({ bigint: true }) };
+  } finally {
+    await handle.close();
+  }
 }
 
 /** Writes into an existing file, and returns once the bytes are on the disk. */
 export async function writeInto(file: string, bytes: Buffer, offset: number): Promise<void> {
-  const handle = await fs.promises.open(file, 'r+');
+  const handle = await open(file, 'r+');
   try {
     for (let done = 0; done < bytes.length;) {
       done += (await handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;

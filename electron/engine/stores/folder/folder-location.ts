@@ -8,18 +8,28 @@ import type { LocationParser } from '../location.ts';
 const NOT_A_FOLDER = /^[\w.+-]{2,}:|\0|AccountKey=|SharedAccessSignature=/i;
 
 export const parseFolderLocation: LocationParser = (typed) => {
-  const plain = /^file:\/\/\//i.test(typed) ? fileURLToPath(typed) : typed;
-  if (NOT_A_FOLDER.test(plain)) return undefined;
+  const plain = /^file:\/\/\//i.test(typed) ? pathIn(typed) : typed;
+  if (plain === undefined || NOT_A_FOLDER.test(plain)) return undefined;
   const folder = path.resolve(plain.replace(/^~(?=$|[/\\])/, homedir));
+  const exact = /\s$/.test(folder) ? folder + path.sep : folder;
   return {
-    text: folder,
-    label: folder,
+    // Spaces around a typed location do not count, so a name that ends in one keeps a slash after it.
+    text: exact,
+    label: exact,
     folder,
     place: () => path.join(throughLinks(folder), path.sep),
     credentialHome: () => 'nowhere',
     open: async (context) => (await import('./folder-store.ts')).openFolderStore(folder, context),
   };
 };
+
+function pathIn(fileUrl: string): string | undefined {
+  try {
+    return fileURLToPath(fileUrl);
+  } catch {
+    return undefined;
+  }
+}
 
 /** Resolves the links in as much of the path as exists. */
 function throughLinks(folder: string): string {

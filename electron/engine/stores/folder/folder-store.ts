@@ -4,6 +4,7 @@ import path from 'node:path';
 import type { BlobStore, ListEntry } from '../blob-store.ts';
 import type { StoreContext } from '../location.ts';
 import { StoreError, unless } from '../store-error.ts';
+import { DiskAccess } from './disk-access.ts';
 import { readPinned, writeInto } from './files.ts';
 import { classified, errorCode } from './folder-errors.ts';
 import { PARTIAL_FOLDER, PartialFiles } from './partial-files.ts';
@@ -49,6 +50,7 @@ export async function requireFolder(root: string): Promise<void> {
 
 /** A folder that does not exist yet is an empty store, and is made by the first write. */
 export function openFolderStore(root: string, { clock, bandwidth }: StoreContext): BlobStore {
+  const disk = new DiskAccess();
   const partials = new PartialFiles(root);
   const listings = new Map<string, AsyncGenerator<Walked[]>>();
 
@@ -92,7 +94,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
       }),
     read: (key, options, signal) =>
       classified('read', signal, async () => ({
-        bytes: await readPinned(fileFor(key), options),
+        bytes: await readPinned(disk, fileFor(key), options),
         attributes: NO_ATTRIBUTES,
       })),
     write: (key, bytes, { ifAbsent = false }, signal) =>
@@ -132,7 +134,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
         return receipts.filter((end) => Number(end) <= size);
       }),
     readPart: ({ id }, range, signal) =>
-      classified('read', signal, () => readPinned(partials.pathOf(id), { range })),
+      classified('read', signal, () => readPinned(disk, partials.pathOf(id), { range })),
     commitUpload: ({ key, id }, _receipts, signal) =>
       classified('write', signal, () => partials.publish(id, fileFor(key, refusal), false)),
     abortUpload: ({ id }, signal) =>

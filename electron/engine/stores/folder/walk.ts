@@ -1,10 +1,8 @@
-import { lstat as lstatWithCallback, type BigIntStats, type Dir } from 'node:fs';
-import { opendir } from 'node:fs/promises';
+import { lstatSync, type BigIntStats, type Dir } from 'node:fs';
+import { lstat, opendir } from 'node:fs/promises';
 import path from 'node:path';
-import { promisify } from 'node:util';
+import { DiskAccess } from './disk-access.ts';
 import { errorCode } from './folder-errors.ts';
-
-const lstat = promisify(lstatWithCallback);
 
 /** A key is relative to the root, with forward slashes. A folder may come once of each type. */
 export type Walked =
@@ -27,9 +25,14 @@ export function versionOf({ size, mtimeNs, ctimeNs, ino }: BigIntStats): string 
 
 export const sizeInVersion = (version: string): number => parseInt(version, 36);
 
-export async function examine(root: string, key: string): Promise<Walked> {
+export async function examine(root: string, key: string, disk = new DiskAccess()): Promise<Walked> {
+  const file = path.join(root, key);
   try {
-    return { type: 'found', key, stats: await lstat(path.join(root, key), { bigint: true }) };
+    const stats = await disk.call(
+      () => lstatSync(file, { bigint: true }),
+      () => lstat(file, { bigint: true }),
+    );
+    return { type: 'found', key, stats };
   } catch (error) {
     return failure(key, error);
   }
@@ -54,12 +57,13 @@ export async function* walk(
   start: string,
   wanted: (key: string) => boolean,
 ): AsyncGenerator<Walked[]> {
+  const disk = new DiskAccess();
   const pending: PendingFolder[] = [{ key: start }];
   try {
     while (pending.length > 0) {
       const folders = pending.splice(-FOLDERS_AT_ONCE);
       const batch = (
-        await Promise.all(folders.map((folder) => readSome(root, folder, wanted)))
+        await Promise.all(folders.map((folder) => readSome(root, folder, wanted, disk)))
       ).flat();
       pending.push(...folders.filter((folder) => folder.handle));
       for (const entry of batch) {
@@ -77,6 +81,7 @@ async function readSome(
   root: string,
   folder: PendingFolder,
   wanted: (key: string) => boolean,
+  disk: DiskAccess,
 ): Promise<Walked[]> {
   const keys: string[] = [];
   const failures: Walked[] = [];
@@ -95,7 +100,7 @@ async function readSome(
     folder.handle = undefined;
   }
   return [
-    ...(await Promise.all(keys.filter(wanted).map((key) => examine(root, key)))),
+    ...(await Promise.all(keys.filter(wanted).map((key) => examine(root, key, disk)))),
     ...failures,
   ];
 }

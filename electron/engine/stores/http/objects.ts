@@ -4,7 +4,7 @@ import type { HttpResponse } from './transport.ts';
 import { notTheStore } from './xml.ts';
 
 /** Percent-encodes all but the characters that RFC 3986 leaves unreserved. */
-export function encodeStrictly(text: string): string {
+function encodeStrictly(text: string): string {
   return encodeURIComponent(text).replace(
     /[!'()*]/g,
     (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,

@@ -1,12 +1,8 @@
 import tls from 'node:tls';
 import type { Dispatcher } from 'undici';
-import { KIB } from '../../units.ts';
-import type { Pacer } from '../bandwidth.ts';
 import { StoreError } from '../store-error.ts';
-import type { HttpRequest, HttpResponse, NetworkSettings, Transport } from './transport.ts';
-
-/** The stall timer restarts with each slice written, so a slow upload is not taken for a dead one. */
-const UNPACED_SLICE = 256 * KIB;
+import { exchange } from './exchange.ts';
+import type { NetworkSettings, Transport } from './transport.ts';
 
 export function createTransport(settings: NetworkSettings): Transport {
   const dispatchers = new Map<string, Promise<Dispatcher>>();
@@ -34,23 +30,28 @@ export function createTransport(settings: NetworkSettings): Transport {
 }
 
 async function createDispatcher(origin: string, settings: NetworkSettings): Promise<Dispatcher> {
-  const { EnvHttpProxyAgent } = await import('undici');
+  const { EnvHttpProxyAgent, Pool } = await import('undici');
   const proxy = (await settings.proxyFor(origin)) ?? '';
   const usesTls = [origin, proxy].some((address) => address.startsWith('https:'));
   const trust = usesTls
     ? { secureContext: tls.createSecureContext({ ca: trusted(settings) }) }
     : {};
+  const { stallMilliseconds } = settings;
+  const direct = {
+    connect: trust,
+    headersTimeout: stallMilliseconds,
+    bodyTimeout: stallMilliseconds,
+  };
+  if (proxy === '') return new Pool(origin, direct);
   return new EnvHttpProxyAgent({
+    ...direct,
     httpProxy: proxy,
     httpsProxy: proxy,
     noProxy: settings.noProxy,
     // Proxies commonly allow CONNECT to port 443 alone.
     proxyTunnel: false,
-    connect: trust,
     requestTls: trust,
     proxyTls: trust,
-    headersTimeout: settings.stallMilliseconds,
-    bodyTimeout: settings.stallMilliseconds,
   });
 }
 
@@ -58,46 +59,6 @@ function trusted(settings: NetworkSettings): string[] {
   // Node 20 cannot read the system's certificates.
   const system = 'getCACertificates' in tls ? tls.getCACertificates('system') : [];
   return [...tls.rootCertificates, ...system, ...settings.extraCertificates()];
-}
-
-async function exchange(
-  dispatcher: Dispatcher,
-  { method, origin, path, headers, body, bandwidth }: HttpRequest,
-  signal: AbortSignal,
-): Promise<HttpResponse> {
-  const sliced = body && body.length > (bandwidth ? 0 : UNPACED_SLICE);
-  const response = await dispatcher.request({
-    method,
-    origin,
-    path,
-    headers: sliced ? { ...headers, 'content-length': String(body.length) } : headers,
-    // undici takes an async iterable, which its types leave out.
-    body: sliced ? (slices(body, bandwidth?.sending, signal) as unknown as Buffer) : body,
-    signal,
-  });
-  const chunks: Buffer[] = [];
-  for await (const chunk of response.body as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    if (bandwidth) await bandwidth.receiving.take(chunk.length, signal);
-  }
-  const received: HttpResponse['headers'] = {};
-  for (const [name, value] of Object.entries(response.headers)) {
-    received[name] = Array.isArray(value) ? value.join(',') : value;
-  }
-  return { status: response.statusCode, headers: received, body: Buffer.concat(chunks) };
-}
-
-async function* slices(
-  body: Buffer,
-  pacer: Pacer | undefined,
-  signal: AbortSignal,
-): AsyncGenerator<Buffer> {
-  const size = pacer?.sliceSize ?? UNPACED_SLICE;
-  for (let offset = 0; offset < body.length; offset += size) {
-    const slice = body.subarray(offset, offset + size);
-    await pacer?.take(slice.length, signal);
-    yield slice;
-  }
 }
 
 function explainFailure(error: NodeJS.ErrnoException, origin: string): StoreError {

@@ -9,6 +9,7 @@ const REPEATED = new Set(['Contents', 'Part', 'Blob', 'Block']);
 const parser = new XMLParser({
   parseTagValue: false,
   trimValues: false,
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- it turns on "&#13;", and its successor is another package
   htmlEntities: true,
   ignoreAttributes: (name) => name !== 'Encoded',
   isArray: (name) => REPEATED.has(name),
@@ -16,8 +17,13 @@ const parser = new XMLParser({
 
 /** Returns undefined unless the body is XML of this shape. */
 export function readXml<T>(body: Buffer, shape: z.ZodType<T>): T | undefined {
+  const text = new TextDecoder().decode(body);
+  // The parser would close open elements itself, and so take half a listing for a whole one.
+  const root = /<([\w:]+)[\s/>]/.exec(text)?.[1] ?? '';
+  if (!text.trimEnd().endsWith(`</${root}>`) && !/^(?:<\?[^>]*>)?\s*<[^>]*\/>\s*$/.test(text))
+    return undefined;
   try {
-    return shape.safeParse(parser.parse(body)).data;
+    return shape.safeParse(parser.parse(text)).data;
   } catch {
     return undefined;
   }

@@ -36,7 +36,7 @@ export async function resolveAccess(address: S3Address, transport: Transport): P
   region ??= 'us-east-1';
   const provide = fixedKeys
     ? (): Promise<S3Keys> => Promise.resolve(fixedKeys)
-    : await providerChain(profile, region, transport);
+    : await providerChain(profile, transport);
   let latest: S3Keys | undefined;
   return {
     endpoint,
@@ -52,14 +52,13 @@ export async function resolveAccess(address: S3Address, transport: Transport): P
 
 async function providerChain(
   profile: string | undefined,
-  region: string,
   transport: Transport,
 ): Promise<() => Promise<S3Keys>> {
   const { fromNodeProviderChain } = await import('@aws-sdk/credential-providers');
   const chain = fromNodeProviderChain({
     profile,
     ignoreCache: true,
-    parentClientConfig: { region },
+
     clientConfig: { requestHandler: sdkHandler(transport), maxAttempts: 1 },
   });
   return () =>

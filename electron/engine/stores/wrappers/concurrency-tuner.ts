@@ -8,7 +8,7 @@ const LATENCY_FLOOR = 16;
 const STILL_FAST = 1.3;
 const QUEUEING = 2;
 
-/** The best latency is slowly forgotten, so a path that has become slower is not starved for good. */
+/** At a low limit the best latency is slowly forgotten, so a path that has slowed is not starved. */
 const FORGETTING = 1.01;
 
 /** After throttling, the limit climbs by single steps for this many rounds. */
@@ -44,7 +44,8 @@ export class ConcurrencyTuner {
     if (++this.#samples < this.#limit) return;
     const mean = this.#totalLatency / this.#samples;
     // Only a full round says what latency to expect under load.
-    if (contended) this.#bestLatency = Math.min(mean, this.#bestLatency * FORGETTING);
+    const remembered = this.#bestLatency * (this.#limit < START ? FORGETTING : 1);
+    if (contended) this.#bestLatency = Math.min(mean, remembered);
     if (mean > this.#bestLatency * QUEUEING && this.#limit > LATENCY_FLOOR) {
       this.#startRound(Math.max(LATENCY_FLOOR, Math.floor(this.#limit * 0.8)));
     } else if (

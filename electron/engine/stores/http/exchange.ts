@@ -1,0 +1,98 @@
+import type { Dispatcher } from 'undici';
+import { KIB } from '../../units.ts';
+import type { Pacer } from '../bandwidth.ts';
+import type { HttpRequest, HttpResponse } from './transport.ts';
+
+/** The stall timer restarts with each slice written, so a slow upload is not taken for a dead one. */
+const UNPACED_SLICE = 256 * KIB;
+
+type Cancel = (reason: Error) => void;
+
+/** Hundreds of requests share a signal, and adding a listener walks all those it already has. */
+const cancelsBySignal = new WeakMap<AbortSignal, Set<Cancel>>();
+
+function cancelsOf(signal: AbortSignal): Set<Cancel> {
+  const known = cancelsBySignal.get(signal);
+  if (known) return known;
+  const cancels = new Set<Cancel>();
+  cancelsBySignal.set(signal, cancels);
+  signal.addEventListener('abort', () => {
+    for (const cancel of cancels) cancel(signal.reason as Error);
+  });
+  return cancels;
+}
+
+/** Sends one request and gathers its whole answer. It uses no streams, which cost more than a small blob does. */
+export function exchange(
+  dispatcher: Dispatcher,
+  { method, origin, path, headers, body, bandwidth }: HttpRequest,
+  signal: AbortSignal,
+): Promise<HttpResponse> {
+  const sliced = body && body.length > (bandwidth ? 0 : UNPACED_SLICE);
+  const options = {
+    method,
+    origin,
+    path,
+    headers: sliced ? { ...headers, 'content-length': String(body.length) } : headers,
+    // undici takes an async iterable, which its types leave out.
+    body: sliced ? (slices(body, bandwidth?.sending, signal) as unknown as Buffer) : body,
+  };
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const chunks: Buffer[] = [];
+    const received: HttpResponse['headers'] = {};
+    let status = 0;
+    let request: Dispatcher.DispatchController | undefined;
+    let paced: Promise<void> | undefined;
+    const cancels = cancelsOf(signal);
+    const cancel: Cancel = (reason) => {
+      request?.abort(reason);
+      reject(reason);
+    };
+    cancels.add(cancel);
+
+    dispatcher.dispatch(options, {
+      onRequestStart(controller) {
+        request = controller;
+        if (signal.aborted) controller.abort(signal.reason as Error);
+      },
+      onResponseStart(_, statusCode, fields) {
+        status = statusCode;
+        for (const [name, value] of Object.entries(fields)) {
+          received[name] = Array.isArray(value) ? value.join(',') : value;
+        }
+      },
+      onResponseData(controller, chunk) {
+        chunks.push(chunk);
+        // Resuming delivers an empty chunk, and pausing for that would never end.
+        if (!bandwidth || chunk.length === 0) return;
+        controller.pause();
+        paced = bandwidth.receiving.take(chunk.length, signal).then(() => {
+          controller.resume();
+        }, reject);
+      },
+      onResponseEnd() {
+        cancels.delete(cancel);
+        const response = { status, headers: received, body: Buffer.concat(chunks) };
+        resolve(paced ? paced.then(() => response) : response);
+      },
+      onResponseError(_, error) {
+        cancels.delete(cancel);
+        reject(error);
+      },
+    });
+  });
+}
+
+async function* slices(
+  body: Buffer,
+  pacer: Pacer | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  const size = pacer?.sliceSize ?? UNPACED_SLICE;
+  for (let offset = 0; offset < body.length; offset += size) {
+    const slice = body.subarray(offset, offset + size);
+    await pacer?.take(slice.length, signal);
+    yield slice;
+  }
+}
