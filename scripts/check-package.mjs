@@ -1,0 +1,55 @@
+// Installs Crossdock outside the checkout, as a user would, and runs it on the Node that runs this.
+// It takes the output of "npm pack", or with --git the checkout's last commit by its git URL.
+import assert from 'node:assert/strict';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { root } from './setup.mjs';
+
+const folder = mkdtempSync(path.join(tmpdir(), 'crossdock-package-'));
+const env = { ...process.env, CROSSDOCK_HOME: path.join(folder, 'state'), JOBS: 'max' };
+const run = (command, args, cwd = folder) =>
+  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+
+try {
+  let origin = `git+${pathToFileURL(root)}`;
+  if (!process.argv.includes('--git')) {
+    run('npm', ['pack', '--loglevel=error', '--pack-destination', folder], root);
+    origin = path.join(folder, readdirSync(folder)[0]);
+  }
+  writeFileSync(path.join(folder, 'package.json'), '{ "private": true }');
+  run('npm', ['install', '--no-audit', '--no-fund', '--loglevel=error', origin]);
+  const crossdock = path.join(folder, 'node_modules/.bin/crossdock');
+
+  const report = JSON.parse(run(crossdock, ['demo', '--json']));
+  assert.equal(report.status, 'complete');
+  assert.equal(
+    readdirSync(path.join(folder, 'state/demo/staging/blobs')).length,
+    report.blobs.copied,
+  );
+  assert.ok(report.blobs.copied > 0);
+
+  // The demo needs no cloud library, but each must be installed and load on this Node.
+  const { dependencies } = JSON.parse(readFileSync(path.join(root, 'package.json')));
+  const imports = Object.keys(dependencies).map((name) => `await import('${name}');`);
+  run(process.execPath, ['--input-type=module', '--eval', imports.join('')]);
+
+  const server = spawn(crossdock, ['serve', '--no-open'], {
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  try {
+    const [address] = /http:\S+/.exec(
+      (await once(server.stdout, 'data', { signal: AbortSignal.timeout(60_000) }))[0],
+    );
+    assert.match(await (await fetch(address)).text(), /<title>Crossdock/);
+  } finally {
+    server.kill();
+  }
+  console.log(`The installed package runs its demo and serves its app on Node ${process.version}.`);
+} finally {
+  rmSync(folder, { recursive: true, force: true });
+}
