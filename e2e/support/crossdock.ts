@@ -1,0 +1,97 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { expect, onTestFinished, vi } from 'vitest';
+import { MINIO, ROOT } from './servers.ts';
+import { tempFolder } from './temp.ts';
+
+const CLI = path.join(ROOT, 'dist/node/crossdock.cjs');
+
+/** Root reads any file, unless it gives up these capabilities. */
+const CAPABILITIES = '-dac_override,-dac_read_search';
+const AS_ORDINARY_USER =
+  process.getuid?.() === 0
+    ? ['setpriv', `--bounding-set=${CAPABILITIES}`, `--inh-caps=${CAPABILITIES}`]
+    : [];
+
+export const NO_AWS_KEYS = { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined };
+
+/** Waits for a condition, however slow the machine. */
+export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, interval: 20 });
+
+export const codesOf = (report) => report.findings.map((finding) => finding.code);
+
+/** The built command line on a machine of its own: its own home folder, state and environment. */
+export function machine(overrides = {}) {
+  const home = tempFolder();
+  const state = path.join(home, 'state');
+  const env = {
+    PATH: process.env.PATH,
+    HOME: home,
+    CROSSDOCK_HOME: state,
+    AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_ACCESS_KEY_ID: MINIO.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: MINIO.secretAccessKey,
+    ...overrides,
+  };
+
+  function start(...args) {
+    const [command, ...rest] = [...AS_ORDINARY_USER, process.execPath, CLI, ...args];
+    const child = spawn(command, rest, { env, cwd: home });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const output = { stdout: '', stderr: '' };
+    for (const name of Object.keys(output))
+      child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+    const ended = once(child, 'close').then(([exit]) => ({ exit, ...output }));
+    const report = async () => {
+      const { exit, stdout, stderr } = await ended;
+      expect(stdout, stderr).toMatch(/^\{.*\}\n$/);
+      return { exit, ...JSON.parse(stdout) };
+    };
+    return { child, output, ended, report };
+  }
+
+  const run = (...args) => start(...args).ended;
+  const json = (...args) => start(...args, '--json').report();
+  async function lines(...args) {
+    const { exit, stdout, stderr } = await run(...args, '--json');
+    expect(exit, stderr).toBe(0);
+    return stdout
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
+  }
+
+  return {
+    home,
+    state,
+    env,
+    start,
+    run,
+    json,
+    lines,
+    /** For a step that the test relies on. */
+    async ok(...args) {
+      const result = await json(...args);
+      expect(result.exit, JSON.stringify(result.findings)).toBe(0);
+      return result;
+    },
+    /** The staged nodes, by path. */
+    ls: async (set) =>
+      Object.fromEntries((await lines('ls', set)).map((node) => [node.path, node])),
+    /** Every byte in the state folder. */
+    stateText: () =>
+      readdirSync(state, { recursive: true, withFileTypes: true })
+        .filter((entry) => entry.isFile())
+        .map((entry) => readFileSync(path.join(entry.parentPath, entry.name), 'latin1'))
+        .join('\n'),
+  };
+}
+
+/** A machine with a set called "site". */
+export async function machineWithSet(source, staging, ...flags) {
+  const admin = machine();
+  await admin.ok('set', 'create', 'site', '--source', source, '--staging', staging, ...flags);
+  return admin;
+}

@@ -1,0 +1,115 @@
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export const ROOT = path.resolve(import.meta.dirname, '../..');
+
+export const MINIO = { accessKeyId: 'crossdock-test', secretAccessKey: 'crossdock/test+secret' };
+export const AZURITE = {
+  account: 'crossdocktest',
+  key: createHash('sha512').update('crossdock').digest('base64'),
+};
+
+export function findProgram(...names) {
+  const folders = (process.env.PATH ?? '').split(path.delimiter);
+  const suffix = process.platform === 'win32' ? '.exe' : '';
+  return names
+    .flatMap((name) => folders.map((folder) => path.join(folder, name + suffix)))
+    .find(existsSync);
+}
+
+/** Both servers are several times faster on a memory-backed volume. */
+export function fastFolder() {
+  const roomy =
+    existsSync('/dev/shm') && statfsSync('/dev/shm').bavail * statfsSync('/dev/shm').bsize > 6e9;
+  return mkdtempSync(path.join(roomy ? '/dev/shm' : tmpdir(), 'crossdock-'));
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+async function launch(command, argsFor, env, isReady) {
+  const folder = fastFolder();
+  const port = await freePort();
+  const child = spawn(command, await argsFor(folder, port), {
+    env: { PATH: process.env.PATH, HOME: folder, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  let errors = '';
+  child.stderr.on('data', (chunk) => (errors = (errors + chunk).slice(-2000)));
+  const exited = once(child, 'exit');
+  const stop = async () => {
+    child.kill('SIGKILL');
+    await exited;
+    rmSync(folder, { recursive: true, force: true });
+  };
+  for (let tries = 0; !(await isReady(port).catch(() => false)); tries++) {
+    if (child.exitCode !== null || tries > 600) {
+      await stop();
+      throw new Error(`${command} did not start: ${errors}`);
+    }
+    await sleep(100);
+  }
+  return { port, stop };
+}
+
+export function startMinio(env = {}) {
+  return launch(
+    'minio',
+    async (folder, port) => [
+      'server',
+      path.join(folder, 'data'),
+      '--address',
+      `127.0.0.1:${port}`,
+      '--console-address',
+      `127.0.0.1:${await freePort()}`,
+      '--quiet',
+    ],
+    {
+      MINIO_ROOT_USER: MINIO.accessKeyId,
+      MINIO_ROOT_PASSWORD: MINIO.secretAccessKey,
+      MINIO_UPDATE: 'off',
+      MINIO_BROWSER: 'off',
+      MINIO_CALLHOME_ENABLE: 'off',
+      ...env,
+    },
+    async (port) => (await fetch(`http://127.0.0.1:${port}/minio/health/cluster`)).ok,
+  );
+}
+
+export function startAzurite(extraArgs = []) {
+  const main = path.join(ROOT, 'node_modules/azurite/dist/src/blob/main.js');
+  return launch(
+    process.execPath,
+    (folder, port) => [
+      main,
+      '--blobHost',
+      '127.0.0.1',
+      '--blobPort',
+      String(port),
+      '--location',
+      folder,
+      '--disableTelemetry',
+      '--skipApiVersionCheck',
+      '--silent',
+      ...extraArgs,
+    ],
+    { AZURITE_ACCOUNTS: `${AZURITE.account}:${AZURITE.key}` },
+    // An Azurite that speaks TLS drops a plain request, which shows as well that it is up.
+    (port) =>
+      fetch(`http://127.0.0.1:${port}/`).then(
+        () => true,
+        (error) => error.cause?.code !== 'ECONNREFUSED',
+      ),
+  );
+}

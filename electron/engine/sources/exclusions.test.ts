@@ -1,0 +1,57 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { excluder, parseExclusion } from './exclusions.ts';
+
+const excludes = (typed, path) => excluder([parseExclusion(typed)])(path);
+
+test.each([
+  ['*.tmp', '/a/b/c.tmp', true],
+  [' *.tmp\r', '/.hidden.tmp', true],
+  ['*.tmp', '/a.tmp.keep', false],
+  ['*.tmp', '/line\nfeed/a.tmp', true],
+  ['cache/', '/a/cache', true],
+  ['/cache', '/a/cache', false],
+  ['./cache', '/cache', true],
+  ['a/*.log', '/a/x.log', true],
+  ['a/*.log', '/b/a/x.log', false],
+  ['**/node_modules/**', '/x/node_modules/y/z', true],
+  ['*.{png,jpg}', '/a.jpg', true],
+  ['Report (1).pdf', '/Report (1).pdf', true],
+  ['Report (1).pdf', '/Report 1.pdf', false],
+  ['[[]draft]*', '/[draft] a', true],
+  ['~$*', '/~$letter.docx', true],
+  ['caf\u00e9', '/cafe\u0301', true],
+  ['*.TMP', '/a.tmp', false],
+])('%j against %j is %s', (typed, path, expected) => {
+  expect(excludes(typed, path)).toBe(expected);
+});
+
+test.each([
+  '',
+  ' / ',
+  '!keep',
+  'logs\\*.log',
+  '../up',
+  '[a-',
+  '{a,b',
+  '**',
+  '**/*',
+  '*a*a*a*a*a*b',
+  'x'.repeat(2000),
+])('%j is refused', (typed) => {
+  expect(() => parseExclusion(typed)).toThrow('The exclusion');
+});
+
+test('a name with no wildcard matches itself and nothing longer', async () => {
+  const names = fc
+    .array(fc.constantFrom(...'ab1 .()|+$^@#&"\'-,;=~%!\u00e9'), { maxLength: 8 })
+    .map((pieces) => `n${pieces.join('')}n`);
+  await fc.assert(
+    fc.property(names, (name) => {
+      expect(
+        [`/${name}`, `/dir/${name}`, `/${name}x`, `/x${name}`].map((path) => excludes(name, path)),
+      ).toEqual([true, true, false, false]);
+    }),
+    { numRuns: 2000 },
+  );
+});
