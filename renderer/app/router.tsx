@@ -17,13 +17,13 @@ const root = createRootRoute({
 });
 const getParentRoute = (): typeof root => root;
 
+const setList = createRoute({ getParentRoute, path: '/', component: SetListPage });
+const newSet = createRoute({ getParentRoute, path: '/new-set', component: NewSetPage });
+const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage });
+const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
+
 export const router = createRouter({
-  routeTree: root.addChildren([
-    createRoute({ getParentRoute, path: '/', component: SetListPage }),
-    createRoute({ getParentRoute, path: '/new-set', component: NewSetPage }),
-    createRoute({ getParentRoute, path: '/sets/$id', component: SetPage }),
-    createRoute({ getParentRoute, path: '/runs/$run', component: RunPage }),
-  ]),
+  routeTree: root.addChildren([setList, newSet, set, run]),
   // The address's own path and query stay as they are, so a reload keeps the token.
   history: createHashHistory(),
 });

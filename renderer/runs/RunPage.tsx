@@ -1,6 +1,6 @@
 import { Button, Group, Progress, Stack, Text, Title } from '@mantine/core';
 import { useMutation, useQuery } from '@tanstack/react-query';
-import { useParams, type RegisteredRouter } from '@tanstack/react-router';
+import { useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import { fractionDone, type RunReport } from '../../shared/runs.ts';
 import { countOf, formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
@@ -13,7 +13,7 @@ import { Counts } from './Counts.tsx';
 import { StatusBadge, statusColours } from './StatusBadge.tsx';
 
 export function RunPage(): ReactNode {
-  const { run } = useParams<RegisteredRouter, '/runs/$run'>({ from: '/runs/$run' });
+  const { run } = useParams({ from: '/runs/$run' });
   const query = useQuery({
     queryKey: ['run', run],
     queryFn: () => call('runs.show', { run }),

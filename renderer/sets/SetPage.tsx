@@ -1,5 +1,5 @@
 import { Group, Stack, Table, Text, Title } from '@mantine/core';
-import { useParams, useRouterState, type RegisteredRouter } from '@tanstack/react-router';
+import { useParams, useRouterState } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Finding } from '../../shared/findings.ts';
 import type { SetView } from '../../shared/sets.ts';
@@ -17,7 +17,7 @@ declare module '@tanstack/react-router' {
 }
 
 export function SetPage(): ReactNode {
-  const { id } = useParams<RegisteredRouter, '/sets/$id'>({ from: '/sets/$id' });
+  const { id } = useParams({ from: '/sets/$id' });
   return (
     <Loaded query={useSets()}>
       {({ sets }) => {

@@ -1,0 +1,67 @@
+import { cpSync, mkdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import Database from 'better-sqlite3';
+import { expect, test } from 'vitest';
+import { sha256, writeTree } from '../support/content.ts';
+import { machine } from '../support/crossdock.ts';
+import { tempFolder } from '../support/temp.ts';
+
+// What version 1 of each format really wrote. These files never change: every later release must open them.
+const FIXTURES = path.join(import.meta.dirname, '../fixtures/format-1');
+
+function storedContainer() {
+  const staging = tempFolder();
+  cpSync(path.join(FIXTURES, 'staging'), staging, { recursive: true });
+  return staging;
+}
+
+test('a version 1 container is listed and topped up', async () => {
+  const admin = machine();
+  const source = writeTree(tempFolder(), { 'docs/a.txt': 'hello\n', 'new.txt': 'new' });
+  expect(
+    await admin.ok('set', 'attach', 'site', '--staging', storedContainer(), '--source', source),
+  ).toMatchObject({ exclude: ['*.tmp'] });
+  expect(await admin.ls('site')).toMatchObject({
+    '/docs/a.txt': { type: 'file', blobs: [{ name: sha256('hello\n'), size: 6 }] },
+    '/empty': { blobs: [{ size: 0 }] },
+    '/hollow': { type: 'folder' },
+    '/link': { type: 'symlink', properties: { target: { value: 'docs/a.txt' } } },
+  });
+  expect(await admin.ok('extract', 'site')).toMatchObject({
+    blobs: { copied: 1, skipped: 1 },
+    nodes: { added: 1, removed: 3 },
+  });
+});
+
+test('a version 1 state folder keeps its sets, runs and secrets', async () => {
+  const admin = machine();
+  mkdirSync(admin.state);
+  cpSync(path.join(FIXTURES, 'secret.key'), path.join(admin.state, 'secret.key'));
+  new Database(path.join(admin.state, 'state.db'))
+    .exec(readFileSync(path.join(FIXTURES, 'state.sql'), 'utf8'))
+    .close();
+
+  const { sets } = await admin.ok('set', 'list');
+  expect(sets).toMatchObject([
+    { name: 'cloud', staging: 'https://account.blob.core.windows.net/staging' },
+    {
+      name: 'site',
+      exclude: ['*.tmp'],
+      lastRun: { status: 'complete', blobs: { copied: 2 }, nodes: { added: 6 } },
+    },
+  ]);
+  expect(await admin.lines('runs', sets[1].lastRun.run, '--blobs')).toHaveLength(2);
+  expect(await admin.ok('settings', 'list')).toMatchObject({ 'stall-seconds': '45' });
+});
+
+test("a newer release's container is refused and left as it is", async () => {
+  const [admin, staging] = [machine(), storedContainer()];
+  const marker = '{ "version": 999, "format": "crossdock-staging" }';
+  writeTree(staging, { 'crossdock.json': marker });
+  await admin.ok('set', 'create', 'site', '--source', tempFolder(), '--staging', staging);
+  expect(await admin.json('extract', 'site', '--overwrite-staging')).toMatchObject({
+    exit: 1,
+    findings: [{ code: 'format-too-new' }],
+  });
+  expect(readFileSync(path.join(staging, 'crossdock.json'), 'utf8')).toBe(marker);
+});
