@@ -104,6 +104,7 @@ test('bad input is refused with its cause, and changes nothing', async () => {
     [['--source', path.join(source, 'missing')], /does not exist/],
     [['--staging', path.join(alias, 'inside')], /overlap/],
     [['--staging', 'ftp://host/x'], /not a location/],
+    [['--staging', path.join(import.meta.filename, 'inside')], /is a file/],
     [['--kind', 'tape'], /kinds are/],
   ];
   for (const [flags, cause] of cases) {

@@ -353,6 +353,32 @@ describe('trouble in the source', () => {
     expect(Object.keys(await admin.ls('site'))).toEqual(before);
   });
 
+  test('a bare mount point is not taken for an emptied source, but an emptied source is', async () => {
+    const { admin, source, at } = await site({ a: 'a' });
+    await admin.ok('extract', 'site');
+    const unmounted = path.join(tempFolder(), 'volume');
+    fs.renameSync(source, unmounted);
+    fs.mkdirSync(source);
+    expect(await admin.json('extract', 'site')).toMatchObject({
+      exit: 1,
+      findings: [{ code: 'store-missing' }],
+    });
+    fs.renameSync(unmounted, source);
+    fs.rmSync(at('a'));
+    expect(await admin.ok('extract', 'site')).toMatchObject({
+      nodes: { removed: 1 },
+      findings: [{ code: 'source-empty' }],
+    });
+  });
+
+  test('an overwrite with gaps keeps the index before it', async () => {
+    const { admin, staging, at } = await site({ 'a/1': 'one' }, '--path', 'a');
+    await admin.ok('extract', 'site');
+    fs.rmSync(at('a'), { recursive: true });
+    expect((await admin.json('extract', 'site', '--overwrite-staging')).exit).toBe(3);
+    expect(await generationsIn(staging)).toEqual([1, 2]);
+  });
+
   test.runIf(process.platform === 'linux')(
     'a pipe and a name that is not UTF-8 are named, not waited on or dropped',
     async () => {

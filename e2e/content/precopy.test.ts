@@ -40,20 +40,21 @@ describe.each(KINDS.flatMap((from) => KINDS.map((to) => [from, to])))(
       expect(await to.hashes()).toEqual(selfNamed(all));
       expect(codesOf(first)).toContain('wrong-size-replaced');
 
-      // Azurite fetches from no server but itself, so S3 to Azure falls back. An empty blob always streams.
+      // Azurite fetches from no server but itself, so S3 to Azure falls back.
+      // An empty blob and a replacement always stream.
       const serverSide = fromKind === toKind && fromKind !== 'folder';
       expect(first.routes).toEqual(
-        serverSide ? { serverSide: 6, streamed: 1 } : { serverSide: 0, streamed: 7 },
+        serverSide ? { serverSide: 5, streamed: 2 } : { serverSide: 0, streamed: 7 },
       );
       expect(first.checks).toEqual(
-        serverSide ? { size: 6, sha256: 1, sha1: 0 } : { size: 0, sha256: 7, sha1: 0 },
+        serverSide ? { size: 5, sha256: 2, sha1: 0 } : { size: 0, sha256: 7, sha1: 0 },
       );
       expect(codesOf(first).includes('copied-server-side')).toBe(serverSide);
       expect(codesOf(first).includes('server-side-refused')).toBe(
         fromKind === 's3' && toKind === 'azure',
       );
       expect(await admin.lines('runs', first.run, '--blobs')).toContainEqual({
-        name: truncated.name,
+        name: lacking[0].name,
         size: 1000,
         ...(serverSide
           ? { route: 'serverSide', check: 'size' }
@@ -143,7 +144,7 @@ test('checks a SHA-1 name against its bytes', async () => {
 
 test("leaves out Oak's bookkeeping, and counts and names whatever else it leaves", async () => {
   const [from, to, admin] = [await newStore('folder'), await newStore('folder'), machine()];
-  const [real, linked] = blobs(2);
+  const [real] = blobs(1);
   const bookkeeping = [
     'reference.key',
     'META/reference.key',
@@ -159,7 +160,7 @@ test("leaves out Oak's bookkeeping, and counts and names whatever else it leaves
       bytes: real.bytes,
     })),
   );
-  symlinkSync('notes.txt', path.join(from.location, linked.name));
+  symlinkSync('notes.txt', path.join(from.location, 'shortcut'));
 
   const report = await admin.ok('precopy', from.location, to.location);
   expect(await to.keys()).toEqual([real.name]);
@@ -169,7 +170,40 @@ test("leaves out Oak's bookkeeping, and counts and names whatever else it leaves
   });
   expect(codesOf(report)).toEqual(['left-out', 'bookkeeping-left-out']);
   const logged = (await admin.lines('logs', report.run)).map((line) => line.key);
-  expect(logged).toEqual(expect.arrayContaining([...others, linked.name]));
+  expect(logged).toEqual(expect.arrayContaining([...others, 'shortcut']));
+});
+
+test('a link where blobs belong makes the run incomplete', async () => {
+  const from = await newStore('folder');
+  for (const name of ['a1', blob(1).name])
+    symlinkSync(tempFolder(), path.join(from.location, name));
+  const report = await machine().json('precopy', from.location, tempFolder());
+  expect(report).toMatchObject({ exit: 3, blobs: { missing: 1 } });
+  expect(codesOf(report)).toEqual(['missing-blob', 'missing-blob']);
+});
+
+test('a corrupt copy does not hide a good one under another key', async () => {
+  const [from, to, one] = [await newStore('folder'), await newStore('folder'), blob(1)];
+  await from.putAll([
+    { name: one.name, bytes: 'cut' },
+    { name: oakFile(one.name), bytes: one.bytes },
+  ]);
+  const report = await machine().ok('precopy', from.location, to.location);
+  expect(report.findings).toContainEqual(
+    expect.objectContaining({ code: 'corrupt-blob', severity: 'warning' }),
+  );
+  expect(await to.hashes()).toEqual(selfNamed([one]));
+});
+
+test.each(CLOUDS)('a truncated source never replaces a good blob within %s', async (kind) => {
+  const [from, to, one] = [await newStore(kind), await newStore(kind), blob(1)];
+  await from.put(one.name, 'cut');
+  await to.putAll([one]);
+  expect(await machine().json('precopy', from.location, to.location)).toMatchObject({
+    exit: 3,
+    blobs: { corrupt: 1 },
+  });
+  expect(await to.hashes()).toEqual(selfNamed([one]));
 });
 
 test('a dry run counts, and writes nothing', async () => {

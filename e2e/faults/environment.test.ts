@@ -150,6 +150,19 @@ describe.skipIf(!hasMinio)('an S3-compatible store', () => {
     expect(sent).not.toMatch(/checksum|aws-chunked|trailer|transfer-encoding|\?delete/i);
   });
 
+  test('that demands Content-MD5, as Object Lock does, is sent it', async () => {
+    const [from, to] = [await newStore('folder'), await newStore('s3')];
+    const all = [blob('small'), blob('large', 9 * MIB)];
+    await from.putAll(all);
+    const proxy = await faultProxy(to.port);
+    const body =
+      '<Error><Code>InvalidRequest</Code><Message>Content-MD5 is required.</Message></Error>';
+    proxy.rule = ({ method, headers }) =>
+      method === 'PUT' && !headers['content-md5'] ? { status: 400, headers: {}, body } : undefined;
+    await machine().ok('precopy', from.location, to.via(proxy.port));
+    expect(await to.hashes()).toEqual(selfNamed(all));
+  });
+
   test('that ignores conditional writes fails the connection test', async () => {
     const store = await newStore('s3');
     const proxy = await faultProxy(store.port);

@@ -110,6 +110,22 @@ describe.skipIf(!hasMinio)('S3 takes', () => {
     expect(report.findings[0].remedy).toContain('AWS_ACCESS_KEY_ID');
   });
 
+  test('a bare 400 to HEAD for the end of a session that had been working', async () => {
+    const keys = await sessionKeys();
+    const admin = machine({
+      AWS_ACCESS_KEY_ID: keys.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: keys.secretAccessKey,
+      AWS_SESSION_TOKEN: keys.sessionToken,
+    });
+    const [from, large] = [await newStore('s3'), blob('large', 9 * MIB)];
+    await from.putAll([large]);
+    const proxy = await faultProxy(from.port);
+    proxy.rule = ({ method }) => (method === 'HEAD' ? { status: 400, headers: {} } : undefined);
+    expect(
+      (await admin.json('precopy', from.via(proxy.port), `${admin.home}/to`)).findings,
+    ).toMatchObject([{ code: 'credential-expired' }]);
+  });
+
   test('a renewed profile in the middle of a blob, pausing once and keeping finished parts', async () => {
     const [old, fresh] = [await sessionKeys(), await sessionKeys()];
     const [from, to, admin, large] = [

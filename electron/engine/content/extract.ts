@@ -145,6 +145,13 @@ async function buildGeneration(
   });
   await collect(job, workspace, collector);
 
+  if (comparison.looksUnmounted()) {
+    const message = `${job.set.source} is empty, and is not the folder that was extracted before, so it is probably not mounted.`;
+    const remedy =
+      'Mount it and run again. If it really is empty now, extract with --overwrite-staging.';
+    throw new Problem(finding('store-missing', message, { remedy }));
+  }
+
   run.enter('committing');
   const counts = comparison.conclude();
   const chunks = await generations.writeChunks(generation, comparison.records(), signal);
@@ -166,8 +173,10 @@ async function buildGeneration(
     run.notice(finding('copied-server-side', message));
   }
 
-  // A top-up leaves its predecessor for whoever is still reading it.
-  const refusal = await generations.sweep(manifest, previous?.generation ?? generation, signal);
+  // A top-up leaves its predecessor for whoever is still reading it, and an overwrite with gaps
+  // because only that one knows what was in them.
+  const oldestKept = previous || !manifest.complete ? generation - 1 : generation;
+  const refusal = await generations.sweep(manifest, oldestKept, signal);
   if (refusal !== undefined)
     run.log.warn(`Older node indexes stay until the next extraction: ${refusal}`);
 }

@@ -8,7 +8,7 @@ import { isContainer } from '../staging/container.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { Location } from '../stores/location.ts';
-import { liesWithin, parseLocation } from '../stores/parse-location.ts';
+import { liesWithin, parseLocation, parseTarget } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
 import { SECOND } from '../units.ts';
 import {
@@ -228,7 +228,7 @@ function newName({ sets }: Services, typed: string): string {
 
 function locationIn(field: string, typed: string): Location {
   try {
-    return parseLocation(typed);
+    return field === 'staging' ? parseTarget(typed) : parseLocation(typed);
   } catch (error) {
     throw error instanceof Problem ? new Problem(error.finding, field) : error;
   }

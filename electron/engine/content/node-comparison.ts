@@ -93,6 +93,13 @@ export class NodeComparison {
     this.#db.prepare('INSERT OR IGNORE INTO gaps VALUES (?)').run(path);
   }
 
+  /** True when a root that had content has been swapped for an empty one, as a bare mount point is. */
+  looksUnmounted(): boolean {
+    const query = `SELECT 1 FROM next JOIN previous USING (path) WHERE path = '/' AND next.id <> previous.id
+      AND NOT EXISTS (SELECT 1 FROM next WHERE path > '/') AND EXISTS (SELECT 1 FROM previous WHERE path > '/')`;
+    return this.#db.prepare(query).get() !== undefined;
+  }
+
   /**
    * Fills the gaps from the last generation, so that what could not be read is never taken for
    * removed, and counts the differences.

@@ -3,10 +3,12 @@ import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
 import { inPages, type Db } from '../state/database.ts';
 import { listAll, type BlobStore, type ListEntry, type ObjectRef } from '../stores/blob-store.ts';
-import { recogniseKey, type Layout } from '../stores/layouts.ts';
+import { isShard, recogniseKey, type Layout } from '../stores/layouts.ts';
 
 export interface SourceBlob extends ObjectRef {
   name: string;
+  /** Set when the target has this name at another size. */
+  replaces?: boolean;
 }
 
 const EXAMPLES = 5;
@@ -19,6 +21,7 @@ export class DataStoreListing {
   readonly #scratch: Db;
   readonly #run: Run;
   readonly #insert;
+  readonly #insertSpare;
   readonly #select;
   readonly #layouts = new Set<Layout>();
   readonly #examples: string[] = [];
@@ -26,7 +29,9 @@ export class DataStoreListing {
 
   constructor(scratch: Db, run: Run) {
     scratch.exec(`CREATE TABLE source_blobs (
-      position INTEGER PRIMARY KEY, name TEXT UNIQUE, key TEXT, size INTEGER, version TEXT)`);
+      position INTEGER PRIMARY KEY, name TEXT UNIQUE, key TEXT, size INTEGER, version TEXT);
+      CREATE TABLE spares (name TEXT, key TEXT, size INTEGER, version TEXT, PRIMARY KEY (name, key))`);
+    this.#insertSpare = scratch.prepare('INSERT OR IGNORE INTO spares VALUES (?, ?, ?, ?)');
     this.#scratch = scratch;
     this.#run = run;
     this.#insert = scratch.prepare('INSERT OR IGNORE INTO source_blobs VALUES (NULL, ?, ?, ?, ?)');
@@ -53,6 +58,13 @@ export class DataStoreListing {
     }
   }
 
+  /** The other keys under which the source has this blob. */
+  sparesOf(name: string): ObjectRef[] {
+    return this.#scratch
+      .prepare<[string], ObjectRef>('SELECT key, size, version FROM spares WHERE name = ?')
+      .all(name);
+  }
+
   #sort(entry: ListEntry): void {
     const { progress } = this.#run;
     if (entry.type === 'folder') return;
@@ -64,11 +76,38 @@ export class DataStoreListing {
     }
     const found = recogniseKey(entry.key);
     if (found.type === 'bookkeeping') progress.leftOut.bookkeeping++;
-    else if (entry.type === 'other') this.#leaveOut(entry.key, 'it is a link or special file');
+    else if (entry.type !== 'object') this.#notAFile(entry, found.type === 'blob');
     else if (found.type === 'other') this.#leaveOut(entry.key, 'it is not named like a blob');
     else if (this.#insert.run(found.name, entry.key, entry.size, entry.version).changes > 0) {
       this.#layouts.add(found.layout);
-    } else this.#leaveOut(entry.key, 'the same blob is there under another key');
+    } else {
+      this.#insertSpare.run(found.name, entry.key, entry.size, entry.version);
+      this.#leaveOut(entry.key, 'the same blob is there under another key');
+    }
+  }
+
+  /** Where a blob or a folder of blobs belongs, the copy cannot be called complete without it. */
+  #notAFile(
+    { type, key }: { type: 'other' | 'vanished'; key: string },
+    namedLikeBlob: boolean,
+  ): void {
+    const reason =
+      type === 'other' ? 'it is a link or special file' : 'it vanished while it was being listed';
+    if (!namedLikeBlob && !isShard(key)) {
+      this.#leaveOut(key, reason);
+      return;
+    }
+    if (namedLikeBlob) this.#run.progress.blobs.missing++;
+    const remedy =
+      type === 'other'
+        ? 'Links are never followed. Put what it points to in its place, or mount that there, then run again.'
+        : 'Check that the source is still mounted, then run again.';
+    this.#run.report(
+      finding('missing-blob', `Nothing was copied from "${key}": ${reason}.`, {
+        path: key,
+        remedy,
+      }),
+    );
   }
 
   #leaveOut(key: string, reason: string): void {

@@ -7,9 +7,10 @@ import { keyOf, type Layout } from '../stores/layouts.ts';
 import { isItemError, isStoreError, unless } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { CorruptBlob } from '../transfer/blob-names.ts';
-import { createCopier } from '../transfer/copier.ts';
+import { createCopier, type Copier } from '../transfer/copier.ts';
 import { warnOfExpiry } from '../transfer/expiry.ts';
 import { Inventory } from '../transfer/inventory.ts';
+import type { BlobJob } from '../transfer/streaming.ts';
 import { runQueue } from '../transfer/work-queue.ts';
 import { DataStoreListing, type SourceBlob } from './precopy-listing.ts';
 
@@ -44,6 +45,8 @@ class Precopy {
   readonly #run: Run;
   readonly #scratch: Db;
   readonly #inventory: Inventory;
+  readonly #listing: DataStoreListing;
+  #compared = Promise.resolve();
   readonly #copier;
   readonly #noteUnconfirmed;
   #unconfirmed = 0;
@@ -54,6 +57,7 @@ class Precopy {
     this.#run = run;
     this.#scratch = scratch;
     this.#inventory = new Inventory(scratch);
+    this.#listing = new DataStoreListing(scratch, run);
     const bandwidthLimited = job.bytesASecond !== undefined;
     this.#copier = createCopier({ ...job, state, run, keepAttributes: true, bandwidthLimited });
     scratch.exec(
@@ -69,7 +73,7 @@ class Precopy {
       this.#scratch,
       run.progress.work,
       {
-        produce: (add, signal) => this.#compare(add, signal),
+        produce: (add, signal) => (this.#compared = this.#compare(add, signal)),
         consume: (blob, advance, signal) => this.#copy(blob, advance, signal),
       },
       run.signal,
@@ -98,7 +102,7 @@ class Precopy {
     const { source, target, targetPrefix, layout, dryRun } = this.#job;
     const run = this.#run;
     const { blobs } = run.progress;
-    const listing = new DataStoreListing(this.#scratch, run);
+    const listing = this.#listing;
     let targetListed = false;
 
     const decidePage = this.#scratch.transaction((page: SourceBlob[]) => {
@@ -116,7 +120,7 @@ class Precopy {
         if (dryRun) {
           blobs.copied++;
           blobs.bytes += blob.size;
-        } else add(blob, blob.size);
+        } else add({ ...blob, replaces: size !== undefined }, blob.size);
       }
     });
     const decide = (): void => {
@@ -147,18 +151,17 @@ class Precopy {
     advance: (bytes: number) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    const job = { name: blob.name, key: this.#targetKey(blob.name), advance };
+    // Of two sizes either may be the wrong one, so only hashed bytes may replace a blob.
+    const job = {
+      name: blob.name,
+      key: this.#targetKey(blob.name),
+      advance,
+      mustHash: blob.replaces,
+    };
     try {
       const copied = await this.#copier
         .copy({ ...job, from: blob }, signal)
-        .catch(async (error: unknown) => {
-          // Oak touches blobs when it collects garbage. The name still proves the bytes.
-          if (!isStoreError(error, 'changed')) throw error;
-          return this.#copier.copy(
-            { ...job, from: await this.#job.source.stat(blob.key, signal) },
-            signal,
-          );
-        });
+        .catch((error: unknown) => this.#recover({ ...job, from: blob }, error, signal));
       this.#run.copied(copied);
       if (!copied.confirmed) {
         this.#unconfirmed++;
@@ -167,6 +170,33 @@ class Precopy {
     } catch (error) {
       this.#reportFailure(blob, error);
     }
+  }
+
+  /** Tries whatever else could supply a blob whose first copy failed. */
+  async #recover(job: BlobJob, error: unknown, signal: AbortSignal): ReturnType<Copier['copy']> {
+    // Oak touches blobs when it collects garbage. The name still proves the bytes.
+    if (isStoreError(error, 'changed')) {
+      return this.#copier.copy(
+        { ...job, from: await this.#job.source.stat(job.from.key, signal) },
+        signal,
+      );
+    }
+    if (!(error instanceof CorruptBlob)) throw error;
+    await this.#compared;
+    for (const from of this.#listing.sparesOf(job.name)) {
+      try {
+        const copied = await this.#copier.copy({ ...job, from, mustHash: true }, signal);
+        const message = `"${job.from.key}" is corrupt, so its blob was copied from "${from.key}".`;
+        const remedy = 'The target is right. Remove the corrupt copy from the source.';
+        this.#run.report(
+          finding('corrupt-blob', message, { severity: 'warning', path: job.from.key, remedy }),
+        );
+        return copied;
+      } catch (spareError) {
+        if (!(spareError instanceof CorruptBlob)) throw spareError;
+      }
+    }
+    throw error;
   }
 
   #reportFailure({ key: path, name }: SourceBlob, error: unknown): void {

@@ -9,7 +9,7 @@ import type { BlobStore } from '../stores/blob-store.ts';
 import { requireFolder } from '../stores/folder/folder-store.ts';
 import type { Layout } from '../stores/layouts.ts';
 import type { Location } from '../stores/location.ts';
-import { liesWithin, parseLocation } from '../stores/parse-location.ts';
+import { liesWithin, parseLocation, parseTarget } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { testConnection } from './connection-test.ts';
 import { extract } from './extract.ts';
@@ -37,7 +37,7 @@ export function startPrecopy(
   input: TransferOptions & { from: string; to: string; layout: Layout; dryRun?: boolean },
 ): RunHandle {
   const from = parseLocation(input.from);
-  const to = parseLocation(input.to);
+  const to = parseTarget(input.to);
   const bytesASecond = rateOf(input);
   if (liesWithin(to, from)) {
     throw invalidInput(

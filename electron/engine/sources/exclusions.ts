@@ -9,6 +9,8 @@ const MAX_DOUBLE_STARS = 3;
 
 const OPTIONS = {
   dot: true,
+  // Without it, a pattern that cannot be compiled silently matches nothing.
+  debug: true,
 
   noextglob: true,
   nonegate: true,
@@ -64,6 +66,14 @@ export function parseExclusion(typed: string): string {
   }
   if (/[[{]/.test(withoutPairs(pattern))) {
     throw refuse('is not a valid pattern', 'Close each [ and {. Match a literal [ with [[].');
+  }
+  try {
+    compile(pattern);
+  } catch {
+    throw refuse(
+      'is not a valid pattern',
+      'Check its brackets. A range runs from low to high, like [a-z].',
+    );
   }
   return pattern;
 }

@@ -23,7 +23,7 @@ const RELEASE_PATIENCE = 3 * SECOND;
 const heldHere = new Set<string>();
 
 export interface SetLock {
-  /** Fails with `set-locked` if another extraction has taken over. */
+  /** Fails with `set-locked` if another extraction has taken over, and fails too if the lock is gone. */
   confirm(signal: AbortSignal): Promise<void>;
   /** Never fails: a lock that cannot be released expires, or dies with its process. */
   release(): Promise<void>;
@@ -59,6 +59,7 @@ export async function lockSet(
   if (epoch > 1) await requireFree(store, keyOf(epoch - 1), signal);
 
   const token = randomUUID();
+  let vanished = false;
   const write = (
     state: { ifAbsent?: boolean; released?: boolean },
     stop: AbortSignal,
@@ -74,8 +75,17 @@ export async function lockSet(
     return writeDocument(store, keyOf(epoch), lock, { ifAbsent: state.ifAbsent }, stop);
   };
   const confirm = async (stop: AbortSignal): Promise<void> => {
-    if ((await epochs(stop)).some((other) => other > epoch))
+    const present = await epochs(stop);
+    if (present.some((other) => other > epoch))
       throw locked('Another extraction has taken over this set.');
+    if (present.includes(epoch)) return;
+    vanished = true;
+    const message = `This run's lock is gone from ${store.label}, so its blobs may be too.`;
+    throw new Problem(
+      finding('store-missing', message, {
+        remedy: 'Check that staging is still mounted and that nothing clears it, then run again.',
+      }),
+    );
   };
 
   heldHere.add(token);
@@ -109,7 +119,10 @@ export async function lockSet(
       releasing.abort();
       await beating;
       // The lock stays as a marker, so that its number is never given out again.
-      await write({ released: true }, AbortSignal.timeout(RELEASE_PATIENCE)).catch(() => undefined);
+      if (!vanished)
+        await write({ released: true }, AbortSignal.timeout(RELEASE_PATIENCE)).catch(
+          () => undefined,
+        );
       heldHere.delete(token);
     },
   };

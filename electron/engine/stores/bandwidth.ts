@@ -31,6 +31,16 @@ function createPacer(bytesASecond: number, clock: Clock): Pacer {
   };
 }
 
+/** Waits a slice at a time, so that others get their turns while a large write waits for its own. */
+export async function takeInSlices(
+  pacer: Pacer,
+  bytes: number,
+  signal: AbortSignal,
+): Promise<void> {
+  for (let left = bytes; left > 0; left -= pacer.sliceSize)
+    await pacer.take(Math.min(left, pacer.sliceSize), signal);
+}
+
 export function limitBandwidth(bytesASecond: number, clock: Clock): Bandwidth {
   return {
     bytesASecond,

@@ -27,6 +27,8 @@ export type ListEntry =
   | { type: 'folder'; key: string }
   /** A link, device or the like. */
   | { type: 'other'; key: string }
+  /** A name that was seen, and then gone. If it was a folder, its contents are missing too. */
+  | { type: 'vanished'; key: string }
   /** A name that could not be examined. If it is a folder, its contents are missing too. */
   | { type: 'unreadable'; key: string; reason: string };
 

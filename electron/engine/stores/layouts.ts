@@ -22,6 +22,9 @@ export function keyOf(name: string, layout: Layout): string {
   }
 }
 
+/** Whether the key is one of the folders that the oak-file layout keeps blobs in. */
+export const isShard = (key: string): boolean => /^[0-9a-f]{2}(?:\/[0-9a-f]{2}){0,2}$/.test(key);
+
 /** No key is valid in two layouts, so each is judged alone and a store may mix them. */
 export function recogniseKey(key: string): RecognisedKey {
   const flat = key.replace(EARLY_S3_PREFIX, '');

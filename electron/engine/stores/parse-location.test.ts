@@ -34,6 +34,8 @@ test.each([
   ['https://acct.blob.core.windows.net/?sig=topsecret', 'container'],
   ['https://acct.blob.core.windows.net/box?sv=2021', 'cut short'],
   ['https://bucket.s3.amazonaws.com/key', 'not an Azure'],
+  ['acct.blob.core.windows.net/box', 'not a location'],
+  ['host/box?sv=1&sig=topsecret', 'not a location'],
   ['saved:bucket/prefix', 'not a location'],
   ['DefaultEndpointsProtocol=https;AccountKey=topsecret', 'not a location'],
   ['file:///a%2Fb', 'not a location'],

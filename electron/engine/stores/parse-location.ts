@@ -1,3 +1,5 @@
+import { existsSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { invalidInput } from '../../../shared/findings.ts';
 import { parseAzureLocation } from './azure/azure-location.ts';
 import { parseFolderLocation } from './folder/folder-location.ts';
@@ -21,4 +23,22 @@ export function parseLocation(typed: string): Location {
 
 export function liesWithin(inner: Location, outer: Location): boolean {
   return inner.place().startsWith(outer.place());
+}
+
+/** Parses a location that will be written to. A folder need not exist, but no file may be in its way. */
+export function parseTarget(typed: string): Location {
+  const location = parseLocation(typed);
+  let nearest = location.folder;
+  while (nearest !== undefined && !existsSync(nearest) && dirname(nearest) !== nearest)
+    nearest = dirname(nearest);
+  if (
+    nearest !== undefined &&
+    statSync(nearest, { throwIfNoEntry: false })?.isDirectory() === false
+  ) {
+    throw invalidInput(
+      `${nearest} is a file, not a folder.`,
+      'Choose a folder, or a name that is free.',
+    );
+  }
+  return location;
 }

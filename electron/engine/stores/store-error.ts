@@ -16,7 +16,7 @@ const kinds = {
   rejected: { reach: 'item', code: 'store-refused' },
   /** The service failed at this request, or got it damaged. */
   faulted: { reach: 'item', code: 'store-refused' },
-  /** The client has corrected its clock or region, and the same request should now work. */
+  /** The client has corrected its clock, region or headers, and the same request should now work. */
   corrected: { reach: 'store', code: 'auth-failed' },
   unreachable: { reach: 'store', code: 'connection-failed' },
   throttled: { reach: 'store', code: 'connection-failed' },

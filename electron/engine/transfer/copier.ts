@@ -64,6 +64,7 @@ export function createCopier(options: CopierOptions): Copier {
       const resumesStream = blob.size > PART_SIZE && journal.find(job.key)?.route === 'streamed';
       if (
         serverSide &&
+        !job.mustHash &&
         blob.size > 0 &&
         refusalsInARow < REFUSALS_BEFORE_GIVING_UP &&
         !resumesStream

@@ -20,6 +20,8 @@ export interface BlobJob {
   /** Where it goes in the target. */
   key: string;
   advance: (bytes: number) => void;
+  /** Rules out a server-side copy. */
+  mustHash?: boolean;
 }
 
 interface WholeObject {

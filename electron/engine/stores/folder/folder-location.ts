@@ -4,8 +4,12 @@ import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { LocationParser } from '../location.ts';
 
-/** Two or more characters before a colon are a scheme or a connection's name; one is a drive. */
-const NOT_A_FOLDER = /^[\w.+-]{2,}:|\0|AccountKey=|SharedAccessSignature=/i;
+/**
+ * Two or more characters before a colon are a scheme or a connection's name; one is a drive. An
+ * Azure address that has lost its scheme must not become a folder with a secret in its name.
+ */
+const NOT_A_FOLDER =
+  /^[\w.+-]{2,}:|\0|[?&]sig=|^\w+\.blob\.core\.[\w.]+\/|AccountKey=|SharedAccessSignature=/i;
 
 export const parseFolderLocation: LocationParser = (typed) => {
   const plain = /^file:\/\/\//i.test(typed) ? pathIn(typed) : typed;

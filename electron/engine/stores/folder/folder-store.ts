@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { lstat, opendir, rm, rmdir, stat, unlink } from 'node:fs/promises';
 import path from 'node:path';
+import { takeInSlices } from '../bandwidth.ts';
 import type { BlobStore, ListEntry } from '../blob-store.ts';
 import type { StoreContext } from '../location.ts';
 import { StoreError, unless } from '../store-error.ts';
@@ -79,7 +80,11 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
         throw new StoreError('rejected', `A listing of ${root} was resumed after its end.`);
       listings.set(next, listing);
       const step = await listing.next();
-      if (!step.done) return { entries: step.value.flatMap(toListEntry), next };
+      if (!step.done) {
+        // A prefix that does not exist is merely empty.
+        const walked = step.value.filter(({ type, key }) => type !== 'vanished' || key !== start);
+        return { entries: walked.flatMap(toListEntry), next };
+      }
       listings.delete(next);
       return { entries: [] };
     },
@@ -100,7 +105,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
     write: (key, bytes, { ifAbsent = false }, signal) =>
       classified('write', signal, async () => {
         const file = fileFor(key, refusal);
-        await bandwidth?.sending.take(bytes.length, signal);
+        if (bandwidth) await takeInSlices(bandwidth.sending, bytes.length, signal);
         const partial = await partials.create(bytes, false);
         await partials.publish(partial, file, ifAbsent).catch(async (error: unknown) => {
           await rm(partials.pathOf(partial), { force: true });
@@ -123,7 +128,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
       }),
     writePart: ({ id }, part, bytes, _sha256, signal) =>
       classified('write', signal, async () => {
-        await bandwidth?.sending.take(bytes.length, signal);
+        if (bandwidth) await takeInSlices(bandwidth.sending, bytes.length, signal);
         await writeInto(partials.pathOf(id), bytes, part.offset);
         return String(part.offset + part.length);
       }),
@@ -149,7 +154,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
 }
 
 function toListEntry(walked: Walked): ListEntry[] {
-  if (walked.type !== 'found') return walked.type === 'unreadable' ? [walked] : [];
+  if (walked.type !== 'found') return [walked];
   const { key, stats } = walked;
   if (stats.isDirectory()) return [];
   if (!stats.isFile()) return [{ type: 'other', key }];

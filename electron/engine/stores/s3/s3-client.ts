@@ -65,6 +65,8 @@ export class S3Client {
   readonly #context: StoreContext;
   #route: { region: string; origin: string; host: string; basePath: string };
   #accepted = false;
+  /** Buckets with Object Lock demand it. The others are spared its cost. */
+  #sendsMd5 = false;
 
   constructor(address: S3Address, access: S3Access, label: string, context: StoreContext) {
     this.clock = new ServerClock(label, context);
@@ -81,9 +83,11 @@ export class S3Client {
     const keys = await this.#access.keys();
     const { region, origin, host } = this.#route;
     const path = this.#pathOf(request);
+    const md5 = this.#sendsMd5 && body && { 'content-md5': hash('md5', body, 'base64') };
     const { response, mistimed } = await this.clock.timed((now) => {
       const unsigned = {
         ...request.headers,
+        ...md5,
         host,
         'x-amz-date': amzDate(now),
         'x-amz-content-sha256': request.sha256 ?? (body ? hash('sha256', body) : EMPTY_SHA256),
@@ -105,10 +109,15 @@ export class S3Client {
     const misrouted = trueRegion !== region && /^[\w-]+$/.test(trueRegion);
     if (misrouted) this.#route = routeTo(this.#address.bucket, this.#access.endpoint, trueRegion);
 
+    const wantsMd5 = !md5 && body !== undefined && /Content-MD5/i.test(error?.Message ?? '');
+    this.#sendsMd5 ||= wantsMd5;
+    // An answer to HEAD has no code, and AWS gives an expired token a 400.
+    const tokenRefused = method === 'HEAD' && response.status === 400;
+
     let kind = kindsByCode[error?.Code ?? ''] ?? kindOfStatus(response.status, method);
-    if (misrouted || (mistimed && response.status === 403)) kind = 'corrected';
+    if (misrouted || wantsMd5 || (mistimed && response.status === 403)) kind = 'corrected';
     else if (kind === 'changed' && request.headers?.['if-none-match']) kind = 'exists';
-    else if (kind === 'unauthenticated' && keys.sessionToken && this.#accepted) {
+    else if ((kind === 'unauthenticated' || tokenRefused) && keys.sessionToken && this.#accepted) {
       // MinIO forgets a session once it ends, and then calls its key unknown.
       kind = 'expired';
     } else if (!error && method !== 'HEAD' && response.status < 500 && kind !== 'throttled') {
