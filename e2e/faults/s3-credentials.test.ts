@@ -45,7 +45,7 @@ describe.skipIf(!hasMinio)('S3 takes', () => {
       await newStore('s3'),
     ];
     writeTree(admin.home, {
-      '.aws/credentials': profile('work', MINIO).replaceAll('\n', '\r\n'),
+      '.aws/credentials': `\uFEFF[work]\r\nAWS_ACCESS_KEY_ID=${MINIO.accessKeyId}\r\nAWS_SECRET_ACCESS_KEY="${MINIO.secretAccessKey}"\r\n`,
       '.aws/config': `[profile work]\nendpoint_url = http://127.0.0.1:${to.port}\n`,
     });
     await expectRefusal(admin, to.location, 'auth-failed');

@@ -72,3 +72,15 @@ export async function unless<T>(
     throw error;
   }
 }
+
+/** Makes a check that passes a key through, or fails with `bad-key` and the reason. */
+export function keyGuard(
+  label: string,
+  refusal: (key: string) => string | undefined,
+): (key: string) => string {
+  return (key) => {
+    const reason = refusal(key);
+    if (reason) throw new StoreError('bad-key', `${label} cannot hold "${key}": ${reason}.`);
+    return key;
+  };
+}

@@ -12,7 +12,7 @@ import {
 } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
 import type { StoreContext } from '../location.ts';
-import { isStoreError, StoreError, unless } from '../store-error.ts';
+import { isStoreError, keyGuard, StoreError, unless } from '../store-error.ts';
 import { resolveAccount, type AzureAddress } from './azure-address.ts';
 import { createAuthoriser } from './azure-authorisers.ts';
 import { AzureClient, hasDotSegment, type AzureRequest } from './azure-client.ts';
@@ -49,11 +49,7 @@ export async function openAzureStore(
     if (/\\|^\/|\/\//.test(key)) return 'it has a backslash or an empty part';
     return /\p{Cc}/u.test(key) ? 'it has a control character' : undefined;
   };
-  const writable = (key: string): string => {
-    const reason = refusal(key);
-    if (reason) throw new StoreError('bad-key', `${label} cannot hold "${key}": ${reason}.`);
-    return key;
-  };
+  const writable = keyGuard(label, refusal);
 
   function attributeHeaders(attributes: Attributes | undefined): Record<string, string> {
     const headers: Record<string, string> = {};

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { takeInSlices } from '../bandwidth.ts';
 import type { BlobStore, ListEntry } from '../blob-store.ts';
 import type { StoreContext } from '../location.ts';
-import { StoreError, unless } from '../store-error.ts';
+import { keyGuard, StoreError, unless } from '../store-error.ts';
 import { DiskAccess } from './disk-access.ts';
 import { readPinned, writeInto } from './files.ts';
 import { classified, errorCode } from './folder-errors.ts';
@@ -55,11 +55,8 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
   const partials = new PartialFiles(root);
   const listings = new Map<string, AsyncGenerator<Walked[]>>();
 
-  const fileFor = (key: string, check = escapeRisk): string => {
-    const reason = check(key);
-    if (reason) throw new StoreError('bad-key', `${root} cannot hold "${key}": ${reason}.`);
-    return path.join(root, key);
-  };
+  const fileFor = (key: string, check = escapeRisk): string =>
+    path.join(root, keyGuard(root, check)(key));
 
   return {
     label: root,

@@ -17,14 +17,14 @@ export interface S3Access {
 
 /** Finds the endpoint, region and credentials where the AWS command line would. */
 export async function resolveAccess(address: S3Address, transport: Transport): Promise<S3Access> {
-  const fixedKeys = environmentKeys(address);
+  let fixedKeys = environmentKeys(address);
   let endpoint = address.endpoint ?? environmentEndpoint();
   let region = address.region ?? variable('AWS_REGION') ?? variable('AWS_DEFAULT_REGION');
   const profile = address.profile ?? variable('AWS_PROFILE');
   if (!fixedKeys || endpoint === undefined) {
     const { parseKnownFiles } = await import('@smithy/core/config');
     const profiles = await parseKnownFiles({ ignoreCache: true });
-    const configured = profiles[profile ?? 'default'];
+    const configured = tidied(profiles[profile ?? 'default']);
     if (!fixedKeys && profile !== undefined && !configured) {
       throw new StoreError('unauthenticated', `There is no AWS profile "${profile}".`, {
         remedy: `Check its spelling and case. The profiles found are: ${Object.keys(profiles).join(', ') || 'none'}.`,
@@ -32,10 +32,12 @@ export async function resolveAccess(address: S3Address, transport: Transport): P
     }
     endpoint ??= configured?.endpoint_url && parseEndpoint(configured.endpoint_url);
     region ??= configured?.region;
+    fixedKeys ??= configured && ownKeys(configured);
   }
   region ??= 'us-east-1';
-  const provide = fixedKeys
-    ? (): Promise<S3Keys> => Promise.resolve(fixedKeys)
+  const given = fixedKeys;
+  const provide = given
+    ? (): Promise<S3Keys> => Promise.resolve(given)
     : await providerChain(profile, transport);
   let latest: S3Keys | undefined;
   return {
@@ -48,6 +50,24 @@ export async function resolveAccess(address: S3Address, transport: Transport): P
       return (latest = keys);
     },
   };
+}
+
+type Profile = Record<string, string | undefined>;
+
+/** Lines pasted from a shell have upper-case names and quoted values, which the SDK would misread. */
+function tidied(profile: Profile | undefined): Profile | undefined {
+  const tidy = ([name, value]: [string, string | undefined]): [string, string | undefined] => [
+    name.toLowerCase(),
+    value?.replace(/^(["'])(.*)\1$/, '$2'),
+  ];
+  return profile && Object.fromEntries(Object.entries(profile).map(tidy));
+}
+
+/** A profile's keys, unless they are only a step towards a role. */
+function ownKeys(profile: Profile): S3Keys | undefined {
+  const { aws_access_key_id: accessKeyId, aws_secret_access_key: secretAccessKey } = profile;
+  if (!accessKeyId || !secretAccessKey || profile.role_arn) return undefined;
+  return { accessKeyId, secretAccessKey, sessionToken: profile.aws_session_token };
 }
 
 async function providerChain(
@@ -79,7 +99,7 @@ function explainCredentialFailure(error: Error): StoreError {
   }
   return new StoreError('unauthenticated', `No AWS credentials could be had: ${error.message}`, {
     remedy:
-      'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME to the location.',
+      'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME to the location. A profile needs both keys, a role or an SSO sign-in.',
   });
 }
 

@@ -13,7 +13,7 @@ import {
 } from '../http/objects.ts';
 import { expectXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
-import { StoreError, unless } from '../store-error.ts';
+import { keyGuard, unless } from '../store-error.ts';
 import type { S3Address } from './s3-address.ts';
 import { S3Client, type S3Request } from './s3-client.ts';
 import { resolveAccess } from './s3-credentials.ts';
@@ -53,11 +53,7 @@ export async function openS3Store(
     if (access.endpoint !== undefined && /^\/|\/\//.test(key)) return 'it has an empty part';
     return undefined;
   };
-  const writable = (key: string): string => {
-    const reason = refusal(key);
-    if (reason) throw new StoreError('bad-key', `${label} cannot hold "${key}": ${reason}.`);
-    return key;
-  };
+  const writable = keyGuard(label, refusal);
 
   return {
     label,
