@@ -1,4 +1,5 @@
 import { mkdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import path from 'node:path';
 import Database from 'better-sqlite3';
 import envPaths from 'env-paths';
@@ -17,6 +18,7 @@ export function defaultHome(): string {
 
 /** Opens the state database, bringing it up to date. Several processes may have it open. */
 export function openState(home: string, steps: readonly string[] = migrations): Db {
+  requireUsableDriver();
   const file = path.join(home, 'state.db');
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
@@ -32,6 +34,25 @@ export function openState(home: string, steps: readonly string[] = migrations): 
       finding('state-unusable', `${file} cannot be opened: ${(error as Error).message}`),
     );
   }
+}
+
+/** A checkout's lock file holds better-sqlite3 13, which crashes Node 20 without a word. */
+function requireUsableDriver(): void {
+  if (parseInt(process.versions.node, 10) >= 22) return;
+  const driver = createRequire(import.meta.url)('better-sqlite3/package.json') as {
+    version: string;
+  };
+  if (parseInt(driver.version, 10) < 13) return;
+  throw new Problem(
+    finding(
+      'state-unusable',
+      `The installed SQLite driver does not run on Node ${process.version}.`,
+      {
+        remedy:
+          'In a checkout, use "npm start -- ARGS". Otherwise install Crossdock again under this Node, from the tarball that "npm pack" makes.',
+      },
+    ),
+  );
 }
 
 function migrate(db: Db, steps: readonly string[]): void {
