@@ -49,7 +49,7 @@ const env = {
 };
 
 const RCLONE_TUNING =
-  '--transfers 32 --checkers 32 --buffer-size 0 --fast-list --size-only --use-server-modtime --ignore-checksum --s3-no-check-bucket --s3-no-head --s3-disable-checksum --s3-use-unsigned-payload=true';
+  '--transfers 32 --checkers 32 --buffer-size 0 --fast-list --size-only --use-server-modtime --ignore-checksum --s3-no-check-bucket --s3-no-head --s3-no-head-object --s3-disable-checksum --s3-use-unsigned-payload=true';
 
 /** Each gives the command that copies a bucket, or else the folder, into the bucket `to`. */
 const tools = {
@@ -67,8 +67,8 @@ const tools = {
     `minio:${to}`,
     '--quiet',
     ...RCLONE_TUNING.split(' '),
-    // With this flag rclone takes each server-side copy for empty, and fails it.
-    ...(from ? [] : ['--s3-no-head-object']),
+    // With no HEAD, rclone takes each server-side copy for empty, and would fail it by its size.
+    ...(from ? ['--ignore-size'] : []),
   ],
   's5cmd, tuned': (from, to) => [
     's5cmd',
