@@ -1,11 +1,13 @@
-import { chmod, copyFile, rm } from 'node:fs/promises';
+import { chmod, copyFile, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import react from '@vitejs/plugin-react';
 import { build as bundle } from 'esbuild';
 import { build as buildPage } from 'vite';
 
+const { dependencies } = JSON.parse(await readFile('package.json', 'utf8'));
+
 await rm('dist', { recursive: true, force: true });
 
-await bundle({
+const { metafile } = await bundle({
   entryPoints: {
     cli: 'electron/cli/main.ts',
     worker: 'electron/api/worker.ts',
@@ -15,7 +17,12 @@ await bundle({
   bundle: true,
   // Each dynamic import stays a file of its own, loaded when its feature is used.
   splitting: true,
-  packages: 'external',
+  // What every run loads is bundled, as finding its hundreds of files takes longer than running them.
+  external: ['electron', ...Object.keys(dependencies)],
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+  metafile: true,
   platform: 'node',
   format: 'esm',
   target: 'node20.19',
@@ -23,11 +30,28 @@ await bundle({
 });
 await copyFile('electron/cli/crossdock.cjs', 'dist/node/crossdock.cjs');
 await chmod('dist/node/crossdock.cjs', 0o755);
+await writeFile('dist/node/licences.md', await licencesOf(Object.keys(metafile.inputs)));
 
 await buildPage({
   configFile: false,
   root: 'renderer',
   plugins: [react()],
   logLevel: 'warn',
-  build: { outDir: '../dist/renderer', emptyOutDir: true, chunkSizeWarningLimit: 1000 },
+  build: {
+    outDir: '../dist/renderer',
+    emptyOutDir: true,
+    chunkSizeWarningLimit: 1000,
+    license: { fileName: 'licences.md' },
+  },
 });
+
+async function licencesOf(files) {
+  const folders = files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []);
+  const sections = [...new Set(folders)].sort().map(async (folder) => {
+    const { name, version, license } = JSON.parse(await readFile(`${folder}/package.json`, 'utf8'));
+    const file = (await readdir(folder)).find((each) => /^licen[cs]e/i.test(each));
+    const text = file ? await readFile(`${folder}/${file}`, 'utf8') : '';
+    return `## ${name} ${version} (${license})\n\n${text}`;
+  });
+  return ['# Bundled packages\n', ...(await Promise.all(sections))].join('\n');
+}

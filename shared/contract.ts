@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Finding } from './findings.ts';
 import type { RunReport, RunSummary } from './runs.ts';
 import { setInputSchema, type SetView } from './sets.ts';

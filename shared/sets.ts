@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { RunSummary } from './runs.ts';
 
 const MAX_TEXT = 8192;

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { Hono } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import { getMimeType } from 'hono/utils/mime';
-import { z } from 'zod';
+import * as z from 'zod';
 import { inputs, type Failure, type Procedure } from '../../shared/contract.ts';
 import { invalidInput, Problem } from '../../shared/findings.ts';
 import { explain } from '../engine/runs/explain.ts';

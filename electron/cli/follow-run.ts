@@ -1,3 +1,4 @@
+import { Presets, SingleBar } from 'cli-progress';
 import { fractionDone, type Progress, type RunReport } from '../../shared/runs.ts';
 import { countOf, formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
 import type { RunHandle } from '../engine/runs/run.ts';
@@ -25,7 +26,7 @@ export async function followRun(run: RunHandle, options: JsonOption): Promise<Ru
       warn([...(process.stderr.isTTY ? [''] : []), ...findingLines(notice)]);
   });
   warn([`Run ${run.id}`]);
-  const endProgress = await showProgress(run.progress);
+  const endProgress = showProgress(run.progress);
   const report = await run.finished.finally(() => {
     endProgress();
     for (const signal of signals) process.off(signal, stop);
@@ -35,8 +36,7 @@ export async function followRun(run: RunHandle, options: JsonOption): Promise<Ru
   return report;
 }
 
-async function showProgress(progress: Progress): Promise<() => void> {
-  const { SingleBar, Presets } = await import('cli-progress');
+function showProgress(progress: Progress): () => void {
   const bar = new SingleBar(
     {
       format: '{bar} {percentage}%  {status}',

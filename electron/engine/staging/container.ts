@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { unless } from '../stores/store-error.ts';
 import { readDocument, writeDocument } from './documents.ts';

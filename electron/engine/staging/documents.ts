@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
 import type { BlobStore, WriteOptions } from '../stores/blob-store.ts';
 import { unless } from '../stores/store-error.ts';

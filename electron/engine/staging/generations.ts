@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
-import { z } from 'zod';
+import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { isStoreError, StoreError, unless } from '../stores/store-error.ts';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { isKnownDead, ownerSchema, thisProcess } from '../process-owner.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Absolute, with no empty, "." or ".." part. The root is "/". */
 export const isNodePath = (path: string): boolean =>

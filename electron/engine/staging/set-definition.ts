@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { readDocument, writeDocument } from './documents.ts';
 

@@ -44,11 +44,13 @@ export interface ByteRange {
   length: number;
 }
 
-interface ReadOptions {
+export interface ReadOptions {
   /** Must lie inside the object, and not be empty. */
   range?: ByteRange;
   /** The read fails with `changed` unless every byte comes from this version. */
   version?: string;
+  /** Memory that the store may return the bytes in. It is large enough for them. */
+  into?: Buffer;
 }
 
 export interface WriteOptions {

@@ -6,6 +6,7 @@ import { MIB } from '../units.ts';
 import { checkFor, CorruptBlob } from './blob-names.ts';
 import { pipeParts, planParts } from './parts.ts';
 import { uploadInParts, type UploadEnds, type UploadInProgress } from './resumable-upload.ts';
+import { SpareBuffers } from './spare-buffers.ts';
 import { SMALL_ITEM } from './work-queue.ts';
 
 /** A blob up to this size moves in one read and one write, and a larger one in parts of it. */
@@ -38,6 +39,7 @@ const sha256Of = async (bytes: Buffer): Promise<string> =>
 export class Streamer {
   readonly #ends: UploadEnds;
   readonly #widen: boolean;
+  readonly #spares = new SpareBuffers(MEMORY.small);
   readonly #memory = { small: new Semaphore(MEMORY.small), large: new Semaphore(MEMORY.large) };
 
   /** Under a bandwidth limit, more parts at once would only lose more to an interruption. */
@@ -64,20 +66,17 @@ export class Streamer {
     signal: AbortSignal,
     use: (object: WholeObject) => Promise<void>,
   ): Promise<void> {
-    const { source } = this.#ends;
-    return this.#memory[from.size <= SMALL_ITEM ? 'small' : 'large'].holding(
-      from.size,
-      async () => {
-        const { bytes, attributes } = await source.read(
-          from.key,
-          { version: from.version },
-          signal,
-        );
-        if (bytes.length !== from.size)
-          throw new StoreError('changed', `${from.key} is no longer the size it was listed with.`);
-        await use({ bytes, attributes, sha256: hash('sha256', bytes) });
-      },
-    );
+    const small = from.size <= SMALL_ITEM;
+    return this.#memory[small ? 'small' : 'large'].holding(from.size, async () => {
+      const into = small ? this.#spares.take(from.size) : undefined;
+      const { key, version } = from;
+      const { bytes, attributes } = await this.#ends.source.read(key, { version, into }, signal);
+      if (bytes.length !== from.size)
+        throw new StoreError('changed', `${key} is no longer the size it was listed with.`);
+      await use({ bytes, attributes, sha256: hash('sha256', bytes) });
+      // After a failure a socket may still be sending from it.
+      if (into) this.#spares.give(into);
+    });
   }
 
   /** Reads an object of any size, only to learn its SHA-256. */

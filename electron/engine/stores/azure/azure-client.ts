@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
 import { ServerClock } from '../http/server-clock.ts';
 import type { HttpResponse } from '../http/transport.ts';
@@ -72,7 +72,7 @@ export class AzureClient {
       const headers: Record<string, string> = {
         ...request.headers,
         ...(body && { 'content-md5': hash('md5', body, 'base64') }),
-        'x-ms-date': now.toUTCString(),
+        'x-ms-date': new Date(now).toUTCString(),
         'x-ms-version': API_VERSION,
       };
       const length = body?.length ?? 0;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ListEntry, ListPage } from '../blob-store.ts';
 import { bareEtag, wholeSeconds } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';

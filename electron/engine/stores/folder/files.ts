@@ -1,7 +1,7 @@
 import fs, { type BigIntStats } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { KIB } from '../../units.ts';
-import type { ByteRange } from '../blob-store.ts';
+import type { ReadOptions } from '../blob-store.ts';
 import { StoreError } from '../store-error.ts';
 import type { DiskAccess } from './disk-access.ts';
 import { sizeInVersion, versionOf } from './walk.ts';
@@ -21,16 +21,17 @@ interface RawRead {
 export async function readPinned(
   disk: DiskAccess,
   file: string,
-  { range, version }: { range?: ByteRange; version?: string },
+  { range, version, into }: ReadOptions,
 ): Promise<Buffer> {
   const wanted = range ?? {
     offset: 0,
     length: version === undefined ? (await fs.promises.lstat(file)).size : sizeInVersion(version),
   };
-  const pooled = (): Promise<RawRead> => readPooled(file, wanted);
+  const memory = into?.subarray(0, wanted.length) ?? Buffer.allocUnsafe(wanted.length);
+  const pooled = (): Promise<RawRead> => readPooled(file, wanted.offset, memory);
   const { bytes, statsAfter } = await (wanted.length > LARGEST_DIRECT_READ
     ? pooled()
-    : disk.call(() => readDirectly(file, wanted), pooled));
+    : disk.call(() => readDirectly(file, wanted.offset, memory), pooled));
   if (
     bytes.length < wanted.length ||
     (version !== undefined && version !== versionOf(statsAfter))
@@ -40,10 +41,10 @@ export async function readPinned(
   return bytes;
 }
 
-function readDirectly(file: string, { offset, length }: ByteRange): RawRead {
+function readDirectly(file: string, offset: number, bytes: Buffer): RawRead {
   const descriptor = fs.openSync(file, READ_FLAGS);
   try {
-    const bytes = Buffer.allocUnsafe(length);
+    const { length } = bytes;
     let filled = 0;
     for (let step = -1; step !== 0 && filled < length; filled += step) {
       step = fs.readSync(descriptor, bytes, filled, length - filled, offset + filled);
@@ -57,10 +58,10 @@ function readDirectly(file: string, { offset, length }: ByteRange): RawRead {
   }
 }
 
-async function readPooled(file: string, { offset, length }: ByteRange): Promise<RawRead> {
+async function readPooled(file: string, offset: number, bytes: Buffer): Promise<RawRead> {
   const handle = await open(file, READ_FLAGS);
   try {
-    const bytes = Buffer.allocUnsafe(length);
+    const { length } = bytes;
     let filled = 0;
     for (let step = -1; step !== 0 && filled < length; filled += step) {
       step = (await handle.read(bytes, filled, length - filled, offset + filled)).bytesRead;

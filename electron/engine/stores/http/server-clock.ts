@@ -26,10 +26,10 @@ export class ServerClock {
    * proved wrong, so that a refusal may be nothing worse.
    */
   async timed(
-    send: (now: Date) => Promise<HttpResponse>,
+    send: (now: number) => Promise<HttpResponse>,
   ): Promise<{ response: HttpResponse; mistimed: boolean }> {
     const offsetUsed = this.#offset;
-    const response = await send(new Date(this.now()));
+    const response = await send(this.now());
     const measured = Date.parse(response.headers.date ?? '') - this.#context.clock.now();
     if (Math.abs(measured - this.#offset) > TOLERANCE) {
       this.#offset = measured;

@@ -1,5 +1,6 @@
 import tls from 'node:tls';
 import type { Dispatcher } from 'undici';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { StoreError } from '../store-error.ts';
 import { exchange } from './exchange.ts';
 import type { NetworkSettings, Transport } from './transport.ts';
@@ -30,7 +31,6 @@ export function createTransport(settings: NetworkSettings): Transport {
 }
 
 async function createDispatcher(origin: string, settings: NetworkSettings): Promise<Dispatcher> {
-  const { EnvHttpProxyAgent, Pool } = await import('undici');
   const proxy = (await settings.proxyFor(origin)) ?? '';
   const usesTls = [origin, proxy].some((address) => address.startsWith('https:'));
   const trust = usesTls
@@ -43,6 +43,7 @@ async function createDispatcher(origin: string, settings: NetworkSettings): Prom
     bodyTimeout: stallMilliseconds,
   };
   if (proxy === '') return new Pool(origin, direct);
+  const { EnvHttpProxyAgent } = await import('./proxy-agent.ts');
   return new EnvHttpProxyAgent({
     ...direct,
     httpProxy: proxy,

@@ -1,14 +1,14 @@
 import { hash } from 'node:crypto';
-import aws4 from 'aws4';
-import { z } from 'zod';
+import * as z from 'zod';
 import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
 import { ServerClock } from '../http/server-clock.ts';
 import type { HttpResponse } from '../http/transport.ts';
 import { readXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import type { StoreErrorKind } from '../store-error.ts';
-import type { S3Address } from './s3-address.ts';
+import type { S3Address, S3Keys } from './s3-address.ts';
 import type { S3Access } from './s3-credentials.ts';
+import { S3Signer } from './s3-signer.ts';
 
 export interface S3Request {
   method: string;
@@ -22,7 +22,7 @@ export interface S3Request {
 }
 
 const EMPTY_SHA256 = hash('sha256', '');
-const PRESIGNED_SECONDS = '3600';
+const PRESIGNED_SECONDS = 3600;
 
 const errorShape = z.object({
   Error: z.object({
@@ -64,6 +64,7 @@ export class S3Client {
   readonly #access: S3Access;
   readonly #context: StoreContext;
   #route: { region: string; origin: string; host: string; basePath: string };
+  #signer: S3Signer | undefined;
   #accepted = false;
   /** Buckets with Object Lock demand it. The others are spared its cost. */
   #sendsMd5 = false;
@@ -79,23 +80,19 @@ export class S3Client {
 
   /** Resolves only with a success. */
   async send(request: S3Request, signal: AbortSignal): Promise<HttpResponse> {
-    const { method, body } = request;
+    const { method, query, body } = request;
     const keys = await this.#access.keys();
     const { region, origin, host } = this.#route;
-    const path = this.#pathOf(request);
-    const md5 = this.#sendsMd5 && body && { 'content-md5': hash('md5', body, 'base64') };
+    const path = this.#pathOf(request.key);
+    const headers: Record<string, string> = { ...request.headers, host };
+    const md5 = this.#sendsMd5 && body;
+    if (md5) headers['content-md5'] = hash('md5', body, 'base64');
     const { response, mistimed } = await this.clock.timed((now) => {
-      const unsigned = {
-        ...request.headers,
-        ...md5,
-        host,
-        'x-amz-date': amzDate(now),
-        'x-amz-content-sha256': request.sha256 ?? (body ? hash('sha256', body) : EMPTY_SHA256),
-      };
-      const signed = aws4.sign({ service: 's3', region, method, path, headers: unsigned }, keys);
-      const headers = signed.headers as Record<string, string>;
+      const sha256 = request.sha256 ?? (body ? hash('sha256', body) : EMPTY_SHA256);
+      this.#signerFor(keys, now).authorise({ method, path, query, headers }, sha256);
       const { transport, bandwidth } = this.#context;
-      return transport.send({ method, origin, path, headers, body, bandwidth }, signal);
+      const target = query ? `${path}?${encodeQuery(query)}` : path;
+      return transport.send({ method, origin, path: target, headers, body, bandwidth }, signal);
     });
 
     // Copies and commits can fail after their 200 has been sent.
@@ -127,24 +124,21 @@ export class S3Client {
   }
 
   async presign(key: string): Promise<string> {
-    const { region, origin, host } = this.#route;
-    const query = {
-      'X-Amz-Date': amzDate(new Date(this.clock.now())),
-      'X-Amz-Expires': PRESIGNED_SECONDS,
-    };
-    const path = this.#pathOf({ key, query });
-    const keys = await this.#access.keys();
-    const signed = aws4.sign({ service: 's3', region, host, path, signQuery: true }, keys);
-    return origin + String(signed.path);
+    const signer = this.#signerFor(await this.#access.keys(), this.clock.now());
+    const path = this.#pathOf(key);
+    return `${this.#route.origin}${path}?${signer.presign(this.#route.host, path, PRESIGNED_SECONDS)}`;
   }
 
-  #pathOf({ key, query }: Pick<S3Request, 'key' | 'query'>): string {
-    const object = key === undefined ? '' : encodeKey(this.#address.prefix + key);
-    return `${this.#route.basePath}/${object}${query ? `?${encodeQuery(query)}` : ''}`;
+  #signerFor(keys: S3Keys, now: number): S3Signer {
+    const { region } = this.#route;
+    if (!this.#signer?.serves(keys, region, now)) this.#signer = new S3Signer(keys, region, now);
+    return this.#signer;
+  }
+
+  #pathOf(key: string | undefined): string {
+    return `${this.#route.basePath}/${key === undefined ? '' : encodeKey(this.#address.prefix + key)}`;
   }
 }
-
-const amzDate = (time: Date): string => time.toISOString().replace(/[:-]|\.\d+/g, '');
 
 export function routeTo(
   bucket: string,

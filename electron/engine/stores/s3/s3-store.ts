@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Attributes, BlobStore, Part, SharedObject, Upload } from '../blob-store.ts';
 import {
   attributesOf,
