@@ -56,7 +56,7 @@ const catalogue = {
     'error',
     'Extract with "Overwrite staging" (--overwrite-staging). It rebuilds the node index and keeps every blob.',
   ],
-  'set-locked': ['error', 'Wait for the other extraction to end, or stop it.'],
+  'set-locked': ['error', 'Wait for the other run to end, or stop it.'],
   'staging-damaged': [
     'error',
     'Extract with "Overwrite staging" (--overwrite-staging) to rebuild the node index.',
@@ -73,6 +73,45 @@ const catalogue = {
   'paths-unchecked': ['warning', 'The set is saved. Fix the connection before you extract.'],
   'name-clash': ['error', 'Rename one of them in the source, or choose another target.'],
   'name-refused': ['error', 'Rename it in the source, or choose another target.'],
+  'not-extracted': ['error', 'Extract the set first.'],
+  'waiting-for-prune': ['warning', 'Nothing to do. The run goes on when the pruning ends.'],
+  'staging-incomplete': [
+    'warning',
+    'Act on the findings of the last extraction, then extract and ingest again.',
+  ],
+  'target-changed': [
+    'error',
+    "Carry the target's version back to the source, or replace it with --overwrite. A copy is kept for --undo.",
+  ],
+  'too-many-deletions': [
+    'error',
+    'Review them with --dry-run. If they are right, raise the cap with --max-deletions.',
+  ],
+  'deletions-withheld': ['error', 'Extract until a run ends complete, then ingest again.'],
+  'left-at-target': ['info', 'To remove them, ingest with --delete.'],
+  'link-left-out': ['warning', 'Ingest into a folder to keep links, or exclude them.'],
+  'mode-reduced': ['warning', 'Set the owner and then the mode by hand, if it is needed.'],
+  'attributes-not-set': [
+    'warning',
+    'The content is right. Ingest as the owner, with --overwrite, if these matter.',
+  ],
+  'attributes-differ': [
+    'warning',
+    'The content is right. Extract, then ingest with --overwrite, if these matter.',
+  ],
+  'nothing-to-undo': [
+    'error',
+    'Check the set and the target. "crossdock runs" lists what was ingested.',
+  ],
+  'item-missing': ['error', 'Extract and ingest again.'],
+  'item-different': ['error', 'Extract and ingest again.'],
+  'item-extra': [
+    'warning',
+    'Ingest with --delete to remove what the source has lost, or with --wipe to match it exactly.',
+  ],
+  'blob-repaired': ['warning', 'Staging is right again. Find out what damaged it.'],
+  'partly-checked': ['info', 'Pass --deep to read everything.'],
+  'unclaimed-blobs': ['info', 'If no extraction is to follow, remove them with --unclaimed.'],
   interrupted: ['warning', 'Run again. It goes on from where it stopped.'],
   'internal-error': ['error', "Run again. If it recurs, report it with the run's log."],
 } as const satisfies Record<string, readonly [Severity, string]>;

@@ -1,8 +1,29 @@
 import type { Finding } from './findings.ts';
+import type {
+  ChangedItem,
+  CheckResult,
+  IngestionResult,
+  PrunedItem,
+  PruningResult,
+  VerificationResult,
+  VerifiedItem,
+} from './results.ts';
 
-export type RunKind = 'precopy' | 'extract' | 'connection-test';
+export type RunKind =
+  'precopy' | 'extract' | 'connection-test' | 'check' | 'ingest' | 'undo' | 'verify' | 'prune';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
-export type Phase = 'connecting' | 'listing' | 'copying' | 'confirming' | 'committing' | 'done';
+export type Phase =
+  | 'connecting'
+  | 'listing'
+  | 'reading'
+  | 'comparing'
+  | 'keeping'
+  | 'copying'
+  | 'confirming'
+  | 'committing'
+  | 'settling'
+  | 'removing'
+  | 'done';
 
 /** How a copied blob was proved: by the hash in its name, or by its size alone. */
 export type BlobCheck = 'sha256' | 'sha1' | 'size';
@@ -19,6 +40,11 @@ export interface Progress {
   checks: Record<BlobCheck, number>;
   leftOut: Record<'bookkeeping' | 'other', number>;
   traffic: Record<'requests' | 'retries' | 'sourceBytesRead' | 'bytesWritten', number>;
+  /** Each of these is there only for its own kind of run, once it is known. */
+  check?: CheckResult;
+  ingestion?: IngestionResult;
+  verification?: VerificationResult;
+  pruning?: PruningResult;
 }
 
 export function emptyProgress(): Progress {
@@ -53,6 +79,8 @@ export interface RunReport extends RunSummary {
 }
 
 export const MAX_REPORTED_FINDINGS = 100;
+
+export type RunItem = ChangedItem | VerifiedItem | PrunedItem;
 
 export interface LogLine {
   time: string;

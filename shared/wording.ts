@@ -12,8 +12,13 @@ export function countOf(value: number, noun: string): string {
 export const phaseNames: Record<Phase, string> = {
   connecting: 'Connecting',
   listing: 'Listing',
+  reading: 'Reading',
+  comparing: 'Comparing',
+  keeping: 'Keeping copies for undo',
   copying: 'Copying',
   confirming: 'Confirming sizes',
   committing: 'Writing the node index',
+  settling: 'Setting times and modes',
+  removing: 'Removing',
   done: 'Done',
 };

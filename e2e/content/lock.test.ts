@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { Generations } from '../../electron/engine/staging/generations.ts';
-import { lockSet } from '../../electron/engine/staging/lock.ts';
+import { extractionOf, takeLock } from '../../electron/engine/staging/lock.ts';
 import { bareStore, never } from '../support/bare-store.ts';
 import { until } from '../support/crossdock.ts';
 import { KINDS, newStore } from '../support/stores.ts';
@@ -12,7 +12,8 @@ describe.each(KINDS)("a set's lock in a %s store", (kind) => {
   async function open() {
     const real = await newStore(kind);
     const store = await bareStore(real.location);
-    const lock = (onLost = vi.fn(), timing?) => lockSet(store, 'id', onLost, never, timing);
+    const lock = (onLost = vi.fn(), timing?) =>
+      takeLock(store, extractionOf('id'), onLost, never, timing);
     const plantForeignLock = (epoch, secondsLeft) => {
       const expiresAt = new Date(Date.now() + secondsLeft * 1000).toISOString();
       const owner = { host: 'elsewhere', pidSpace: '', pid: 4_000_000, started: '' };

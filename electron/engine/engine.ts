@@ -16,7 +16,7 @@ import {
   startExtraction,
   startPrecopy,
 } from './content/start-runs.ts';
-import { logFileOf, readRunLog } from './runs/run-log.ts';
+import { logFileOf, readJsonLines } from './runs/run-log.ts';
 import { RunStore } from './runs/run-store.ts';
 import type { RunHandle } from './runs/run.ts';
 import { inSession, type Host, type Services } from './services.ts';
@@ -112,7 +112,7 @@ export class Engine {
   }
 
   readLog(run: string): AsyncIterable<LogLine> {
-    return readRunLog(logFileOf(this.home, this.runs.report(run).run));
+    return readJsonLines(logFileOf(this.home, this.runs.report(run).run));
   }
 
   /** Stops the runs that this engine started, and waits until they have saved their state. */

@@ -1,10 +1,10 @@
 import { finding } from '../../../shared/findings.ts';
 import type { Run } from '../runs/run.ts';
 import type { ContentNode } from '../staging/node.ts';
-import { openScratch } from '../state/database.ts';
+import { withScratch } from '../state/database.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
-import { windowsRefusal } from '../stores/folder/windows-names.ts';
-import { probeStore, type NameRules } from '../stores/probe.ts';
+import { NameRegister } from '../stores/name-register.ts';
+import { probeStore } from '../stores/probe.ts';
 import { warnOfExpiry } from '../transfer/expiry.ts';
 
 /** Proves that a store works, and lists those of `nodes` whose names it could not hold apart. */
@@ -23,43 +23,12 @@ export async function testConnection(
   ].filter(Boolean);
   if (quirks.length > 0)
     run.report(finding('name-rules', `${store.label} ${quirks.join(', and ')}.`));
-  if (nodes) await reportUnfitNames(store, rules, nodes, run);
-}
-
-async function reportUnfitNames(
-  store: BlobStore,
-  rules: NameRules,
-  nodes: AsyncIterable<ContentNode[]>,
-  run: Run,
-): Promise<void> {
-  const scratch = openScratch();
-  try {
-    scratch.exec('CREATE TABLE names (folded TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID');
-    const claim = scratch
-      .prepare<[string, string], string>(
-        'INSERT INTO names VALUES (?, ?) ON CONFLICT DO UPDATE SET path = path RETURNING path',
-      )
-      .pluck();
+  if (!nodes) return;
+  await withScratch(async (scratch) => {
+    const names = new NameRegister(scratch, store, rules);
     for await (const chunk of nodes) {
-      for (const { path } of chunk.filter((node) => node.path !== '/')) {
-        const key = path.slice(1);
-        const reason = store.refusal(key) ?? (rules.windowsNames ? windowsRefusal(key) : undefined);
-        const composed = rules.ignoresUnicodeForm ? path.normalize('NFC') : path;
-        const holder =
-          claim.get(rules.ignoresCase ? composed.toLowerCase() : composed, path) ?? path;
-        if (reason)
-          run.report(
-            finding('name-refused', `${store.label} cannot hold ${path}: ${reason}.`, { path }),
-          );
-        if (holder !== path)
-          run.report(
-            finding('name-clash', `${path} and ${holder} would be one name in ${store.label}.`, {
-              path,
-            }),
-          );
-      }
+      for (const objection of chunk.flatMap(({ path }) => names.claim(path) ?? []))
+        run.report(objection);
     }
-  } finally {
-    scratch.close();
-  }
+  });
 }

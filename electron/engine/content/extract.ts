@@ -4,10 +4,13 @@ import type { Run } from '../runs/run.ts';
 import { excluder } from '../sources/exclusions.ts';
 import type { Source } from '../sources/source.ts';
 import { BLOBS, ensureContainer } from '../staging/container.ts';
+import { isDamage } from '../staging/documents.ts';
+import type { ContentNode } from '../staging/node.ts';
 import { Generations, type Manifest } from '../staging/generations.ts';
-import { lockSet, type SetLock } from '../staging/lock.ts';
+import { extractionOf, type Lock } from '../staging/lock.ts';
+import { releaseBlobs } from '../staging/released.ts';
 import { setIdOf, writeDefinition, type SetDefinition } from '../staging/set-definition.ts';
-import { openScratch, type Db } from '../state/database.ts';
+import { withScratch, type Db } from '../state/database.ts';
 import { UncommittedNodes } from '../state/uncommitted-nodes.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { together } from '../together.ts';
@@ -16,6 +19,7 @@ import { warnOfExpiry } from '../transfer/expiry.ts';
 import { Inventory } from '../transfer/inventory.ts';
 import { runQueue } from '../transfer/work-queue.ts';
 import { BlobStager } from './blob-stager.ts';
+import { usingBlobs } from './locking.ts';
 import { NodeCollector, type ContentItem } from './node-collector.ts';
 import { NodeComparison } from './node-comparison.ts';
 
@@ -43,16 +47,7 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
   const { set, stores } = job;
   const { signal } = run;
   await ensureContainer(stores.staging, signal);
-  const lock = await lockSet(
-    stores.control,
-    setIdOf(set.name),
-    (reason) => {
-      run.fail(reason);
-    },
-    signal,
-  );
-  const scratch = openScratch();
-  try {
+  await usingBlobs(stores.control, extractionOf(setIdOf(set.name)), run, async (lock) => {
     const generations = new Generations(stores.staging, setIdOf(set.name));
     const latest = await generations.latestNumber(signal);
     const previous =
@@ -60,11 +55,10 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
     if (previous) requireSameSet(previous.set, job);
     await writeDefinition(stores.staging, set, signal);
 
-    await buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1);
-  } finally {
-    scratch.close();
-    await lock.release();
-  }
+    await withScratch((scratch) =>
+      buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1),
+    );
+  });
 }
 
 /** A top-up is a comparison with the last generation, which is fair only for the same selection. */
@@ -93,7 +87,7 @@ interface Workspace {
   state: Db;
   scratch: Db;
   generations: Generations;
-  lock: SetLock;
+  lock: Lock;
 }
 
 async function buildGeneration(
@@ -155,6 +149,15 @@ async function buildGeneration(
   run.enter('committing');
   const counts = comparison.conclude();
   const chunks = await generations.writeChunks(generation, comparison.records(), signal);
+  const superseded = previous
+    ? comparison.superseded()
+    : overwritten(generations, generation - 1, signal);
+  for await (const nodes of superseded)
+    await releaseBlobs(
+      job.stores.staging,
+      nodes.flatMap(({ blobs }) => blobs.map(({ name }) => name)),
+      signal,
+    );
   await lock.confirm(signal);
   const createdAt = new Date().toISOString();
   const manifest = { generation, createdAt, set: job.set, complete: collector.complete, chunks };
@@ -179,6 +182,20 @@ async function buildGeneration(
   const refusal = await generations.sweep(manifest, oldestKept, signal);
   if (refusal !== undefined)
     run.log.warn(`Older node indexes stay until the next extraction: ${refusal}`);
+}
+
+/** As much of a generation as can be read: an overwrite is also how a damaged one is replaced. */
+async function* overwritten(
+  generations: Generations,
+  generation: number,
+  signal: AbortSignal,
+): AsyncGenerator<ContentNode[]> {
+  try {
+    if (generation > 0)
+      yield* generations.nodes(await generations.manifest(generation, signal), signal);
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+  }
 }
 
 function collect(

@@ -73,7 +73,7 @@ export function editSet(
 export function deleteSet(services: Services, name: string): SetView {
   const set = services.sets.get(name);
   if (services.runs.isRunning(set.name))
-    throw new Problem(finding('set-locked', `"${set.name}" is being extracted.`));
+    throw new Problem(finding('set-locked', `"${set.name}" has a run in progress.`));
   const view = viewOf(services, set);
   services.sets.remove(set);
   return view;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Progress } from '../../../shared/runs.ts';
 import type { ContentNode } from '../staging/node.ts';
-import { inPages, type Db, type Statement } from '../state/database.ts';
+import { inPages, numberFrom, type Db, type Statement } from '../state/database.ts';
 
 const COLUMNS = `path TEXT PRIMARY KEY, type TEXT, id TEXT, content TEXT, essence BLOB, record TEXT`;
 
@@ -119,8 +119,7 @@ export class NodeComparison {
     `);
     this.#pairMoves('type, content, id', 'id IS NOT NULL');
     this.#pairMoves('type, content', `content <> ''`);
-    const count = (from: string): number =>
-      this.#db.prepare<[], number>(`SELECT count(*) FROM ${from}`).pluck().get() ?? 0;
+    const count = (from: string): number => numberFrom(this.#db, `SELECT count(*) FROM ${from}`);
     const moved = count('moves');
     const added = count('added');
     const changed = count('next JOIN previous USING (path) WHERE next.essence <> previous.essence');
@@ -151,6 +150,16 @@ export class NodeComparison {
       'SELECT path AS position, record FROM next WHERE path > ? ORDER BY path LIMIT ?',
     );
     for (const page of inPages(query, '')) for (const { record } of page) yield record;
+  }
+
+  /** The last generation's nodes whose content the new one no longer has at their path. */
+  *superseded(): Generator<ContentNode[]> {
+    const query = this.#db.prepare<unknown[], { position: string; record: string }>(
+      `SELECT path AS position, previous.record FROM previous LEFT JOIN next USING (path)
+       WHERE path > ? AND (next.content IS NOT previous.content OR next.type IS NOT previous.type) ORDER BY path LIMIT ?`,
+    );
+    for (const page of inPages(query, ''))
+      yield page.map(({ record }) => JSON.parse(record) as ContentNode);
   }
 
   /** Pairs removed with added nodes that agree on `columns`, one to one, in order of path. */

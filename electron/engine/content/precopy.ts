@@ -1,7 +1,7 @@
 import { finding } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
-import { inPages, openScratch, type Db } from '../state/database.ts';
+import { inPages, withScratch, type Db } from '../state/database.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { keyOf, type Layout } from '../stores/layouts.ts';
 import { isItemError, isStoreError, unless } from '../stores/store-error.ts';
@@ -31,13 +31,8 @@ export interface PrecopyJob {
 const LISTED_PER_LOOKUP = 10;
 
 /** Copies the blobs that the target lacks. A blob's own failure is a finding, and the rest go on. */
-export async function precopy(job: PrecopyJob, run: Run, state: Db): Promise<void> {
-  const scratch = openScratch();
-  try {
-    await new Precopy(job, run, state, scratch).execute();
-  } finally {
-    scratch.close();
-  }
+export function precopy(job: PrecopyJob, run: Run, state: Db): Promise<void> {
+  return withScratch((scratch) => new Precopy(job, run, state, scratch).execute());
 }
 
 class Precopy {

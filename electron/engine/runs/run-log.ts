@@ -2,7 +2,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import pino, { type Logger } from 'pino';
-import type { LogLine } from '../../../shared/runs.ts';
+
 import { redact } from '../redact.ts';
 
 export const logFileOf = (home: string, run: string): string =>
@@ -27,14 +27,14 @@ export function openRunLog(file: string): { log: Logger; close(): void } {
   };
 }
 
-export async function* readRunLog(file: string): AsyncGenerator<LogLine> {
+export async function* readJsonLines<Line>(file: string): AsyncGenerator<Line> {
   if (!existsSync(file)) return;
   for await (const line of createInterface({
     input: createReadStream(file),
     crlfDelay: Infinity,
   })) {
     try {
-      yield JSON.parse(line) as LogLine;
+      yield JSON.parse(line) as Line;
     } catch (error) {
       // A power cut can leave half a line.
       if (!(error instanceof SyntaxError)) throw error;

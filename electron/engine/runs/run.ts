@@ -6,10 +6,12 @@ import {
   emptyProgress,
   type Phase,
   type Progress,
+  type RunItem,
   type RunReport,
   type RunStatus,
 } from '../../../shared/runs.ts';
 import { explain, redactFinding } from './explain.ts';
+import { ItemWriter } from './run-items.ts';
 import { logFileOf, openRunLog } from './run-log.ts';
 import type { CopiedBlob, RunSpec, RunStore } from './run-store.ts';
 
@@ -24,6 +26,8 @@ export interface Run {
   report(finding: Finding): void;
   /** Like `report`, for something that many items may run into. It is kept once. */
   notice(finding: Finding): void;
+  /** Adds a line to the run's account of each item. */
+  item(item: RunItem): void;
   /** Counts a blob as copied, and records how it was moved and checked. */
   copied(blob: CopiedBlob): void;
   /** Counts a blob as failed after all. */
@@ -72,6 +76,7 @@ export function startRun(
   const progress = emptyProgress();
   const logFile = openRunLog(logFileOf(home, id));
   const { log } = logFile;
+  const items = new ItemWriter(home, id);
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const writes: (() => void)[] = [];
@@ -106,6 +111,9 @@ export function startRun(
       record(notice);
       for (const listener of listeners) listener(redactFinding(notice));
     },
+    item(item) {
+      items.add(item);
+    },
     copied(blob) {
       tally(progress, blob, 1);
       writes.push(() => {
@@ -128,6 +136,7 @@ export function startRun(
   async function outcome(): Promise<RunStatus> {
     try {
       await work(run);
+      items.flush();
       progress.phase = 'done';
       return errors > 0 ? 'incomplete' : 'complete';
     } catch (thrown) {
@@ -142,6 +151,7 @@ export function startRun(
   async function execute(): Promise<RunReport> {
     const saving = setInterval(() => {
       try {
+        items.flush();
         if (runs.save(id, 'running', progress, writes.splice(0))) controller.abort(STOP);
       } catch (error) {
         controller.abort(error);

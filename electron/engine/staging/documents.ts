@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
-import type { BlobStore, WriteOptions } from '../stores/blob-store.ts';
-import { unless } from '../stores/store-error.ts';
+import { listAll, type BlobStore, type WriteOptions } from '../stores/blob-store.ts';
+import { StoreError, unless } from '../stores/store-error.ts';
 
 /** Every JSON document in a container carries it. See docs/staging-format.md. */
 const FORMAT_VERSION = 1;
@@ -47,7 +47,7 @@ export async function readDocument<T>(
   return parsed.data;
 }
 
-export function writeDocument(
+export async function writeDocument(
   store: BlobStore,
   key: string,
   content: object,
@@ -57,8 +57,24 @@ export function writeDocument(
   const bytes = Buffer.from(
     `${JSON.stringify({ version: FORMAT_VERSION, ...content }, null, 2)}\n`,
   );
-  return store.write(key, bytes, options, signal);
+  await store.write(key, bytes, options, signal);
 }
 
 /** Padded, so that names sort as their numbers do. */
 export const serial = (value: number): string => String(value).padStart(8, '0');
+
+/** Every key under a prefix that holds documents and chunks, sorted. It fails rather than miss one. */
+export async function keysUnder(
+  store: BlobStore,
+  prefix: string,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const keys = [];
+  for await (const entries of listAll(store, prefix, signal)) {
+    for (const entry of entries) {
+      if (entry.type === 'unreadable') throw new StoreError('unreadable', entry.reason);
+      if (entry.type === 'object') keys.push(entry.key);
+    }
+  }
+  return keys.sort();
+}

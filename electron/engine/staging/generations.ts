@@ -1,20 +1,11 @@
-import { hash } from 'node:crypto';
-import { promisify } from 'node:util';
-import zlib from 'node:zlib';
 import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
-import { listAll, type BlobStore } from '../stores/blob-store.ts';
-import { isStoreError, StoreError, unless } from '../stores/store-error.ts';
-import { MIB } from '../units.ts';
-import { damaged, parseJson, readDocument, serial, writeDocument } from './documents.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { isStoreError, StoreError } from '../stores/store-error.ts';
+import { chunkKey, readChunk, sha256Shape, writeChunks } from './chunks.ts';
+import { damaged, keysUnder, readDocument, serial, writeDocument } from './documents.ts';
 import { nodeShape, type ContentNode } from './node.ts';
 import { definitionShape, setPrefix } from './set-definition.ts';
-
-const gzip = promisify(zlib.gzip);
-const gunzip = promisify(zlib.gunzip);
-
-const CHUNK_TEXT = 4 * MIB;
-const MAX_CHUNK_TEXT = 256 * MIB;
 
 const manifestShape = z.object({
   generation: z.number().int().positive(),
@@ -22,9 +13,7 @@ const manifestShape = z.object({
   set: definitionShape,
   /** False when some of the source could not be read. Nothing may be deleted on its strength. */
   complete: z.boolean(),
-  chunks: z.array(
-    z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), nodes: z.number().int() }),
-  ),
+  chunks: z.array(z.object({ sha256: sha256Shape, nodes: z.number().int() })),
 });
 export type Manifest = z.infer<typeof manifestShape>;
 type Chunk = Manifest['chunks'][number];
@@ -39,12 +28,16 @@ export class Generations {
     this.#prefix = `${setPrefix(setId)}nodes/`;
   }
 
+  /** The committed generations, the oldest first. */
+  async numbers(signal: AbortSignal): Promise<number[]> {
+    return (await this.#objects(signal))
+      .flatMap(({ key, generation }) => (key === this.#manifestKey(generation) ? [generation] : []))
+      .sort((a, b) => a - b);
+  }
+
   /** 0 when nothing has been committed. */
   async latestNumber(signal: AbortSignal): Promise<number> {
-    const committed = (await this.#objects(signal)).filter(
-      ({ key, generation }) => key === this.#manifestKey(generation),
-    );
-    return committed.reduce((latest, { generation }) => Math.max(latest, generation), 0);
+    return (await this.numbers(signal)).at(-1) ?? 0;
   }
 
   async manifest(generation: number, signal: AbortSignal): Promise<Manifest> {
@@ -62,16 +55,9 @@ export class Generations {
   ): AsyncGenerator<ContentNode[]> {
     for (const chunk of chunks) {
       const key = this.#chunkKey(generation, chunk);
-      const found = await unless(['not-found'], this.#store.read(key, {}, signal));
-      if (!found) throw damaged(this.#store, key, 'is missing');
-      if (hash('sha256', found.bytes) !== chunk.sha256)
-        throw damaged(this.#store, key, 'does not match its hash');
-      const text = await gunzip(found.bytes, { maxOutputLength: MAX_CHUNK_TEXT }).catch(() => '');
-      const nodes = z
-        .array(nodeShape)
-        .safeParse(text.toString().trimEnd().split('\n').map(parseJson)).data;
-      if (nodes?.length !== chunk.nodes)
-        throw damaged(this.#store, key, 'does not hold valid nodes');
+      const nodes = await readChunk(this.#store, key, nodeShape, signal);
+      if (nodes.length !== chunk.nodes)
+        throw damaged(this.#store, key, 'does not hold all its nodes');
       yield nodes;
     }
   }
@@ -82,19 +68,8 @@ export class Generations {
     records: Iterable<string>,
     signal: AbortSignal,
   ): Promise<Chunk[]> {
-    const chunks: Chunk[] = [];
-    for (const lines of inChunks(records)) {
-      const bytes = await gzip(`${lines.join('\n')}\n`);
-      const chunk = { sha256: hash('sha256', bytes), nodes: lines.length };
-      await this.#store.write(
-        this.#chunkKey(generation, chunk),
-        bytes,
-        { sha256: chunk.sha256 },
-        signal,
-      );
-      chunks.push(chunk);
-    }
-    return chunks;
+    const written = await writeChunks(this.#store, this.#folder(generation), records, signal);
+    return written.map(({ sha256, count }) => ({ sha256, nodes: count }));
   }
 
   /** Of two extractions that both think they hold the lock, only one gets past this. */
@@ -146,37 +121,21 @@ export class Generations {
   }
 
   async #objects(signal: AbortSignal): Promise<{ key: string; generation: number }[]> {
-    const objects = [];
-    for await (const entries of listAll(this.#store, this.#prefix, signal)) {
-      for (const entry of entries) {
-        if (entry.type === 'unreadable') throw new StoreError('unreadable', entry.reason);
-        const digits = /^(\d+)\/./.exec(entry.key.slice(this.#prefix.length))?.[1];
-        if (entry.type === 'object' && digits)
-          objects.push({ key: entry.key, generation: Number(digits) });
-      }
-    }
-    return objects;
+    return (await keysUnder(this.#store, this.#prefix, signal)).flatMap((key) => {
+      const digits = /^(\d+)\/./.exec(key.slice(this.#prefix.length))?.[1];
+      return digits ? [{ key, generation: Number(digits) }] : [];
+    });
+  }
+
+  #folder(generation: number): string {
+    return `${this.#prefix}${serial(generation)}/`;
   }
 
   #manifestKey(generation: number): string {
-    return `${this.#prefix}${serial(generation)}/manifest.json`;
+    return `${this.#folder(generation)}manifest.json`;
   }
 
   #chunkKey(generation: number, { sha256 }: Chunk): string {
-    return `${this.#prefix}${serial(generation)}/${sha256}.jsonl.gz`;
+    return chunkKey(this.#folder(generation), sha256);
   }
-}
-
-function* inChunks(records: Iterable<string>): Generator<string[]> {
-  let lines: string[] = [];
-  let length = 0;
-  for (const record of records) {
-    lines.push(record);
-    length += record.length;
-    if (length < CHUNK_TEXT) continue;
-    yield lines;
-    lines = [];
-    length = 0;
-  }
-  if (lines.length > 0) yield lines;
 }

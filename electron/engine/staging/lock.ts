@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { isKnownDead, ownerSchema, thisProcess } from '../process-owner.ts';
-import { listAll, type BlobStore } from '../stores/blob-store.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
 import { isStoreError, unless } from '../stores/store-error.ts';
 import { MINUTE, SECOND } from '../units.ts';
-import { isDamage, readDocument, serial, writeDocument } from './documents.ts';
+import { isDamage, keysUnder, readDocument, serial, writeDocument } from './documents.ts';
 import { setPrefix } from './set-definition.ts';
 
 const lockShape = z.object({
@@ -16,47 +16,52 @@ const lockShape = z.object({
   released: z.boolean(),
 });
 
+type LockDocument = z.infer<typeof lockShape>;
+
 const TIMING = { heartbeat: 20 * SECOND, lifetime: 2 * MINUTE };
 const RELEASE_PATIENCE = 3 * SECOND;
 
 /** Locks that this process holds. One of its own that is not here was left by a failed release. */
 const heldHere = new Set<string>();
 
-export interface SetLock {
-  /** Fails with `set-locked` if another extraction has taken over, and fails too if the lock is gone. */
+/** What a lock guards. */
+export interface Subject {
+  /** Where its locks are. It ends in a slash. */
+  prefix: string;
+  /** As in "an extraction of this set". */
+  work: string;
+}
+
+export const extractionOf = (setId: string): Subject => ({
+  prefix: `${setPrefix(setId)}locks/`,
+  work: 'an extraction of this set',
+});
+
+export interface Lock {
+  /** Fails with `set-locked` if another run has taken over, and fails too if the lock is gone. */
   confirm(signal: AbortSignal): Promise<void>;
   /** Never fails: a lock that cannot be released expires, or dies with its process. */
   release(): Promise<void>;
 }
 
 /**
- * Takes a set's lock, or fails with `set-locked`. Locks are numbered and the highest one counts,
+ * Takes a lock, or fails with `set-locked`. Locks are numbered and the highest one counts,
  * so taking over is creating the next number. That needs only "create if absent", the one
  * conditional write that folders, S3 and Azure all get right. Times are by the store's clock.
  */
-export async function lockSet(
+export async function takeLock(
   store: BlobStore,
-  setId: string,
+  subject: Subject,
   onLost: (reason: Problem) => void,
   signal: AbortSignal,
   timing = TIMING,
-): Promise<SetLock> {
-  const prefix = `${setPrefix(setId)}locks/`;
-  const keyOf = (epoch: number): string => `${prefix}${serial(epoch)}.json`;
-
-  async function epochs(stop: AbortSignal): Promise<number[]> {
-    const found: number[] = [];
-    for await (const entries of listAll(store, prefix, stop)) {
-      found.push(
-        ...entries.flatMap(({ key }) => /\/(\d+)\.json$/.exec(key)?.[1] ?? []).map(Number),
-      );
-    }
-    return found;
-  }
+): Promise<Lock> {
+  const keyOf = (epoch: number): string => lockKey(subject, epoch);
+  const epochs = (stop: AbortSignal): Promise<number[]> => epochsOf(store, subject, stop);
 
   const earlier = await epochs(signal);
   const epoch = Math.max(0, ...earlier) + 1;
-  if (epoch > 1) await requireFree(store, keyOf(epoch - 1), signal);
+  requireFree(store, subject, await readLock(store, subject, epoch - 1, signal));
 
   const token = randomUUID();
   let vanished = false;
@@ -65,7 +70,7 @@ export async function lockSet(
     stop: AbortSignal,
   ): Promise<void> => {
     const now = store.now();
-    const lock: z.infer<typeof lockShape> = {
+    const lock: LockDocument = {
       owner: thisProcess,
       token,
       heartbeatAt: new Date(now).toISOString(),
@@ -77,7 +82,7 @@ export async function lockSet(
   const confirm = async (stop: AbortSignal): Promise<void> => {
     const present = await epochs(stop);
     if (present.some((other) => other > epoch))
-      throw locked('Another extraction has taken over this set.');
+      throw locked(`Another run has taken over the lock for ${subject.work}.`);
     if (present.includes(epoch)) return;
     vanished = true;
     const message = `This run's lock is gone from ${store.label}, so its blobs may be too.`;
@@ -96,7 +101,7 @@ export async function lockSet(
   } catch (error) {
     heldHere.delete(token);
     throw isStoreError(error, 'exists')
-      ? locked('Another extraction of this set has just started.')
+      ? locked(`Another run has just started ${subject.work}.`)
       : error;
   }
 
@@ -105,7 +110,7 @@ export async function lockSet(
   const heartbeat = setInterval(() => {
     beating ??= confirm(releasing.signal)
       .then(() => write({}, releasing.signal))
-      // If the store is away, the extraction's own requests decide when to give up.
+      // If the store is away, the holder's own requests decide when to give up.
       .catch((error: unknown) => {
         if (error instanceof Problem) onLost(error);
       })
@@ -131,11 +136,49 @@ export async function lockSet(
 const locked = (message: string, remedy?: string): Problem =>
   new Problem(finding('set-locked', message, { remedy }));
 
-async function requireFree(store: BlobStore, key: string, signal: AbortSignal): Promise<void> {
-  const lock = await readDocument(store, key, lockShape, signal).catch((error: unknown) => {
-    // A damaged lock has no owner to wait for, and the manifest's own condition still guards the set.
-    if (!isDamage(error)) throw error;
+export const isLockedOut = (error: unknown): error is Problem =>
+  error instanceof Problem && error.finding.code === 'set-locked';
+
+/**
+ * Fails with `set-locked` while the lock is held. Once it resolves, whoever held the lock before
+ * can no longer confirm it, even if it merely expired.
+ */
+export async function fence(
+  store: BlobStore,
+  subject: Subject,
+  signal: AbortSignal,
+): Promise<void> {
+  const epoch = Math.max(0, ...(await epochsOf(store, subject, signal)));
+  if (epoch === 0 || (await readLock(store, subject, epoch, signal))?.released) return;
+  await (await takeLock(store, subject, () => undefined, signal)).release();
+}
+
+const lockKey = ({ prefix }: Subject, epoch: number): string => `${prefix}${serial(epoch)}.json`;
+
+async function epochsOf(
+  store: BlobStore,
+  { prefix }: Subject,
+  signal: AbortSignal,
+): Promise<number[]> {
+  const keys = await keysUnder(store, prefix, signal);
+  return keys.flatMap((key) => /\/(\d+)\.json$/.exec(key)?.[1] ?? []).map(Number);
+}
+
+async function readLock(
+  store: BlobStore,
+  subject: Subject,
+  epoch: number,
+  signal: AbortSignal,
+): Promise<LockDocument | undefined> {
+  if (epoch === 0) return undefined;
+  return readDocument(store, lockKey(subject, epoch), lockShape, signal).catch((error: unknown) => {
+    // A damaged lock has no owner to wait for, and a commit's own condition still guards the set.
+    if (isDamage(error)) return undefined;
+    throw error;
   });
+}
+
+function requireFree(store: BlobStore, { work }: Subject, lock: LockDocument | undefined): void {
   if (
     !lock ||
     lock.released ||
@@ -147,7 +190,7 @@ async function requireFree(store: BlobStore, key: string, signal: AbortSignal): 
   const ownedHere = JSON.stringify(lock.owner) === JSON.stringify(thisProcess);
   if (ownedHere && !heldHere.has(lock.token)) return;
   throw locked(
-    `This set is being extracted by process ${String(pid)} on ${host}.`,
-    `Wait for that extraction to end, or stop it. If that machine is down, its lock expires at ${lock.expiresAt}.`,
+    `Process ${String(pid)} on ${host} is running ${work}.`,
+    `Wait for that to end, or stop it. If that machine is down, its lock expires at ${lock.expiresAt}.`,
   );
 }

@@ -10,16 +10,21 @@ const propertyShape = z.object({
   value: z.union([z.string(), z.array(z.string())]),
 });
 
+export const blobShape = z.object({
+  name: z.string().regex(/^[0-9a-f-]+$/),
+  size: z.number().int().nonnegative(),
+});
+
+export const nodePathShape = z.string().refine(isNodePath);
+
 export const nodeShape = z.object({
-  path: z.string().refine(isNodePath),
+  path: nodePathShape,
   type: z.string(),
   state: z.string(),
   /** Stays the same when the node moves. */
   id: z.string().optional(),
   properties: z.record(z.string(), propertyShape),
-  blobs: z.array(
-    z.object({ name: z.string().regex(/^[0-9a-f-]+$/), size: z.number().int().nonnegative() }),
-  ),
+  blobs: z.array(blobShape),
   /** The source's own mark of the state that was read. While it holds, the content is not read again. */
   fingerprint: z.string().optional(),
 });
@@ -36,3 +41,10 @@ export function ancestorsOf(path: string): string[] {
   }
   return ancestors;
 }
+
+/** The root is its own parent. */
+export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('/')) || '/';
+
+/** Whether a path is `top`, or lies below it. */
+export const isWithin = (path: string, top: string): boolean =>
+  top === '/' || path === top || path.startsWith(`${top}/`);

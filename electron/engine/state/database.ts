@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import envPaths from 'env-paths';
 import { finding, Problem } from '../../../shared/findings.ts';
@@ -73,12 +74,21 @@ function migrate(db: Db, steps: readonly string[]): void {
  * A private database for one run's listings and comparisons. It spills to disk past its cache,
  * so memory stays flat, and the system deletes it even if the process is killed.
  */
-export function openScratch(): Db {
+function openScratch(): Db {
   const db = new Database('');
   db.pragma('journal_mode = OFF');
   db.pragma('synchronous = OFF');
   db.pragma('cache_size = -32000');
   return db;
+}
+
+export async function withScratch<T>(work: (scratch: Db) => Promise<T>): Promise<T> {
+  const scratch = openScratch();
+  try {
+    return await work(scratch);
+  } finally {
+    scratch.close();
+  }
 }
 
 const PAGE_ROWS = 1000;
@@ -98,4 +108,28 @@ export function* inPages<Row extends { position: string | number }>(
     after = last.position;
     yield rows;
   }
+}
+
+/**
+ * Visits the rows of a query as `inPages` takes it, with text positions. Each page is one
+ * transaction, and timers and signals get a turn between pages.
+ */
+export async function forEachRow<Row extends { position: string }>(
+  query: Statement<Row>,
+  visit: (row: Row) => void,
+  signal: AbortSignal,
+  before = '',
+): Promise<void> {
+  const visitPage = query.database.transaction((rows: Row[]) => {
+    for (const row of rows) visit(row);
+  });
+  for (const rows of inPages(query, before)) {
+    visitPage(rows);
+    await nextTurn(undefined, { signal });
+  }
+}
+
+/** The one number that a query gives, or 0. */
+export function numberFrom(db: Db, sql: string): number {
+  return db.prepare<[], number | null>(sql).pluck().get() ?? 0;
 }

@@ -22,7 +22,8 @@ export interface ObjectRef {
 }
 
 export type ListEntry =
-  | (ObjectRef & { type: 'object'; modified: string })
+  /** A `cold` object is in a tier that may need a restore before it can be read. */
+  | (ObjectRef & { type: 'object'; modified: string; cold?: true })
   /** A marker for a folder. Its key has no closing slash. */
   | { type: 'folder'; key: string }
   /** A link, device or the like. */
@@ -129,7 +130,13 @@ export interface BlobStore {
     options: ReadOptions,
     signal: AbortSignal,
   ): Promise<{ bytes: Buffer; attributes: Attributes }>;
-  write(key: string, bytes: Buffer, options: WriteOptions, signal: AbortSignal): Promise<void>;
+  /** Resolves to the object's version, if the store's answer gives it. */
+  write(
+    key: string,
+    bytes: Buffer,
+    options: WriteOptions,
+    signal: AbortSignal,
+  ): Promise<string | undefined>;
   /** Succeeds when the key is already absent. */
   remove(key: string, signal: AbortSignal): Promise<void>;
 

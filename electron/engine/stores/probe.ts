@@ -35,8 +35,11 @@ export async function probeStore(store: BlobStore, signal: AbortSignal): Promise
   try {
     const second = await store
       .write(prefix + name, Buffer.alloc(1), { ifAbsent: true }, signal)
-      .catch((error: unknown) => error);
-    if (second === undefined) throw fault('ignores conditional writes, which staging needs');
+      .then(
+        () => undefined,
+        (error: unknown) => error,
+      );
+    if (second === undefined) throw fault('ignores conditional writes, which Crossdock needs');
     if (!isStoreError(second, 'exists')) throw second as Error;
     if (!bytes.equals((await store.read(prefix + name, {}, signal)).bytes))
       throw fault('returned other bytes than were written');

@@ -34,7 +34,10 @@ export interface Identified {
  */
 export interface Copier {
   /** Fails with `CorruptBlob` or a `StoreError`. An unconfirmed copy's size is yet to be checked. */
-  copy(job: BlobJob, signal: AbortSignal): Promise<CopiedBlob & { confirmed: boolean }>;
+  copy(
+    job: BlobJob,
+    signal: AbortSignal,
+  ): Promise<CopiedBlob & { confirmed: boolean; version?: string }>;
   /** For content that has no name yet. An object over one part is read a second time to copy it. */
   identify(
     from: ObjectRef,
@@ -80,14 +83,14 @@ export function createCopier(options: CopierOptions): Copier {
           refusal = error;
         }
       }
-      await streamer.copy(job, signal);
+      const version = await streamer.copy(job, signal);
       if (refusal) {
         refusalsInARow++;
         const message = `A server-side copy was refused, so blobs stream through this machine. ${refusal.message}`;
         if (!refusalNoticed) run.notice(finding('server-side-refused', message));
         refusalNoticed = true;
       }
-      return { ...blob, route: 'streamed', check: checkFor(job.name), confirmed: true };
+      return { ...blob, route: 'streamed', check: checkFor(job.name), confirmed: true, version };
     },
 
     async identify(from, advance, use, signal) {

@@ -2,7 +2,10 @@ import type { Db, Statement } from '../state/database.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { recogniseKey, keyOf, type Layout } from '../stores/layouts.ts';
 
-/** The blobs that a store holds in one layout, with their sizes, kept in the scratch database. */
+/**
+ * The blobs that a store holds in one layout, with their sizes, kept in the scratch database's
+ * `inventory` table.
+ */
 export class Inventory {
   /** How many objects the last listing had. */
   listed = 0;
@@ -13,9 +16,11 @@ export class Inventory {
   readonly #get: Statement<number>;
 
   constructor(scratch: Db) {
-    scratch.exec('CREATE TABLE inventory (name TEXT PRIMARY KEY, size INTEGER) WITHOUT ROWID');
+    scratch.exec(
+      'CREATE TABLE inventory (name TEXT PRIMARY KEY, size INTEGER, version TEXT) WITHOUT ROWID',
+    );
     this.#scratch = scratch;
-    this.#put = scratch.prepare('INSERT OR REPLACE INTO inventory VALUES (?, ?)');
+    this.#put = scratch.prepare('INSERT OR REPLACE INTO inventory VALUES (?, ?, ?)');
     this.#get = scratch
       .prepare<unknown[], number>('SELECT size FROM inventory WHERE name = ?')
       .pluck();
@@ -34,7 +39,8 @@ export class Inventory {
           const key = entry.key.slice(prefix.length);
           const found = recogniseKey(key);
           if (found.type !== 'blob') continue;
-          if (keyOf(found.name, layout) === key) this.#put.run(found.name, entry.size);
+          if (keyOf(found.name, layout) === key)
+            this.#put.run(found.name, entry.size, entry.version);
           else if (found.layout !== layout) {
             this.inOtherLayouts.set(found.layout, (this.inOtherLayouts.get(found.layout) ?? 0) + 1);
           }

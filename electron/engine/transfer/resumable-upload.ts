@@ -13,6 +13,14 @@ export interface UploadEnds {
   log: Logger;
 }
 
+interface UploadJob {
+  from: ObjectRef;
+  key: string;
+  parts: Part[];
+  route: CopyRoute;
+  attributes?: Attributes;
+}
+
 export interface UploadInProgress {
   upload: Upload;
   /** The part as an earlier run finished it, if the target still holds it. */
@@ -23,20 +31,32 @@ export interface UploadInProgress {
 /**
  * Lets `fill` supply an upload's parts, then commits it. Finished parts survive a stop, a crash
  * or a lost store, and are offered to the next attempt at the same source bytes. If `fill` finds
- * the blob corrupt or changed, the parts are discarded and nothing becomes visible.
+ * the blob corrupt or changed, the parts are discarded and nothing becomes visible. Resolves to the
+ * version that the target then shows.
  */
 export async function uploadInParts(
   ends: UploadEnds,
-  { from, key, parts, route }: { from: ObjectRef; key: string; parts: Part[]; route: CopyRoute },
+  { from, key, parts, route, attributes }: UploadJob,
   fill: (progress: UploadInProgress) => Promise<void>,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<string | undefined> {
   const { source, target, journal } = ends;
-  const plan = JSON.stringify([source.label, from.key, from.version, parts[0]?.length, route]);
+  const plan = JSON.stringify([
+    source.label,
+    from.key,
+    from.version,
+    parts[0]?.length,
+    route,
+    attributes,
+  ]);
   const entry =
     (await resume(ends, key, plan, signal)) ??
     journal.begin(
-      await target.beginUpload(key, await attributesFor(ends, from, signal), signal),
+      await target.beginUpload(
+        key,
+        attributes ?? (await attributesFor(ends, from, signal)),
+        signal,
+      ),
       route,
       plan,
     );
@@ -50,7 +70,7 @@ export async function uploadInParts(
         journal.record(entry, part);
       },
     });
-    await commit(
+    const version = await commit(
       target,
       entry.upload,
       parts.map((part) => done.get(part.index)?.receipt ?? ''),
@@ -58,6 +78,7 @@ export async function uploadInParts(
       signal,
     );
     journal.forget(entry);
+    return version;
   } catch (error) {
     const useless =
       error instanceof CorruptBlob || isStoreError(error, 'changed', 'not-found', 'rejected');
@@ -115,7 +136,7 @@ async function commit(
   receipts: string[],
   size: number,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<string | undefined> {
   let refusal: StoreError | undefined;
   try {
     await target.commitUpload(upload, receipts, signal);
@@ -125,7 +146,7 @@ async function commit(
     refusal = error;
   }
   const landed = await unless(['not-found', 'denied'], target.stat(upload.key, signal));
-  if (landed ? landed.size === size : !refusal) return;
+  if (landed ? landed.size === size : !refusal) return landed?.version;
   if (!refusal) await target.remove(upload.key, signal);
   throw new StoreError(
     'rejected',

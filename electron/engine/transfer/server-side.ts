@@ -17,7 +17,8 @@ export function serverSideCopy(ends: UploadEnds): ServerSideCopy | undefined {
   const { serverCopy } = target;
   if (!sharing || !serverCopy?.accepts(sharing.origin)) return undefined;
 
-  return async ({ from, key, advance }, signal) => {
+  return async (job, signal) => {
+    const { from, key, advance } = job;
     if (serverCopy.whole && ends.keepAttributes && from.size <= SERVER_PART_SIZE) {
       await serverCopy.whole(sharing.share(from), key, signal);
       return { confirmed: false };
@@ -41,7 +42,7 @@ export function serverSideCopy(ends: UploadEnds): ServerSideCopy | undefined {
         throw new StoreError('changed', `${from.key} changed while it was being copied.`);
       }
     };
-    await uploadInParts(ends, { from, key, parts, route: 'serverSide' }, fill, signal);
+    await uploadInParts(ends, { ...job, parts, route: 'serverSide' }, fill, signal);
     return { confirmed: true };
   };
 }

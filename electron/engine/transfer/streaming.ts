@@ -23,6 +23,10 @@ export interface BlobJob {
   advance: (bytes: number) => void;
   /** Rules out a server-side copy. */
   mustHash?: boolean;
+  /** For the target's object, in place of the source's own. */
+  attributes?: Attributes;
+  /** Fail with `exists` rather than replace. It holds only for a blob that moves in one write. */
+  ifAbsent?: boolean;
 }
 
 interface WholeObject {
@@ -48,24 +52,32 @@ export class Streamer {
     this.#widen = !bandwidthLimited;
   }
 
-  /** Fails with `CorruptBlob`, and writes nothing visible, unless the bytes match the name. */
-  copy(job: BlobJob, signal: AbortSignal): Promise<void> {
+  /**
+   * Fails with `CorruptBlob`, and writes nothing visible, unless the bytes match the name.
+   * Resolves to the version that it made, if the target said.
+   */
+  copy(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
     if (job.from.size > PART_SIZE) return this.#copyInParts(job, signal);
     return this.withWhole(job.from, signal, async ({ bytes, sha256, attributes }) => {
       const check = checkFor(job.name);
       const actual = check === 'sha1' ? hash('sha1', bytes) : sha256;
       if (check !== 'size' && actual !== job.name) throw new CorruptBlob(job.name, actual);
-      const kept = this.#ends.keepAttributes ? attributes : undefined;
-      await this.#ends.target.write(job.key, bytes, { sha256, attributes: kept }, signal);
+      const kept = job.attributes ?? (this.#ends.keepAttributes ? attributes : undefined);
+      return this.#ends.target.write(
+        job.key,
+        bytes,
+        { sha256, attributes: kept, ifAbsent: job.ifAbsent },
+        signal,
+      );
     });
   }
 
   /** Holds an object of at most `PART_SIZE` in memory while `use` runs. */
-  withWhole(
+  withWhole<T>(
     from: ObjectRef,
     signal: AbortSignal,
-    use: (object: WholeObject) => Promise<void>,
-  ): Promise<void> {
+    use: (object: WholeObject) => Promise<T>,
+  ): Promise<T> {
     const small = from.size <= SMALL_ITEM;
     return this.#memory[small ? 'small' : 'large'].holding(from.size, async () => {
       const into = small ? this.#spares.take(from.size) : undefined;
@@ -73,9 +85,10 @@ export class Streamer {
       const { bytes, attributes } = await this.#ends.source.read(key, { version, into }, signal);
       if (bytes.length !== from.size)
         throw new StoreError('changed', `${key} is no longer the size it was listed with.`);
-      await use({ bytes, attributes, sha256: hash('sha256', bytes) });
+      const result = await use({ bytes, attributes, sha256: hash('sha256', bytes) });
       // After a failure a socket may still be sending from it.
       if (into) this.#spares.give(into);
+      return result;
     });
   }
 
@@ -103,7 +116,8 @@ export class Streamer {
     return whole.digest('hex');
   }
 
-  #copyInParts({ from, name, key, advance }: BlobJob, signal: AbortSignal): Promise<void> {
+  #copyInParts(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
+    const { from, name, advance } = job;
     const { target } = this.#ends;
     const parts = planParts(from.size, PART_SIZE, target.maxParts);
     const check = checkFor(name);
@@ -132,7 +146,7 @@ export class Streamer {
       const actual = whole?.digest('hex') ?? name;
       if (actual !== name) throw new CorruptBlob(name, actual);
     };
-    return uploadInParts(this.#ends, { from, key, parts, route: 'streamed' }, fill, signal);
+    return uploadInParts(this.#ends, { ...job, parts, route: 'streamed' }, fill, signal);
   }
 
   async #readPart({ key, version }: ObjectRef, range: Part, signal: AbortSignal): Promise<Buffer> {

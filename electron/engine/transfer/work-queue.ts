@@ -34,7 +34,9 @@ class Lane {
   #closed = false;
 
   constructor(scratch: Db, table: string) {
-    scratch.exec(`CREATE TABLE ${table} (position INTEGER PRIMARY KEY, size INTEGER, item TEXT)`);
+    scratch.exec(
+      `DROP TABLE IF EXISTS ${table}; CREATE TABLE ${table} (position INTEGER PRIMARY KEY, size INTEGER, item TEXT)`,
+    );
     this.#insert = scratch.prepare(`INSERT INTO ${table} VALUES (?, ?, ?)`);
     this.#select = scratch.prepare<unknown[], Row>(
       `SELECT * FROM ${table} WHERE position > ? ORDER BY position LIMIT ?`,
@@ -71,7 +73,7 @@ class Lane {
 /**
  * One producer feeds many consumers. Small and large items have a lane and consumers each, and a
  * full lane overflows to disk instead of blocking the producer, so large items never hold up
- * small ones and memory stays bounded.
+ * small ones and memory stays bounded. A scratch database serves one queue at a time.
  */
 export async function runQueue<Item>(
   scratch: Db,

@@ -30,6 +30,7 @@ const blob = z.object({
     'Content-Length': z.string(),
     Etag: z.string(),
     'Last-Modified': z.string(),
+    AccessTier: z.string().optional(),
   }),
   Metadata: orEmpty(z.record(z.string(), z.unknown())).optional(),
 });
@@ -64,7 +65,15 @@ export function readListing(response: HttpResponse, storePrefix: string, label: 
       return { type: 'folder', key: key.replace(/\/$/, '') };
     }
     const modified = wholeSeconds(Properties['Last-Modified']);
-    return { type: 'object', key, size, version: bareEtag(Properties.Etag), modified };
+    const cold = Properties.AccessTier === 'Archive';
+    return {
+      type: 'object',
+      key,
+      size,
+      version: bareEtag(Properties.Etag),
+      modified,
+      ...(cold && { cold }),
+    };
   });
   return NextMarker === '' ? { entries } : { entries, next: NextMarker };
 }

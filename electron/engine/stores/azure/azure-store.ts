@@ -6,6 +6,7 @@ import {
   checkedBody,
   describeObject,
   encodeKey,
+  etagOf,
   headerSafe,
   rangeHeader,
   readHeaders,
@@ -156,7 +157,10 @@ export async function openAzureStore(
         ...(ifAbsent && { 'if-none-match': '*' }),
         'x-ms-blob-type': 'BlockBlob',
       };
-      await client.send({ method: 'PUT', key: writable(key), headers, body }, signal);
+      return etagOf(
+        await client.send({ method: 'PUT', key: writable(key), headers, body }, signal),
+        label,
+      );
     },
     async remove(key, signal) {
       await unless(['not-found'], client.send({ method: 'DELETE', key }, signal));

@@ -108,6 +108,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
           await rm(partials.pathOf(partial), { force: true });
           throw error;
         });
+        return undefined;
       }),
     async remove(key, signal) {
       await unless(

@@ -4,6 +4,9 @@ import { bareEtag, wholeSeconds } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
 import { expectXml, notTheStore } from '../http/xml.ts';
 
+/** A listing does not say which of Intelligent-Tiering's objects have sunk into its archive tiers. */
+const COLD_CLASSES = ['GLACIER', 'DEEP_ARCHIVE', 'INTELLIGENT_TIERING'];
+
 const listingShape = z.object({
   ListBucketResult: z.object({
     IsTruncated: z.enum(['true', 'false']),
@@ -11,7 +14,13 @@ const listingShape = z.object({
     EncodingType: z.string().optional(),
     Contents: z
       .array(
-        z.object({ Key: z.string(), Size: z.string(), ETag: z.string(), LastModified: z.string() }),
+        z.object({
+          Key: z.string(),
+          Size: z.string(),
+          ETag: z.string(),
+          LastModified: z.string(),
+          StorageClass: z.string().optional(),
+        }),
       )
       .default([]),
   }),
@@ -32,7 +41,15 @@ export function readListing(response: HttpResponse, storePrefix: string, label: 
     if (size === 0 && (key === '' || key.endsWith('/')))
       return { type: 'folder', key: key.slice(0, -1) };
     const modified = wholeSeconds(object.LastModified);
-    return { type: 'object', key, size, version: bareEtag(object.ETag), modified };
+    const cold = COLD_CLASSES.includes(object.StorageClass ?? '');
+    return {
+      type: 'object',
+      key,
+      size,
+      version: bareEtag(object.ETag),
+      modified,
+      ...(cold && { cold }),
+    };
   });
   return truncated ? { entries, next: listing.NextContinuationToken } : { entries };
 }

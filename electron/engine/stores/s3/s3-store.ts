@@ -96,7 +96,7 @@ export async function openS3Store(
         ...attributeHeaders(attributes),
         ...(ifAbsent && { 'if-none-match': '*' }),
       };
-      etagOf(
+      return etagOf(
         await client.send({ method: 'PUT', key: writable(key), headers, body, sha256 }, signal),
         label,
       );

@@ -65,11 +65,12 @@ export function retrying(store: BlobStore, policy: RetryPolicy): BlobStore {
     ...retried,
     async write(key, bytes, options, signal) {
       try {
-        await retried.write(key, bytes, options, signal);
+        return await retried.write(key, bytes, options, signal);
       } catch (error) {
         // When only the answer was lost, the repeat finds the first attempt's own object.
         if (!isStoreError(error, 'exists')) throw error;
         if (!bytes.equals((await retried.read(key, {}, signal)).bytes)) throw error;
+        return undefined;
       }
     },
   };

@@ -1,0 +1,55 @@
+import { finding } from '../../../shared/findings.ts';
+import { systemClock } from '../clock.ts';
+import type { Run } from '../runs/run.ts';
+import { fence, isLockedOut, takeLock, type Lock, type Subject } from '../staging/lock.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { SECOND } from '../units.ts';
+
+export const PRUNING: Subject = { prefix: 'locks/', work: 'a pruning of this container' };
+
+/** Runs `work` under a lock. If the lock is lost meanwhile, the run fails. */
+export async function holding<T>(
+  control: BlobStore,
+  subject: Subject,
+  run: Run,
+  work: (lock: Lock) => Promise<T>,
+): Promise<T> {
+  const onLost = (reason: Error): void => {
+    run.fail(reason);
+  };
+  const lock = await takeLock(control, subject, onLost, run.signal);
+  try {
+    return await work(lock);
+  } finally {
+    await lock.release();
+  }
+}
+
+/**
+ * Like `holding`, for work that relies on staged blobs staying. It takes its own lock and then
+ * looks for a pruning's, while a pruning does the reverse, so the two never both go ahead.
+ */
+export function usingBlobs<T>(
+  control: BlobStore,
+  subject: Subject,
+  run: Run,
+  work: (lock: Lock) => Promise<T>,
+): Promise<T> {
+  return holding(control, subject, run, async (lock) => {
+    while (await isBeingPruned(control, run.signal)) {
+      run.notice(finding('waiting-for-prune', `${control.label} is being pruned.`));
+      await systemClock.sleep(SECOND, run.signal);
+    }
+    return work(lock);
+  });
+}
+
+async function isBeingPruned(control: BlobStore, signal: AbortSignal): Promise<boolean> {
+  try {
+    await fence(control, PRUNING, signal);
+    return false;
+  } catch (error) {
+    if (isLockedOut(error)) return true;
+    throw error;
+  }
+}

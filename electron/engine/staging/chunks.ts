@@ -1,0 +1,68 @@
+import { hash } from 'node:crypto';
+import { promisify } from 'node:util';
+import zlib from 'node:zlib';
+import * as z from 'zod';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { unless } from '../stores/store-error.ts';
+import { MIB } from '../units.ts';
+import { damaged, parseJson } from './documents.ts';
+
+const gzip = promisify(zlib.gzip);
+const gunzip = promisify(zlib.gunzip);
+
+const CHUNK_TEXT = 4 * MIB;
+const MAX_CHUNK_TEXT = 256 * MIB;
+
+export const sha256Shape = z.string().regex(/^[0-9a-f]{64}$/);
+
+export const chunkKey = (folder: string, sha256: string): string => `${folder}${sha256}.jsonl.gz`;
+export const isChunkKey = (key: string): boolean => /\/[0-9a-f]{64}\.jsonl\.gz$/.test(key);
+
+/** Writes records, one JSON value each, as gzipped chunks that are named by their hashes. */
+export async function writeChunks(
+  store: BlobStore,
+  folder: string,
+  records: Iterable<string>,
+  signal: AbortSignal,
+): Promise<{ sha256: string; count: number }[]> {
+  const chunks = [];
+  for (const lines of inChunks(records)) {
+    const bytes = await gzip(`${lines.join('\n')}\n`);
+    const sha256 = hash('sha256', bytes);
+    await store.write(chunkKey(folder, sha256), bytes, { sha256 }, signal);
+    chunks.push({ sha256, count: lines.length });
+  }
+  return chunks;
+}
+
+/** Fails with `staging-damaged` unless the chunk matches its name and every record fits `shape`. */
+export async function readChunk<T>(
+  store: BlobStore,
+  key: string,
+  shape: z.ZodType<T>,
+  signal: AbortSignal,
+  remedyIfDamaged?: string,
+): Promise<T[]> {
+  const found = await unless(['not-found'], store.read(key, {}, signal));
+  if (!found) throw damaged(store, key, 'is missing', remedyIfDamaged);
+  if (!key.endsWith(chunkKey('/', hash('sha256', found.bytes))))
+    throw damaged(store, key, 'does not match its hash', remedyIfDamaged);
+  const text = await gunzip(found.bytes, { maxOutputLength: MAX_CHUNK_TEXT }).catch(() => '');
+  const records = z.array(shape).safeParse(text.toString().trimEnd().split('\n').map(parseJson));
+  if (!records.success) throw damaged(store, key, 'does not hold valid records', remedyIfDamaged);
+  return records.data;
+}
+
+function* inChunks(records: Iterable<string>): Generator<string[]> {
+  let lines: string[] = [];
+  let length = 0;
+  for (const record of records) {
+    lines.push(record);
+    length += record.length;
+    if (length < CHUNK_TEXT) continue;
+    yield lines;
+    lines = [];
+    length = 0;
+  }
+  if (lines.length > 0) yield lines;
+}

@@ -1,0 +1,55 @@
+import { finding, type Finding } from '../../../shared/findings.ts';
+import type { Db, Statement } from '../state/database.ts';
+import type { BlobStore } from './blob-store.ts';
+import { windowsRefusal } from './folder/windows-names.ts';
+import type { NameRules } from './probe.ts';
+
+type Holder = Pick<BlobStore, 'label' | 'refusal'>;
+
+/** The paths that are bound for one store, judged by that store's rules. */
+export class NameRegister {
+  readonly #holder: Holder;
+  readonly #rules: NameRules;
+  readonly #insert: Statement;
+  readonly #lookUp: Statement<string>;
+
+  constructor(scratch: Db, holder: Holder, rules: NameRules) {
+    scratch.exec('CREATE TABLE names (folded TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID');
+    this.#holder = holder;
+    this.#rules = rules;
+    this.#insert = scratch.prepare('INSERT INTO names VALUES (?, ?) ON CONFLICT DO NOTHING');
+    this.#lookUp = scratch
+      .prepare<unknown[], string>('SELECT path FROM names WHERE folded = ?')
+      .pluck();
+  }
+
+  /** Registers a path, or returns why the store cannot hold it beside the earlier ones. */
+  claim(path: string): Finding | undefined {
+    if (path === '/') return undefined;
+    const { label } = this.#holder;
+    const key = path.slice(1);
+    const reason =
+      this.#holder.refusal(key) ?? (this.#rules.windowsNames ? windowsRefusal(key) : undefined);
+    if (reason)
+      return finding('name-refused', `${label} cannot hold ${path}: ${reason}.`, { path });
+    if (this.#folds) this.#insert.run(this.#fold(path), path);
+    const earlier = this.spellingOf(path);
+    return earlier === path
+      ? undefined
+      : finding('name-clash', `${path} and ${earlier} would be one name in ${label}.`, { path });
+  }
+
+  /** The registered path that the store takes this one for, or else the path itself. */
+  spellingOf(path: string): string {
+    return this.#folds ? (this.#lookUp.get(this.#fold(path)) ?? path) : path;
+  }
+
+  get #folds(): boolean {
+    return this.#rules.ignoresCase || this.#rules.ignoresUnicodeForm;
+  }
+
+  #fold(path: string): string {
+    const composed = this.#rules.ignoresUnicodeForm ? path.normalize('NFC') : path;
+    return this.#rules.ignoresCase ? composed.toLowerCase() : composed;
+  }
+}

@@ -1,0 +1,95 @@
+/** So many things, of so many bytes in all. */
+export interface Amount {
+  count: number;
+  bytes: number;
+}
+
+export interface CheckResult {
+  files: Amount;
+  folders: number;
+  links: number;
+  /** Each file is in one of these three. */
+  staged: Amount;
+  duplicated: Amount;
+  toCopy: Amount;
+  /** Files in `toCopy` that were not read, and so may yet prove staged or duplicated. */
+  uncompared: number;
+  unreadable: number;
+  missing: number;
+  archived: number;
+  /** Items that the target cannot hold. */
+  unfit: number;
+  /** A rough time for the extraction, and the ingestion if there is a target. */
+  seconds: number;
+}
+
+/** What an ingestion did besides the changes that `nodes` counts. */
+export interface IngestionResult {
+  target: string;
+  conflicts: number;
+  failed: number;
+  /** Links, which a bucket cannot hold. */
+  leftOut: number;
+  /** Replaced or removed files that an undo can bring back. */
+  kept: number;
+}
+
+export interface ChangedItem {
+  change: 'added' | 'changed' | 'moved' | 'removed' | 'conflict' | 'failed';
+  /** At the target. */
+  path: string;
+  from?: string;
+}
+
+export const BUCKETS = ['verified', 'excluded', 'missing', 'different', 'extra', 'failed'] as const;
+export type Bucket = (typeof BUCKETS)[number];
+
+/** What decided an item's bucket. `sha256` means that its stored bytes were read in this run. */
+export const ITEM_CHECKS = ['sha256', 'size', 'link', 'name', 'rule'] as const;
+export type ItemCheck = (typeof ITEM_CHECKS)[number];
+
+export interface VerifiedItem {
+  bucket: Bucket;
+  /** In the source, or for an item that only the target has, there. */
+  path: string;
+  /** Only where a mapping makes it differ. */
+  targetPath?: string;
+  type: string;
+  size: number;
+  /** Of the content that was staged. */
+  sha256?: string;
+  checkedBy: ItemCheck;
+  /** The side that is at fault. */
+  where?: 'source' | 'staging' | 'target';
+  reason?: string;
+}
+
+export interface VerificationResult {
+  /** Null for a side that was not compared. */
+  source: string | null;
+  staging: string;
+  target: string | null;
+  extractedAt: string;
+  deep: boolean;
+  /** Counted from the listings, apart from the buckets, which must add up to it. */
+  total: number;
+  buckets: Record<Bucket, Amount>;
+  /** How the verified items were checked. */
+  checkedBy: Record<ItemCheck, number>;
+  repaired: number;
+}
+
+export interface PruningResult {
+  removed: Amount;
+  /** Blobs that a set needs. */
+  needed: Amount;
+  /** Blobs that only an undo needs. */
+  kept: Amount;
+  /** Blobs that no extraction has claimed yet, as after a pre-copy. */
+  unclaimed: Amount;
+}
+
+export interface PrunedItem {
+  blob: string;
+  size: number;
+}
