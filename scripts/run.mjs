@@ -68,6 +68,7 @@ const tasks = {
       stop(`there is no suite "${first}". The suites are ${SUITES.join(', ')}.`);
     const node = prepared();
     condaTools('servers', ['minio-server']);
+    condaTools('peers', ['rclone', 's5cmd']);
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',

@@ -27,6 +27,8 @@ export interface CheckResult {
 export interface IngestionResult {
   target: string;
   conflicts: number;
+  /** The files and links that it set out to delete. The cap is on these. */
+  deletions: number;
   failed: number;
   /** Links, which a bucket cannot hold. */
   leftOut: number;

@@ -1,17 +1,40 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { fractionDone, type Progress, type RunReport } from '../../shared/runs.ts';
-import { countOf, formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
+import { formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
 import type { RunHandle } from '../engine/runs/run.ts';
-import { EXIT, findingLines, show, table, warn, type JsonOption } from './output.ts';
+import { EXIT, findingLines, show, warn, type JsonOption } from './output.ts';
+import { reportLines } from './report-lines.ts';
 
 const REDRAW_INTERVAL = 200;
 
 /** Without a terminal, progress is a plain line now and then, fit for a log file. */
 const LINE_INTERVAL = 5000;
-const FINDINGS_PRINTED = 20;
 
-/** Shows a run's progress on standard error, stops it on Ctrl-C, and prints its result. */
-export async function followRun(run: RunHandle, options: JsonOption): Promise<RunReport> {
+/** What a command has to show besides its run's own result. */
+export interface Addition {
+  fields: object;
+  lines: string[];
+}
+
+export async function followRun(run: RunHandle, options: JsonOption): Promise<void> {
+  await showRun(await watchRun(run), options);
+}
+
+/** Prints a run's result, and makes it the command's. */
+export async function showRun(
+  report: RunReport,
+  options: JsonOption,
+  addition?: Addition,
+): Promise<void> {
+  process.exitCode = EXIT[report.status];
+  await show(options, { ...report, ...addition?.fields }, [
+    ...reportLines(report),
+    ...(addition?.lines ?? []),
+  ]);
+}
+
+/** Shows a run's progress on standard error, and stops it on Ctrl-C. */
+export function watchRun(run: RunHandle): Promise<RunReport> {
   const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
   let stopAsked: number | undefined;
   const stop = (): void => {
@@ -27,13 +50,10 @@ export async function followRun(run: RunHandle, options: JsonOption): Promise<Ru
   });
   warn([`Run ${run.id}`]);
   const endProgress = showProgress(run.progress);
-  const report = await run.finished.finally(() => {
+  return run.finished.finally(() => {
     endProgress();
     for (const signal of signals) process.off(signal, stop);
   });
-  await show(options, report, reportLines(report));
-  process.exitCode = EXIT[report.status];
-  return report;
 }
 
 function showProgress(progress: Progress): () => void {
@@ -65,41 +85,4 @@ function statusOf({ phase, work, traffic }: Progress): string {
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;
   const retries = traffic.retries > 0 ? `, ${formatNumber(traffic.retries)} retried` : '';
   return `${phaseNames[phase]}: ${items}, ${formatBytes(work.bytesDone)}/${formatBytes(work.bytes)}${retries}`;
-}
-
-/** "3 added, 1 moved", leaving out what is zero. */
-function counts(values: Record<string, number>): string {
-  const parts = Object.entries(values).flatMap(([name, value]) =>
-    value === 0 ? [] : [`${formatNumber(value)} ${name}`],
-  );
-  return parts.join(', ');
-}
-
-export function reportLines(report: RunReport): string[] {
-  const { blobs, routes, checks, leftOut, findings, findingCount } = report;
-  const { copied, bytes, ...others } = blobs;
-  const moved = `${formatNumber(copied)} ${report.dryRun ? 'to copy' : 'copied'} (${formatBytes(bytes)})`;
-  const rows = [
-    [
-      'Blobs',
-      report.kind === 'connection-test' ? '' : [moved, counts(others)].filter(Boolean).join(', '),
-    ],
-    ['Route', counts({ streamed: routes.streamed, 'server-side': routes.serverSide })],
-    [
-      'Checked',
-      counts({ 'by SHA-256': checks.sha256, 'by SHA-1': checks.sha1, 'by size only': checks.size }),
-    ],
-    ['Left out', counts({ 'Oak bookkeeping': leftOut.bookkeeping, other: leftOut.other })],
-    ['Nodes', counts(report.nodes)],
-  ].filter(([, text]) => text !== '');
-  const printed = findings.slice(0, FINDINGS_PRINTED);
-  const unprinted = findingCount - printed.length;
-  return [
-    `${report.title}: ${report.status}${report.dryRun ? ' (dry run, nothing was written)' : ''}`,
-    ...table(rows).map((line) => `  ${line}`),
-    ...printed.flatMap(findingLines),
-    ...(unprinted > 0
-      ? [`${countOf(unprinted, 'more finding')}: crossdock runs ${report.run} --findings`]
-      : []),
-  ];
 }

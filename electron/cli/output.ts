@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Finding } from '../../shared/findings.ts';
+import { printable } from '../../shared/wording.ts';
 
 export const EXIT = {
   complete: 0,
@@ -12,14 +13,6 @@ export const EXIT = {
 
 export interface JsonOption {
   json?: boolean;
-}
-
-/** A file name may hold escape sequences, which a terminal would obey. */
-export function printable(text: string): string {
-  return text.replace(
-    /\p{Cc}/gu,
-    (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
 }
 
 /** Resolves once standard output can take more, so that a long listing is not buffered whole. */

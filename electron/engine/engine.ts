@@ -1,6 +1,9 @@
-import type { LogLine } from '../../shared/runs.ts';
+import type { VerifiedItem } from '../../shared/results.ts';
+import type { LogLine, RunItem } from '../../shared/runs.ts';
 import type { SetInput, SetView } from '../../shared/sets.ts';
 import { systemClock, type Clock } from './clock.ts';
+import { startCheck } from './content/check/start.ts';
+import { startIngestion } from './content/ingestion/start.ts';
 import {
   attachSet,
   createSet,
@@ -9,13 +12,13 @@ import {
   viewOf,
   type SavedSet,
 } from './content/manage-sets.ts';
+import { startPruning } from './content/pruning/start.ts';
+import { openSetStore } from './content/set-stores.ts';
 import { stagedNodes } from './content/staged-nodes.ts';
-import {
-  openSetStore,
-  startConnectionTest,
-  startExtraction,
-  startPrecopy,
-} from './content/start-runs.ts';
+import { startConnectionTest, startExtraction, startPrecopy } from './content/start-runs.ts';
+import { startVerification } from './content/verification/start.ts';
+import { reportFileOf } from './runs/reports/report-file.ts';
+import { itemFileOf } from './runs/run-items.ts';
 import { logFileOf, readJsonLines } from './runs/run-log.ts';
 import { RunStore } from './runs/run-store.ts';
 import type { RunHandle } from './runs/run.ts';
@@ -25,6 +28,7 @@ import { defaultHome, openState } from './state/database.ts';
 import { SetStore } from './state/set-store.ts';
 import { Settings } from './state/settings.ts';
 import { keyFileVault } from './state/vault.ts';
+import { parseLocation } from './stores/parse-location.ts';
 
 type InputOf<Operation extends (services: Services, input: never) => unknown> =
   Parameters<Operation>[1];
@@ -96,6 +100,22 @@ export class Engine {
     return this.#track(startExtraction(this.#services, input));
   }
 
+  check(input: InputOf<typeof startCheck>): RunHandle {
+    return this.#track(startCheck(this.#services, input));
+  }
+
+  ingest(input: InputOf<typeof startIngestion>): RunHandle {
+    return this.#track(startIngestion(this.#services, input));
+  }
+
+  verify(input: InputOf<typeof startVerification>): RunHandle {
+    return this.#track(startVerification(this.#services, input));
+  }
+
+  prune(input: InputOf<typeof startPruning>): RunHandle {
+    return this.#track(startPruning(this.#services, input));
+  }
+
   testConnection(input: InputOf<typeof startConnectionTest>): RunHandle {
     return this.#track(startConnectionTest(this.#services, input));
   }
@@ -113,6 +133,30 @@ export class Engine {
 
   readLog(run: string): AsyncIterable<LogLine> {
     return readJsonLines(logFileOf(this.home, this.runs.report(run).run));
+  }
+
+  /** What a run did with each item, or would do. Only ingestions, verifications and prunings say. */
+  readItems(run: string): AsyncIterable<RunItem> {
+    return readJsonLines(itemFileOf(this.home, this.runs.report(run).run));
+  }
+
+  /** Refuses, before any work, a name that a set's report could not be written to. */
+  requireReportFile(file: string, of: { name: string; target?: string }): void {
+    const { sets } = this.#services;
+    const { source, staging } = sets.get(of.name);
+    const target = of.target === undefined ? [] : [parseLocation(of.target)];
+    reportFileOf(file, [sets.unseal(source), sets.unseal(staging), ...target]);
+  }
+
+  /** Writes a verification's report, in the format that the file's name says. Resolves to its full path. */
+  async writeReport(run: string, file: string): Promise<string> {
+    const report = this.runs.report(run);
+    const { writeReport } = await import('./runs/reports/write-report.ts');
+    return writeReport(file, {
+      report,
+      items: () => this.readItems(run) as AsyncIterable<VerifiedItem>,
+      findings: () => this.runs.findings(report.run),
+    });
   }
 
   /** Stops the runs that this engine started, and waits until they have saved their state. */

@@ -1,26 +1,44 @@
 import type { Command } from 'commander';
+import type { RunReport } from '../../../shared/runs.ts';
 import { prepareDemo } from '../../engine/content/demo.ts';
-import { followRun } from '../follow-run.ts';
-import { print, warn, type JsonOption } from '../output.ts';
+import { showRun, watchRun } from '../follow-run.ts';
+import { jsonOption } from '../options.ts';
+import { show, warn, type JsonOption } from '../output.ts';
+import { reportLines } from '../report-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
 export function addDemoCommand(program: Command): void {
   program
     .command('demo')
-    .description('generate sample content and extract it to a local folder')
-    .option('--json', 'print the result as one JSON object')
+    .description('check, extract, ingest and verify sample content, in local folders')
+    .addOption(jsonOption())
     .action((options: JsonOption) =>
       withEngine(async (engine) => {
-        const { name, source, staging } = await prepareDemo(engine);
-        warn([`Generated sample content in ${source}`]);
-        const { status } = await followRun(engine.extract({ name }), options);
-        if (options.json || status !== 'complete') return;
-        await print([
+        const { set, target, reportFile } = await prepareDemo(engine);
+        const { name } = set;
+        warn([`Generated sample content in ${set.source}`]);
+        const steps = [
+          () => engine.check({ name, target }),
+          () => engine.extract({ name }),
+          () => engine.ingest({ name, target, maxDeletions: 0 }),
+          () => engine.verify({ name, target, deep: true }),
+        ];
+        const runs: RunReport[] = [];
+        for (const start of steps) {
+          const report = await watchRun(start());
+          if (report.status !== 'complete') return showRun(report, options);
+          runs.push(report);
+          if (!options.json) await show(options, report, [...reportLines(report), '']);
+        }
+        const [, extraction, , verification] = runs;
+        const report = await engine.writeReport(verification?.run ?? '', reportFile);
+        await show(options, { ...extraction, runs, report }, [
+          `The sign-off report is ${report}`,
           '',
-          `The staging container is ${staging}`,
-          `See what is in it:               crossdock ls ${name}`,
-          `Change some files, then top up:  crossdock extract ${name}`,
-          'Or do the same in the app:       crossdock serve',
+          `Change some files in ${set.source}, and top up:`,
+          `  crossdock extract ${name}`,
+          `  crossdock ingest ${name} --target "${target}" --dry-run`,
+          'Or look at it in the app: crossdock serve',
         ]);
       }),
     );

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import type { LogLine } from '../../../shared/runs.ts';
-import { reportLines } from '../follow-run.ts';
+
 import { findingLines, show, table, type JsonOption } from '../output.ts';
+import { itemLine, reportLines } from '../report-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
 const RUNS_LISTED = 50;
@@ -17,17 +18,19 @@ export function addRunCommands(program: Command): void {
     .description("list the latest runs, or show one run's result")
     .option('--findings', "print all of the run's findings")
     .option('--blobs', 'print each blob that the run copied, with its route and check')
-    .option('--json', 'print JSON; with --findings or --blobs, one object a line')
+    .option('--items', 'print each item that an ingestion, verification or pruning accounted for')
+    .option('--json', 'print JSON; with --findings, --blobs or --items, one object a line')
     .action(
       (
         id: string | undefined,
-        options: JsonOption & { findings?: boolean; blobs?: boolean },
+        options: JsonOption & { findings?: boolean; blobs?: boolean; items?: boolean },
         command: Command,
       ) =>
-        withEngine(async ({ runs }) => {
+        withEngine(async (engine) => {
+          const { runs } = engine;
           if (id === undefined) {
-            if (options.findings ?? options.blobs)
-              command.error('error: --findings and --blobs need a run');
+            if (options.findings ?? options.blobs ?? options.items)
+              command.error('error: --findings, --blobs and --items need a run');
             const latest = runs.list(RUNS_LISTED);
             const rows = latest.map(({ run, status, title }) => [run, status, title]);
             await show(options, { runs: latest }, table([['RUN', 'STATUS', 'WORK'], ...rows]));
@@ -40,6 +43,9 @@ export function addRunCommands(program: Command): void {
           } else if (options.blobs) {
             for (const blob of runs.copies(report.run))
               await show(options, blob, [Object.values(blob).join('  ')]);
+          } else if (options.items) {
+            for await (const item of engine.readItems(report.run))
+              await show(options, item, [itemLine(item)]);
           } else {
             await show(options, report, reportLines(report));
           }

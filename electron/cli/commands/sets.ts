@@ -1,19 +1,16 @@
 import type { Command } from 'commander';
 import type { SetInput, SetView } from '../../../shared/sets.ts';
-import { formatNumber } from '../../../shared/wording.ts';
+import { formatNumber, printable } from '../../../shared/wording.ts';
 import type { SavedSet } from '../../engine/content/manage-sets.ts';
 import type { ContentNode } from '../../engine/staging/node.ts';
-import { findingLines, print, printable, show, table, warn, type JsonOption } from '../output.ts';
+import { collect } from '../options.ts';
+import { findingLines, print, show, table, warn, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
 type SetFlags = Partial<Omit<SetInput, 'name' | 'paths' | 'exclude'>> &
   JsonOption & { path?: string[]; exclude?: string[] | false };
 
 const JSON_HELP = 'print JSON';
-const collect = (value: string, earlier: string[] | false | undefined): string[] => [
-  ...(Array.isArray(earlier) ? earlier : []),
-  value,
-];
 
 function withDefinitionFlags(command: Command): Command {
   return command

@@ -2,6 +2,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import type { TransferOptions } from '../../engine/content/start-runs.ts';
 import { LAYOUTS, type Layout } from '../../engine/stores/layouts.ts';
 import { followRun } from '../follow-run.ts';
+import { bandwidthOption, jsonOption } from '../options.ts';
 import type { JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
@@ -9,12 +10,12 @@ type CommonOptions = TransferOptions & JsonOption;
 
 function withTransferOptions(command: Command): Command {
   return command
-    .option('--bandwidth <rate>', 'limit each direction, as in 20MB/s or 100Mbps')
+    .addOption(bandwidthOption())
     .option(
       '--no-server-side',
       'stream and hash every blob, even where the stores could copy it themselves',
     )
-    .option('--json', 'print the result as one JSON object');
+    .addOption(jsonOption());
 }
 
 function parseLayout(typed: string): Layout {

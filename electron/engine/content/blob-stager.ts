@@ -5,16 +5,18 @@ import type { Db, Statement } from '../state/database.ts';
 import type { Identified } from '../transfer/copier.ts';
 import type { Inventory } from '../transfer/inventory.ts';
 
+type Counter = Pick<Run, 'progress' | 'copied'>;
+
 /** Puts each distinct content into staging once, and counts each name once. */
 export class BlobStager {
   readonly #inventory: Inventory;
-  readonly #run: Run;
+  readonly #run: Counter;
   readonly #count: Statement;
   readonly #noteCopied: Statement;
   readonly #wasCopied: Statement;
   readonly #inFlight = new Map<string, Promise<void>>();
 
-  constructor(scratch: Db, inventory: Inventory, run: Run) {
+  constructor(scratch: Db, inventory: Inventory, run: Counter) {
     scratch.exec('CREATE TABLE counted (name TEXT PRIMARY KEY, copied INTEGER) WITHOUT ROWID');
     this.#inventory = inventory;
     this.#run = run;

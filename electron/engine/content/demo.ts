@@ -14,8 +14,10 @@ interface DemoHost {
 
 const SECTIONS = ['products', 'support', 'news', 'über-uns'];
 
-/** Generates the sample afresh, and returns a set that has not been extracted yet. */
-export async function prepareDemo(engine: DemoHost): Promise<SetView> {
+/** Generates the sample afresh, and returns a set that has not been extracted yet, with places for its results. */
+export async function prepareDemo(
+  engine: DemoHost,
+): Promise<{ set: SetView; target: string; reportFile: string }> {
   const folder = path.join(engine.home, 'demo');
   const source = path.join(folder, 'content');
   for (const earlier of engine.listSets()) {
@@ -27,7 +29,12 @@ export async function prepareDemo(engine: DemoHost): Promise<SetView> {
   const taken = new Set(engine.listSets().map((set) => set.name.toLowerCase()));
   let name = 'demo';
   for (let suffix = 2; taken.has(name); suffix++) name = `demo-${String(suffix)}`;
-  return (await engine.createSet({ name, source, staging: path.join(folder, 'staging') })).set;
+  const { set } = await engine.createSet({ name, source, staging: path.join(folder, 'staging') });
+  return {
+    set,
+    target: path.join(folder, 'target'),
+    reportFile: path.join(folder, 'sign-off.html'),
+  };
 }
 
 /** The same incompressible bytes for the same seed. */

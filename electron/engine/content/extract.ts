@@ -2,7 +2,7 @@ import { finding, Problem } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
 import { excluder } from '../sources/exclusions.ts';
-import type { Source } from '../sources/source.ts';
+import type { ContentItem, Source } from '../sources/source.ts';
 import { BLOBS, ensureContainer } from '../staging/container.ts';
 import { isDamage } from '../staging/documents.ts';
 import type { ContentNode } from '../staging/node.ts';
@@ -20,8 +20,9 @@ import { Inventory } from '../transfer/inventory.ts';
 import { runQueue } from '../transfer/work-queue.ts';
 import { BlobStager } from './blob-stager.ts';
 import { usingBlobs } from './locking.ts';
-import { NodeCollector, type ContentItem } from './node-collector.ts';
+import { NodeCollector } from './node-collector.ts';
 import { NodeComparison } from './node-comparison.ts';
+import { obstacleToTopUp } from './set-changes.ts';
 
 export interface ExtractionJob {
   set: SetDefinition;
@@ -52,34 +53,14 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
     const latest = await generations.latestNumber(signal);
     const previous =
       latest === 0 || job.overwrite ? undefined : await generations.manifest(latest, signal);
-    if (previous) requireSameSet(previous.set, job);
+    const obstacle = previous && obstacleToTopUp(previous.set, job);
+    if (obstacle) throw new Problem(obstacle);
     await writeDefinition(stores.staging, set, signal);
 
     await withScratch((scratch) =>
       buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1),
     );
   });
-}
-
-/** A top-up is a comparison with the last generation, which is fair only for the same selection. */
-function requireSameSet(staged: SetDefinition, { set, bound }: ExtractionJob): void {
-  if (!bound && staged.source !== set.source) {
-    throw new Problem(
-      finding(
-        'set-changed',
-        `The container already has a set "${staged.name}", extracted from ${staged.source}.`,
-        {
-          remedy:
-            'If it is this set, delete yours and use "crossdock set attach" with --source. If not, choose another name, or overwrite it with --overwrite-staging.',
-        },
-      ),
-    );
-  }
-  const describe = ({ kind, paths, includeVersions }: SetDefinition): string =>
-    `${kind} at ${JSON.stringify(paths)} ${includeVersions ? 'with' : 'without'} versions`;
-  if (describe(staged) === describe(set)) return;
-  const message = `The set has changed since it was extracted, so a top-up is not possible: overwrite staging. It was ${describe(staged)}, and is now ${describe(set)}.`;
-  throw new Problem(finding('set-changed', message));
 }
 
 interface Workspace {

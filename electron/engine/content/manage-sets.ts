@@ -5,19 +5,15 @@ import { inSession, type Services } from '../services.ts';
 import { parseExclusion } from '../sources/exclusions.ts';
 import { detectKind, sourceKind } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
+import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { Location } from '../stores/location.ts';
-import { liesWithin, parseLocation, parseTarget } from '../stores/parse-location.ts';
+import { overlap, parseLocation, parseTarget } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
 import { SECOND } from '../units.ts';
-import {
-  fromSourceRoot,
-  locatePath,
-  minimalPaths,
-  readingsOf,
-  requireNotExcluded,
-} from './set-paths.ts';
+import { fromSourceRoot, locatePath, readingsOf, requireNotExcluded } from './set-paths.ts';
+import { inField } from './set-stores.ts';
 
 export interface SavedSet {
   set: SetView;
@@ -227,16 +223,12 @@ function newName({ sets }: Services, typed: string): string {
 }
 
 function locationIn(field: string, typed: string): Location {
-  try {
-    return field === 'staging' ? parseTarget(typed) : parseLocation(typed);
-  } catch (error) {
-    throw error instanceof Problem ? new Problem(error.finding, field) : error;
-  }
+  return inField(field, () => (field === 'staging' ? parseTarget(typed) : parseLocation(typed)));
 }
 
 /** Staging inside the source would be written to it and extracted into itself. */
 export function requireApart(source: Location, staging: Location): void {
-  if (!liesWithin(staging, source) && !liesWithin(source, staging)) return;
+  if (!overlap(staging, source)) return;
   throw invalidInput(
     `${staging.label} and ${source.label} overlap, but the source is only ever read.`,
     'Choose two locations of which neither lies inside the other.',

@@ -47,12 +47,6 @@ export async function locatePath(
   );
 }
 
-/** Sorted, with none repeated or inside another, so that equal selections compare equal. */
-export function minimalPaths(paths: string[]): string[] {
-  const all = new Set(paths);
-  return [...all].filter((path) => !ancestorsOf(path).some((ancestor) => all.has(ancestor))).sort();
-}
-
 export function requireNotExcluded(paths: string[], patterns: string[]): void {
   for (const pattern of patterns) {
     const excludes = excluder([pattern]);

@@ -4,17 +4,15 @@ import { startRun, type Run, type RunHandle } from '../runs/run.ts';
 import { inSession, type Services } from '../services.ts';
 import { sourceKind } from '../sources/kinds.ts';
 import { BLOBS } from '../staging/container.ts';
-import type { MigrationSet } from '../state/set-store.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
-import { requireFolder } from '../stores/folder/folder-store.ts';
 import type { Layout } from '../stores/layouts.ts';
-import type { Location } from '../stores/location.ts';
 import { liesWithin, parseLocation, parseTarget } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { testConnection } from './connection-test.ts';
 import { extract } from './extract.ts';
 import { requireApart } from './manage-sets.ts';
 import { precopy } from './precopy.ts';
+import { definitionOf, openSetStore, requireSource } from './set-stores.ts';
 import { stagedNodes } from './staged-nodes.ts';
 
 export interface TransferOptions {
@@ -24,13 +22,8 @@ export interface TransferOptions {
   serverSide?: boolean;
 }
 
-const rateOf = ({ bandwidth }: TransferOptions): number | undefined =>
+export const rateOf = ({ bandwidth }: TransferOptions): number | undefined =>
   bandwidth === undefined ? undefined : parseRate(bandwidth);
-
-/** A missing folder would pass for an empty store. */
-async function requireSource(location: Location): Promise<void> {
-  if (location.folder !== undefined) await requireFolder(location.folder);
-}
 
 export function startPrecopy(
   services: Services,
@@ -62,18 +55,6 @@ export function startPrecopy(
       );
     }),
   );
-}
-
-/** Opens one of a set's stores. A credential that is edited into the set meanwhile is picked up. */
-export function openSetStore(
-  { sets }: Services,
-  session: StoreSession,
-  set: MigrationSet,
-  which: 'source' | 'staging' | 'control',
-): Promise<BlobStore> {
-  const field = which === 'source' ? 'source' : 'staging';
-  const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
-  return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
 }
 
 export function startExtraction(
@@ -131,16 +112,8 @@ export function startExtraction(
             staging: await openSetStore(services, session, set, 'staging'),
             control: await openSetStore(services, session, set, 'control'),
           };
-          const { name, scope, datastore } = set;
-          const definition = {
-            name,
-            kind: set.kind,
-            source: location.label,
-            datastore: datastore?.label ?? null,
-            ...scope,
-          };
           const job = {
-            set: definition,
+            set: definitionOf(set),
             bound: set.boundTo === set.staging.label,
             source: kind.open(location, stores.source),
             stores,

@@ -8,7 +8,11 @@ export interface SourceItem {
   node: ContentNode;
   /** Where its bytes are in the source's store, if it has any. */
   content?: ObjectRef;
+  /** Its bytes are in a tier that may need a restore. */
+  cold?: true;
 }
+
+export type ContentItem = SourceItem & { content: ObjectRef };
 
 export type ScanEvent =
   | ({ type: 'item' } & SourceItem)
@@ -36,7 +40,7 @@ export interface Source {
   /** Fails with `no-store` if the source itself is missing. */
   lookUp(path: string, signal: AbortSignal): Promise<PathState>;
   /** The item as it is now. Fails with `not-found` if it is no longer there as content. */
-  refresh(item: SourceItem, signal: AbortSignal): Promise<Required<SourceItem>>;
+  refresh(item: SourceItem, signal: AbortSignal): Promise<ContentItem>;
   /** Resolves once any further change to the item's content would show in its version. */
   settle(item: SourceItem, signal: AbortSignal): Promise<void>;
   /** The node with what reading its content showed. */

@@ -48,3 +48,15 @@ export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf
 /** Whether a path is `top`, or lies below it. */
 export const isWithin = (path: string, top: string): boolean =>
   top === '/' || path === top || path.startsWith(`${top}/`);
+
+/** Sorted, with none repeated or inside another, so that equal selections compare equal. */
+export function minimalPaths(paths: string[]): string[] {
+  const all = new Set(paths);
+  return [...all].filter((path) => !ancestorsOf(path).some((ancestor) => all.has(ancestor))).sort();
+}
+
+/** A property's value, if it is a single one. */
+export function textOf({ properties }: ContentNode, name: string): string | undefined {
+  const value = properties[name]?.value;
+  return typeof value === 'string' ? value : undefined;
+}

@@ -32,7 +32,7 @@ export class NameRegister {
       this.#holder.refusal(key) ?? (this.#rules.windowsNames ? windowsRefusal(key) : undefined);
     if (reason)
       return finding('name-refused', `${label} cannot hold ${path}: ${reason}.`, { path });
-    if (this.#folds) this.#insert.run(this.#fold(path), path);
+    if (this.folds) this.#insert.run(this.#fold(path), path);
     const earlier = this.spellingOf(path);
     return earlier === path
       ? undefined
@@ -41,10 +41,11 @@ export class NameRegister {
 
   /** The registered path that the store takes this one for, or else the path itself. */
   spellingOf(path: string): string {
-    return this.#folds ? (this.#lookUp.get(this.#fold(path)) ?? path) : path;
+    return this.folds ? (this.#lookUp.get(this.#fold(path)) ?? path) : path;
   }
 
-  get #folds(): boolean {
+  /** Whether the store takes any two different paths for one. */
+  get folds(): boolean {
     return this.#rules.ignoresCase || this.#rules.ignoresUnicodeForm;
   }
 

@@ -25,12 +25,17 @@ export function liesWithin(inner: Location, outer: Location): boolean {
   return inner.place().startsWith(outer.place());
 }
 
+export const overlap = (a: Location, b: Location): boolean => liesWithin(a, b) || liesWithin(b, a);
+
+/** The path itself, or else the closest of its ancestors that exists. */
+export function nearestExisting(path: string): string {
+  return existsSync(path) || dirname(path) === path ? path : nearestExisting(dirname(path));
+}
+
 /** Parses a location that will be written to. A folder need not exist, but no file may be in its way. */
 export function parseTarget(typed: string): Location {
   const location = parseLocation(typed);
-  let nearest = location.folder;
-  while (nearest !== undefined && !existsSync(nearest) && dirname(nearest) !== nearest)
-    nearest = dirname(nearest);
+  const nearest = location.folder === undefined ? undefined : nearestExisting(location.folder);
   if (
     nearest !== undefined &&
     statSync(nearest, { throwIfNoEntry: false })?.isDirectory() === false

@@ -9,6 +9,12 @@ export interface NameRules {
   windowsNames: boolean;
 }
 
+export const EXACT_NAMES: NameRules = {
+  ignoresCase: false,
+  ignoresUnicodeForm: false,
+  windowsNames: false,
+};
+
 /**
  * A real round trip on the transfer path: write, conditional write, list, read and delete. It
  * leaves nothing behind, unless deleting is what fails.

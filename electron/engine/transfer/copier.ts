@@ -7,7 +7,7 @@ import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
 import { isItemError, isStoreError } from '../stores/store-error.ts';
 import { checkFor } from './blob-names.ts';
 import { serverSideCopy } from './server-side.ts';
-import { PART_SIZE, Streamer, type BlobJob } from './streaming.ts';
+import { PART_SIZE, Streamer, type BlobJob, type Memory } from './streaming.ts';
 
 interface CopierOptions {
   source: BlobStore;
@@ -18,6 +18,8 @@ interface CopierOptions {
   /** Whether headers and metadata go onto the target's objects. */
   keepAttributes: boolean;
   bandwidthLimited: boolean;
+  /** For copiers that work at once and are to share one budget. */
+  memory?: Memory;
 }
 
 /** An object whose bytes have been read, and so have a name. */
@@ -54,7 +56,7 @@ export function createCopier(options: CopierOptions): Copier {
   const { source, target, run, keepAttributes } = options;
   const journal = new UploadJournal(options.state, target.label);
   const ends = { source, target, journal, keepAttributes, log: run.log };
-  const streamer = new Streamer(ends, options.bandwidthLimited);
+  const streamer = new Streamer(ends, options.bandwidthLimited, options.memory);
   const serverSide = options.allowServerSide ? serverSideCopy(ends) : undefined;
   let refusalsInARow = 0;
   let refusalNoticed = false;

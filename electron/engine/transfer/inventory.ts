@@ -1,4 +1,4 @@
-import type { Db, Statement } from '../state/database.ts';
+import { forEachRow, type Db, type Statement } from '../state/database.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { recogniseKey, keyOf, type Layout } from '../stores/layouts.ts';
 
@@ -14,6 +14,8 @@ export class Inventory {
   readonly #scratch: Db;
   readonly #put: Statement;
   readonly #get: Statement<number>;
+  readonly #version: Statement<string>;
+  readonly #forget: Statement;
 
   constructor(scratch: Db) {
     scratch.exec(
@@ -21,6 +23,10 @@ export class Inventory {
     );
     this.#scratch = scratch;
     this.#put = scratch.prepare('INSERT OR REPLACE INTO inventory VALUES (?, ?, ?)');
+    this.#forget = scratch.prepare('DELETE FROM inventory WHERE name = ?');
+    this.#version = scratch
+      .prepare<unknown[], string>('SELECT version FROM inventory WHERE name = ? AND size = ?')
+      .pluck();
     this.#get = scratch
       .prepare<unknown[], number>('SELECT size FROM inventory WHERE name = ?')
       .pluck();
@@ -49,7 +55,27 @@ export class Inventory {
     }
   }
 
+  /** The version that was listed, if the blob is there at this size. */
+  versionOf({ name, size }: { name: string; size: number }): string | undefined {
+    return this.#version.get(name, size);
+  }
+
   sizeOf(name: string): number | undefined {
     return this.#get.get(name);
+  }
+
+  forget(name: string): void {
+    this.#forget.run(name);
+  }
+
+  forEach(
+    visit: (blob: { name: string; size: number }) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const query = this.#scratch.prepare<
+      unknown[],
+      { position: string; name: string; size: number }
+    >('SELECT name AS position, name, size FROM inventory WHERE name > ? ORDER BY name LIMIT ?');
+    return forEachRow(query, visit, signal);
   }
 }

@@ -15,6 +15,12 @@ export const PART_SIZE = 8 * MIB;
 /** Small blobs have a budget of their own, so they never wait for large ones' memory. */
 const MEMORY = { small: 32 * MIB, large: 128 * MIB };
 
+export type Memory = Record<keyof typeof MEMORY, Semaphore>;
+export const newMemory = (): Memory => ({
+  small: new Semaphore(MEMORY.small),
+  large: new Semaphore(MEMORY.large),
+});
+
 export interface BlobJob {
   from: ObjectRef;
   name: string;
@@ -44,10 +50,11 @@ export class Streamer {
   readonly #ends: UploadEnds;
   readonly #widen: boolean;
   readonly #spares = new SpareBuffers(MEMORY.small);
-  readonly #memory = { small: new Semaphore(MEMORY.small), large: new Semaphore(MEMORY.large) };
+  readonly #memory: Memory;
 
   /** Under a bandwidth limit, more parts at once would only lose more to an interruption. */
-  constructor(ends: UploadEnds, bandwidthLimited: boolean) {
+  constructor(ends: UploadEnds, bandwidthLimited: boolean, memory = newMemory()) {
+    this.#memory = memory;
     this.#ends = ends;
     this.#widen = !bandwidthLimited;
   }

@@ -1,35 +1,19 @@
 import { finding } from '../../../../shared/findings.ts';
 import { ancestorsOf, isNodePath, type Properties } from '../../staging/node.ts';
-import {
-  listAll,
-  type BlobStore,
-  type ListEntry,
-  type ObjectRef,
-} from '../../stores/blob-store.ts';
-import { unless } from '../../stores/store-error.ts';
-import type { ScanEvent, Selection, Source, SourceItem } from '../source.ts';
+import type { BlobStore, ListEntry, ObjectRef } from '../../stores/blob-store.ts';
+import { entriesAt } from '../../stores/entries-at.ts';
+import type { ScanEvent, Selection, Source, ContentItem } from '../source.ts';
 import { missingPath } from './gaps.ts';
 
 /** A bucket's objects as a tree: slashes make folders, and folder markers are folders. */
 export function bucketSource(store: BlobStore): Source {
-  /** Yields all at and below a node path. */
-  async function* entriesAt(path: string, signal: AbortSignal): AsyncGenerator<ListEntry[]> {
-    const key = path.slice(1);
-    yield* listAll(store, key === '' ? '' : `${key}/`, signal);
-    const object = key === '' ? undefined : await unless(['not-found'], store.stat(key, signal));
-    if (!object) return;
-    const isMarker =
-      object.size === 0 && object.attributes.metadata.hdi_isfolder?.toLowerCase() === 'true';
-    yield [isMarker ? { type: 'folder', key } : { type: 'object', ...object }];
-  }
-
   return {
     async *scan(selection, signal) {
       yield [folderItem('/')];
       for (const path of selection.paths) {
         const toEvents = treeBuilder(selection);
         let found = path === '/';
-        for await (const entries of entriesAt(path, signal)) {
+        for await (const entries of entriesAt(store, path.slice(1), signal)) {
           found ||= entries.length > 0;
           yield entries.flatMap(toEvents);
         }
@@ -37,7 +21,7 @@ export function bucketSource(store: BlobStore): Source {
       }
     },
     async lookUp(path, signal) {
-      for await (const entries of entriesAt(path, signal))
+      for await (const entries of entriesAt(store, path.slice(1), signal))
         if (entries.length > 0) return { found: true };
       return { found: path === '/' };
     },
@@ -89,7 +73,8 @@ function objectItem({
   size,
   version,
   modified,
-}: ObjectRef & { modified: string }): Required<SourceItem> {
+  cold,
+}: ObjectRef & { modified: string; cold?: true }): ContentItem {
   return {
     node: {
       path: `/${key}`,
@@ -101,6 +86,7 @@ function objectItem({
       fingerprint: [version, size, modified].join(' '),
     },
     content: { key, size, version },
+    ...(cold && { cold }),
   };
 }
 

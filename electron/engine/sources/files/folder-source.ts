@@ -8,7 +8,7 @@ import { ancestorsOf, type ContentNode, type Properties } from '../../staging/no
 import { requireFolder } from '../../stores/folder/folder-store.ts';
 import { examine, versionOf, walk, type Walked } from '../../stores/folder/walk.ts';
 import { StoreError } from '../../stores/store-error.ts';
-import type { PathState, ScanEvent, Source, SourceItem } from '../source.ts';
+import type { ContentItem, PathState, ScanEvent, Source, SourceItem } from '../source.ts';
 import { missingPath } from './gaps.ts';
 
 const NANOSECONDS = 1_000_000_000n;
@@ -127,7 +127,7 @@ async function toEvent(root: string, entry: Walked): Promise<ScanEvent> {
   }
 }
 
-function fileItem(key: string, stats: BigIntStats): Required<FolderItem> {
+function fileItem(key: string, stats: BigIntStats): FolderItem & ContentItem {
   const version = versionOf(stats);
   return {
     node: { ...nodeFor(key, 'file', stats), fingerprint: version },

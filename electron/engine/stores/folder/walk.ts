@@ -23,6 +23,8 @@ export function versionOf({ size, mtimeNs, ctimeNs, ino }: BigIntStats): string 
   return [size, mtimeNs, ctimeNs, ino].map((value) => value.toString(36)).join('-');
 }
 
+export const withoutChangeTime = (version: string): string => version.replace(/-\w+(-\w+)$/, '$1');
+
 export const sizeInVersion = (version: string): number => parseInt(version, 36);
 
 export async function examine(root: string, key: string, disk = new DiskAccess()): Promise<Walked> {

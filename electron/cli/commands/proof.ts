@@ -1,0 +1,74 @@
+import type { Command } from 'commander';
+import type { VerificationInput } from '../../engine/content/verification/start.ts';
+import { explain } from '../../engine/runs/explain.ts';
+import { followRun, showRun, watchRun } from '../follow-run.ts';
+import { bandwidthOption, collect, jsonOption, mapOption } from '../options.ts';
+import { show, type JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+type Flags = Omit<VerificationInput, 'name'> & JsonOption;
+
+/** The commands that look before a migration, and prove it afterwards. */
+export function addProofCommands(program: Command): void {
+  program
+    .command('check')
+    .description('say what would go wrong, before any content moves')
+    .argument('<name>', 'the migration set')
+    .option('--target <location>', 'check this target too')
+    .addOption(mapOption())
+    .option('--deep', 'read as much as it takes to find every duplicate and unreadable object')
+    .addOption(bandwidthOption())
+    .addOption(jsonOption())
+    .action((name: string, flags: Flags) =>
+      withEngine(async (engine) => {
+        await followRun(engine.check({ ...flags, name }), flags);
+      }),
+    );
+
+  program
+    .command('verify')
+    .description('compare the source, staging and a target, and account for every item')
+    .argument('<name>', 'the migration set')
+    .option('--target <location>', 'compare this target too')
+    .option('--deep', 'hash the stored bytes on every side')
+    .option('--report <file>', 'write a report as .html, .csv or .json; repeatable', collect)
+    .option('--repair', 'copy missing and corrupt blobs from the source into staging again')
+    .option('--exact', 'count an item that only the target has as a difference')
+    .option('--no-source', 'leave the source out of the comparison')
+    .addOption(mapOption())
+    .addOption(bandwidthOption())
+    .addOption(jsonOption())
+    .action((name: string, { report: files = [], ...flags }: Flags & { report?: string[] }) =>
+      withEngine(async (engine) => {
+        for (const file of files) engine.requireReportFile(file, { ...flags, name });
+        const report = await watchRun(engine.verify({ ...flags, name }));
+        const reports: string[] = [];
+        for (const file of files) {
+          try {
+            reports.push(await engine.writeReport(report.run, file));
+          } catch (error) {
+            report.status = 'failed';
+            report.findings.unshift(explain(error));
+            report.findingCount++;
+          }
+        }
+        await showRun(report, flags, {
+          fields: { reports },
+          lines: reports.map((file) => `Report: ${file}`),
+        });
+      }),
+    );
+
+  program
+    .command('report')
+    .description('write the report of an earlier verification')
+    .argument('<run>', 'the verification')
+    .requiredOption('--out <file>', 'a name that ends in .html, .csv or .json')
+    .addOption(jsonOption())
+    .action((run: string, flags: JsonOption & { out: string }) =>
+      withEngine(async (engine) => {
+        const file = await engine.writeReport(run, flags.out);
+        await show(flags, { reports: [file] }, [`Report: ${file}`]);
+      }),
+    );
+}

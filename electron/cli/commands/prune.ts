@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import type { RunReport } from '../../../shared/runs.ts';
+import { countOf, formatBytes } from '../../../shared/wording.ts';
+import type { PruningInput } from '../../engine/content/pruning/start.ts';
+import { confirmed } from '../confirm.ts';
+import { showRun, watchRun } from '../follow-run.ts';
+import { itemSample } from '../item-sample.ts';
+import { jsonOption } from '../options.ts';
+import type { JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+function questionAbout(
+  { pruning }: RunReport,
+  { kept, dropSet }: PruningInput,
+): string | undefined {
+  const { count = 0, bytes = 0 } = pruning?.removed ?? {};
+  if (count === 0 && !kept && dropSet === undefined) return undefined;
+  const besides = [
+    kept && 'give up undoing ingestions',
+    dropSet !== undefined && `drop the set "${dropSet}"`,
+  ];
+  return `${[`Remove ${countOf(count, 'blob')} (${formatBytes(bytes)})`, ...besides].filter(Boolean).join(', and ')}?`;
+}
+
+export function addPruneCommand(program: Command): void {
+  program
+    .command('prune')
+    .description('remove the blobs that no set in a staging container needs')
+    .argument('[name]', 'a migration set, to prune its container')
+    .option('--staging <location>', 'the container, in place of a name')
+    .option('--dry-run', 'show what would go, and remove nothing')
+    .option('--kept', 'also purge the copies kept for "ingest --undo"')
+    .option('--unclaimed', 'also remove blobs that no extraction has claimed, as after a pre-copy')
+    .option('--drop-set <name>', 'first remove this set from the container')
+    .option('--yes', 'do not ask first')
+    .addOption(jsonOption())
+    .action((name: string | undefined, flags: PruningInput & JsonOption & { yes?: boolean }) =>
+      withEngine(async (engine) => {
+        const input = { ...flags, name };
+        const consent = {
+          subject: 'Pruning',
+          preview: () => engine.prune({ ...input, dryRun: true }),
+          question: (preview: RunReport) => questionAbout(preview, input),
+        };
+        if (!flags.yes && !flags.dryRun && !(await confirmed(engine, consent, flags))) return;
+        const report = await watchRun(engine.prune(input));
+        await showRun(
+          report,
+          flags,
+          flags.dryRun ? await itemSample(engine, report.run) : undefined,
+        );
+      }),
+    );
+}

@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import { createInterface } from 'node:readline/promises';
+import { finding, invalidInput, Problem } from '../../shared/findings.ts';
+import type { RunReport } from '../../shared/runs.ts';
+import { printable } from '../../shared/wording.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { RunHandle } from '../engine/runs/run.ts';
+import { showRun, watchRun } from './follow-run.ts';
+import { itemSample } from './item-sample.ts';
+import { warn, type JsonOption } from './output.ts';
+import { reportLines } from './report-lines.ts';
+
+interface Consent {
+  /** What needs it, as in "--wipe". */
+  subject: string;
+  preview(): RunHandle;
+  /** Undefined if the preview shows nothing that needs consent. */
+  question(preview: RunReport): string | undefined;
+}
+
+/**
+ * Shows a preview at the terminal and asks. Resolves to the preview if the work may go ahead, and
+ * to undefined, having printed it as the result, if the preview itself failed.
+ */
+export async function confirmed(
+  engine: Engine,
+  consent: Consent,
+  options: JsonOption,
+): Promise<RunReport | undefined> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    throw invalidInput(
+      `${consent.subject} needs confirmation, and there is no terminal to ask at.`,
+      'Preview it with --dry-run, then add --yes.',
+    );
+  }
+  const preview = await watchRun(consent.preview());
+  if (preview.status === 'failed' || preview.status === 'stopped') {
+    await showRun(preview, options);
+    return undefined;
+  }
+  const question = consent.question(preview);
+  if (question === undefined) return preview;
+  warn([...reportLines(preview), ...(await itemSample(engine, preview.run)).lines]);
+  const prompt = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D close the prompt without an answer.
+  const answer = await Promise.race([
+    prompt.question(`${printable(question)} [y/N] `),
+    once(prompt, 'close').then(() => ''),
+  ]).catch(() => '');
+  prompt.close();
+  if (/^y(es)?$/i.test(answer.trim())) return preview;
+  throw new Problem(
+    finding('interrupted', 'It was not confirmed, so nothing was changed.', {
+      remedy: 'Run again, and answer "y".',
+    }),
+  );
+}

@@ -1,0 +1,123 @@
+import type { Amount, CheckResult, VerificationResult } from '../../shared/results.ts';
+import type { RunItem, RunReport } from '../../shared/runs.ts';
+import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
+import { findingLines, table } from './output.ts';
+
+const FINDINGS_PRINTED = 20;
+
+type Row = [label: string, text: string];
+
+/** "3 added, 1 moved", leaving out what is zero. */
+function counts(values: Record<string, number>): string {
+  const parts = Object.entries(values).flatMap(([name, value]) =>
+    value === 0 ? [] : [`${formatNumber(value)} ${name}`],
+  );
+  return parts.join(', ');
+}
+
+const amount = ({ count, bytes }: Amount, noun: string): string =>
+  `${countOf(count, noun)} (${formatBytes(bytes)})`;
+const ifAny = (some: Amount, noun: string): string => (some.count === 0 ? '' : amount(some, noun));
+
+function transferRows({ blobs, routes, checks, leftOut, nodes, dryRun }: RunReport): Row[] {
+  const { copied, bytes, ...others } = blobs;
+  const moved = `${formatNumber(copied)} ${dryRun ? 'to copy' : 'copied'} (${formatBytes(bytes)})`;
+  return [
+    ['Blobs', [moved, counts(others)].filter(Boolean).join(', ')],
+    ['Route', counts({ streamed: routes.streamed, 'server-side': routes.serverSide })],
+    [
+      'Checked',
+      counts({ 'by SHA-256': checks.sha256, 'by SHA-1': checks.sha1, 'by size only': checks.size }),
+    ],
+    ['Left out', counts({ 'Oak bookkeeping': leftOut.bookkeeping, other: leftOut.other })],
+    ['Nodes', counts(nodes)],
+  ];
+}
+
+function checkRows(check: CheckResult): Row[] {
+  const { unreadable, missing, archived, unfit } = check;
+  return [
+    [
+      'Content',
+      `${amount(check.files, 'file')}, ${countOf(check.folders, 'folder')}, ${countOf(check.links, 'link')}`,
+    ],
+    ['Already staged', amount(check.staged, 'file')],
+    ['Duplicates', amount(check.duplicated, 'file')],
+    ['To copy', amount(check.toCopy, 'file')],
+    [
+      'Trouble',
+      counts({ unreadable, missing, archived, 'with no place to go': unfit }) ||
+        'none in the content',
+    ],
+    ['Rough time', formatDuration(check.seconds)],
+  ];
+}
+
+function verificationRows({ buckets, total, checkedBy, repaired }: VerificationResult): Row[] {
+  const { sha256, size, link, name } = checkedBy;
+  return [
+    ...Object.entries(buckets).map(([bucket, some]): Row => [
+      bucket.charAt(0).toUpperCase() + bucket.slice(1),
+      some.count === 0 ? '0' : amount(some, 'item'),
+    ]),
+    ['Total', countOf(total, 'item')],
+    [
+      'Checked',
+      counts({ 'by SHA-256': sha256, 'by size': size, 'by link text': link, 'by name': name }),
+    ],
+    ['Repaired', repaired === 0 ? '' : countOf(repaired, 'blob')],
+  ];
+}
+
+function rowsOf(report: RunReport): Row[] {
+  const { kind, check, ingestion, verification, pruning, dryRun } = report;
+  switch (kind) {
+    case 'connection-test':
+      return [];
+    case 'precopy':
+    case 'extract':
+      return transferRows(report);
+    case 'check':
+      return check ? checkRows(check) : [];
+    case 'verify':
+      return verification ? verificationRows(verification) : [];
+    case 'ingest':
+    case 'undo': {
+      if (!ingestion) return [];
+      const { conflicts, failed, leftOut, kept } = ingestion;
+      return [
+        ...transferRows(report),
+        ['Not written', counts({ 'in conflict': conflicts, failed, 'left out': leftOut })],
+        [dryRun ? 'To keep aside' : 'Kept aside', kept === 0 ? '' : countOf(kept, 'file')],
+      ];
+    }
+    case 'prune':
+      if (!pruning) return [];
+      return [
+        [dryRun ? 'To remove' : 'Removed', amount(pruning.removed, 'blob')],
+        ['Needed by sets', amount(pruning.needed, 'blob')],
+        ['Kept for undo', ifAny(pruning.kept, 'blob')],
+        ['Unclaimed', ifAny(pruning.unclaimed, 'blob')],
+      ];
+  }
+}
+
+export function reportLines(report: RunReport): string[] {
+  const printed = report.findings.slice(0, FINDINGS_PRINTED);
+  const unprinted = report.findingCount - printed.length;
+  return [
+    `${report.title}: ${report.status}${report.dryRun ? ' (dry run, nothing was written)' : ''}`,
+    ...table(rowsOf(report).filter(([, text]) => text !== '')).map((line) => `  ${line}`),
+    ...printed.flatMap(findingLines),
+    ...(unprinted > 0
+      ? [`${countOf(unprinted, 'more finding')}: crossdock runs ${report.run} --findings`]
+      : []),
+  ];
+}
+
+export function itemLine(item: RunItem): string {
+  if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
+  if ('change' in item)
+    return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;
+  return `${item.bucket.padEnd(10)}${item.checkedBy.padEnd(7)}${item.path}${item.reason === undefined ? '' : `  (${item.reason})`}`;
+}

@@ -1,0 +1,123 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { Amount, CheckResult } from '../../../../shared/results.ts';
+import type { Run } from '../../runs/run.ts';
+import { excluder } from '../../sources/exclusions.ts';
+import type { Source } from '../../sources/source.ts';
+import { BLOBS } from '../../staging/container.ts';
+import { setIdOf, type SetDefinition } from '../../staging/set-definition.ts';
+import { withScratch, type Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Location } from '../../stores/location.ts';
+import { together } from '../../together.ts';
+import { secondsToMove, warnOfExpiryWithin } from '../../transfer/expiry.ts';
+import { Inventory } from '../../transfer/inventory.ts';
+import { obstacleToTopUp } from '../set-changes.ts';
+import { SourceListing } from '../source-listing.ts';
+import { latestExtraction } from '../staged-nodes.ts';
+import { viewTarget, type Target } from '../target-view.ts';
+import { shortagesOf } from './free-space.ts';
+import { tolerating } from './round-trips.ts';
+import { examineSource, recognise, type SourceData } from './source-data.ts';
+import { examineTarget, expectedNodes } from './target-fit.ts';
+
+/** A store that failed its round trip is left out. */
+export interface CheckJob {
+  set: SetDefinition;
+  bound: boolean;
+  source: { reader: Source; store: BlobStore; isFolder: boolean };
+  staging: { location: Location; store: BlobStore } | undefined;
+  target: Target | undefined;
+  deep: boolean;
+  bytesASecond: number | undefined;
+}
+
+const none = (): Amount => ({ count: 0, bytes: 0 });
+
+/** Says what an extraction and an ingestion would run into. It writes nothing. */
+export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
+  return withScratch(async (scratch) => {
+    const { set, source, staging, target } = job;
+    const workspace = { run, state, scratch };
+    const result: CheckResult = {
+      ...{ files: none(), folders: 0, links: 0 },
+      ...{ staged: none(), duplicated: none(), toCopy: none(), uncompared: 0 },
+      ...{ unreadable: 0, missing: 0, archived: 0, unfit: 0, seconds: 0 },
+    };
+    const data = {
+      ...source,
+      listing: new SourceListing(scratch),
+      inventory: new Inventory(scratch),
+      deep: job.deep,
+    };
+    run.enter('listing');
+    const selection = { paths: set.paths, excludes: excluder(set.exclude) };
+    await together(
+      [
+        (stop) => data.listing.load(source.reader.scan(selection, stop), run.progress.work),
+        async (stop) => {
+          if (staging) await data.inventory.load(staging.store, BLOBS, 'flat', stop);
+        },
+      ],
+      run.signal,
+    );
+    if (staging)
+      await tolerating('Staging', run, () => readLastExtraction(job, staging.store, data, run));
+    await examineSource(data, result, workspace);
+    if (data.listing.count() === 1 && !data.listing.at('/')?.problem)
+      run.report(finding('source-empty', `Nothing was found in ${set.source}.`));
+
+    run.enter('comparing');
+    const expected = {
+      id: setIdOf(set.name),
+      scope: set,
+      nodes: expectedNodes(data.listing),
+      staging: staging?.store,
+    };
+    const toWrite =
+      target &&
+      (await tolerating('Target', run, async () =>
+        examineTarget(await viewTarget(target, expected, workspace, run.signal), result, run),
+      ));
+    await weigh(job, result, toWrite ?? none(), run);
+    run.progress.check = result;
+  });
+}
+
+async function readLastExtraction(
+  job: CheckJob,
+  staging: BlobStore,
+  data: SourceData,
+  run: Run,
+): Promise<void> {
+  const extraction = await latestExtraction(staging, setIdOf(job.set.name), run.signal);
+  if (!extraction) return;
+  const obstacle = obstacleToTopUp(extraction.manifest.set, job);
+  if (obstacle) run.report({ ...obstacle, severity: 'warning' });
+  await data.listing.absorb(extraction.nodes, (node) => {
+    recognise(data, node);
+  });
+}
+
+/** Sets the work against the space and the time that there is for it. */
+async function weigh(
+  { source, staging, target, bytesASecond }: CheckJob,
+  result: CheckResult,
+  toWrite: Amount,
+  run: Run,
+): Promise<void> {
+  const needs: [Location, Amount][] = [];
+  if (staging) needs.push([staging.location, result.toCopy]);
+  if (target) needs.push([target.location, toWrite]);
+  for (const shortage of await shortagesOf(needs)) run.report(shortage);
+
+  const secondsFor = ({ count, bytes }: Amount): number =>
+    secondsToMove({ items: count, bytes }, bytesASecond);
+  const extraction = secondsFor(result.toCopy);
+  result.seconds = Math.ceil(extraction + secondsFor(toWrite));
+  warnOfExpiryWithin(run, [source.store], extraction);
+  warnOfExpiryWithin(
+    run,
+    [staging?.store, target?.tree.store].flatMap((store) => store ?? []),
+    result.seconds,
+  );
+}

@@ -1,0 +1,67 @@
+import { startRun, type RunHandle } from '../../runs/run.ts';
+import { inSession, type Services } from '../../services.ts';
+import { sourceKind } from '../../sources/kinds.ts';
+import { openTree } from '../../targets/kinds.ts';
+import { SECOND } from '../../units.ts';
+import { requireApart } from '../manage-sets.ts';
+import { definitionOf, openSetStore, optionalTarget } from '../set-stores.ts';
+import { rateOf } from '../start-runs.ts';
+import { checkData } from './check.ts';
+import { makeRoundTrips } from './round-trips.ts';
+
+/** A transfer waits out an outage, but a check is there to say that there is one. */
+const ROUND_TRIP_PATIENCE = 5 * SECOND;
+
+export function startCheck(
+  services: Services,
+  input: { name: string; target?: string; map?: string[]; deep?: boolean; bandwidth?: string },
+): RunHandle {
+  const { sets, settings } = services;
+  const set = sets.get(input.name);
+  const kind = sourceKind(set.kind);
+  const target = optionalTarget(services, set, input);
+  const stores = {
+    source: sets.unseal(set.source),
+    datastore: set.datastore ? sets.unseal(set.datastore) : undefined,
+    staging: sets.unseal(set.staging),
+    target: target?.location,
+  };
+  requireApart(stores.source, stores.staging);
+  const bytesASecond = rateOf(input);
+  const title = `Check of ${set.name}${target ? ` for ${target.location.label}` : ''}`;
+
+  return startRun(services, { kind: 'check', title, set: set.name }, async (run) => {
+    const patience = Math.min(ROUND_TRIP_PATIENCE, settings.patience());
+    const reach = await inSession(services, { observer: run, patience }, (session) =>
+      makeRoundTrips(stores, set.id, session, run),
+    );
+    if (!reach.source) return;
+    await inSession(services, { observer: run, bytesASecond }, async (session) => {
+      const store = await openSetStore(services, session, set, 'source');
+      const job = {
+        set: definitionOf(set),
+        bound: set.boundTo === set.staging.label,
+        source: {
+          store,
+          reader: kind.open(stores.source, store),
+          isFolder: stores.source.folder !== undefined,
+        },
+        staging: reach.staging
+          ? {
+              location: stores.staging,
+              store: await openSetStore(services, session, set, 'staging'),
+            }
+          : undefined,
+        target: target &&
+          reach.target && {
+            ...target,
+            names: reach.target,
+            tree: await openTree(target.location, set.id, session, run),
+          },
+        deep: input.deep ?? false,
+        bytesASecond,
+      };
+      await checkData(job, run, services.state);
+    });
+  });
+}

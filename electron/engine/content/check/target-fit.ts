@@ -1,0 +1,70 @@
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import type { Amount, CheckResult } from '../../../../shared/results.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Entry } from '../../staging/entry.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import { holds, type Found } from '../../targets/files/tree.ts';
+import { nounFor } from '../ingestion/objections.ts';
+import type { SourceListing } from '../source-listing.ts';
+import type { TargetView } from '../target-view.ts';
+
+const UNREAD = '';
+
+/** The nodes that an extraction would stage. A file that was not read has a blob with no name. */
+export function* expectedNodes(listing: SourceListing): Generator<ContentNode[]> {
+  for (const page of listing.pages()) {
+    yield page.flatMap(({ node, content, sha256 = UNREAD }) =>
+      node ? [{ ...node, blobs: content ? [{ name: sha256, size: content.size }] : [] }] : [],
+    );
+  }
+}
+
+/** Reports what the target cannot hold, or holds already. Resolves to what an ingestion would write. */
+export async function examineTarget(
+  { placement, survey, ledger }: TargetView,
+  result: CheckResult,
+  run: Run,
+): Promise<Amount> {
+  const object = (reason: Finding | undefined): void => {
+    if (reason) run.report(reason);
+    if (reason?.severity === 'error') result.unfit++;
+  };
+  await placement.unplaced.forEach((node) => {
+    object(node.finding);
+  }, run.signal);
+  const toWrite = { count: 0, bytes: 0 };
+  await placement.wanted.forEach(({ path, entry }) => {
+    if (!entry) return;
+    const found = survey.found.at(path);
+    const known = found && { ...found, sha256: ledger.vouchFor(found) };
+    if (known && seemsRight(known, entry)) return;
+    toWrite.count++;
+    toWrite.bytes += entry.blob?.size ?? 0;
+    if (known && !holds(known, ledger.at(path))) object(obstacle(known, entry));
+  }, run.signal);
+  return toWrite;
+}
+
+/** A file of the right size gets the benefit of the doubt: a dry run of the ingestion reads it. */
+function seemsRight(found: Found, entry: Entry): boolean {
+  if (found.type !== 'file' || !entry.blob) return holds(found, entry);
+  const comparable = found.sha256 !== undefined && entry.blob.name !== UNREAD;
+  return comparable ? holds(found, entry) : found.size === entry.blob.size;
+}
+
+function obstacle({ path, type, reason = '' }: Found, entry: Entry): Finding {
+  if (type === 'opaque') {
+    const remedy = 'Make it readable, or remove it from the target, or exclude it.';
+    return finding('item-unreadable', `${path} cannot be read at the target: ${reason}`, {
+      path,
+      remedy,
+    });
+  }
+  if (type === 'folder' || entry.type === 'folder') {
+    const message = `${path} must be a ${nounFor(entry.type)}, but the target has a ${nounFor(type)} there.`;
+    const remedy = `Move it away, map the path elsewhere with --map, or ingest with ${type === 'folder' ? '--wipe' : '--overwrite'}.`;
+    return finding('name-clash', message, { path, remedy });
+  }
+  const message = `${path} is at the target already, with other content. An ingestion would leave it alone.`;
+  return finding('target-changed', message, { path, severity: 'warning' });
+}

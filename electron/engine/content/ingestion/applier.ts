@@ -1,0 +1,282 @@
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import { emptyProgress } from '../../../../shared/runs.ts';
+import type { Run } from '../../runs/run.ts';
+import { BLOBS } from '../../staging/container.ts';
+import type { Entry } from '../../staging/entry.ts';
+import type { LedgerRow } from '../../staging/ingestion-records.ts';
+import { parentOf } from '../../staging/node.ts';
+import type { Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import { isItemError, isStoreError, unless, type StoreError } from '../../stores/store-error.ts';
+import { refOf, type Fetch } from '../../targets/files/tree.ts';
+import { together } from '../../together.ts';
+import { CorruptBlob } from '../../transfer/blob-names.ts';
+import { createCopier, type Copier } from '../../transfer/copier.ts';
+import { runQueue } from '../../transfer/work-queue.ts';
+import { BlobStager } from '../blob-stager.ts';
+import { REPAIR } from './objections.ts';
+import type { Situation } from './planner.ts';
+import { STEPS, type Step } from './steps.ts';
+
+export interface Means {
+  run: Run;
+  state: Db;
+  scratch: Db;
+  staging: BlobStore;
+  allowServerSide: boolean;
+  bandwidthLimited: boolean;
+}
+
+type Handler = (step: Step, signal: AbortSignal, advance: (bytes: number) => void) => Promise<void>;
+
+/** Carries out planned steps. A step's own failure is a finding, and the steps that do not need it go on. */
+export class Applier {
+  readonly #with: Situation;
+  readonly #means: Means;
+  readonly #inward: Copier;
+  /** Folders that will not be empty after all, and folders that will not be there. */
+  readonly #stuck = new Set<string>();
+  readonly #unmade = new Set<string>();
+
+  constructor(situation: Situation, means: Means) {
+    this.#with = situation;
+    this.#means = means;
+    this.#inward = createCopier({
+      ...means,
+      source: means.staging,
+      target: situation.tree.inbox,
+      keepAttributes: false,
+    });
+  }
+
+  /** Stages every file that a step would destroy, and completes the step's `before` with it. */
+  async keepAside(): Promise<void> {
+    const { tree, inventory, steps, account } = this.#with;
+    const { run, scratch, staging } = this.#means;
+    const outward = createCopier({
+      ...this.#means,
+      source: tree.store,
+      target: staging,
+      keepAttributes: false,
+      allowServerSide: false,
+    });
+    // The run's blob counts are of what goes to the target.
+    const stager = new BlobStager(scratch, inventory, {
+      progress: emptyProgress(),
+      copied: () => undefined,
+    });
+    const unstaged = ({ before }: Step): boolean =>
+      !before?.blob || inventory.versionOf(before.blob) === undefined;
+    run.enter('keeping');
+    await this.#forLeaves(
+      STEPS.losingFiles,
+      (step) => (unstaged(step) ? (step.found?.size ?? 0) : 0),
+      async (step, signal, advance) => {
+        const { found, before } = step;
+        if (!found || !before) return;
+        before.attributes = await tree.attributesOf(found, signal);
+        if (unstaged(step)) {
+          await outward.identify(
+            refOf(found),
+            advance,
+            async (object) => {
+              await stager.stage(object, found.size);
+              before.blob = { name: object.name, size: found.size };
+              found.sha256 = object.name;
+            },
+            signal,
+          );
+        }
+        steps.put(step);
+        if (step.to === undefined) account.result.kept++;
+      },
+    );
+  }
+
+  /** Makes room first, then folders, then their contents, and last the folders' own times and modes. */
+  async apply(finished: (row: LedgerRow) => void): Promise<void> {
+    const { tree, steps, ledger, account } = this.#with;
+    const { run } = this.#means;
+    const done = (step: Step, version?: string): void => {
+      finished(ledger.set(step.path, step.after, version));
+      account.done(step);
+    };
+    const clear: Handler = async (step, signal) => {
+      if (!step.found) return;
+      if (this.#stuck.has(step.path)) {
+        this.#fail(step);
+        return;
+      }
+      const arriving = step.to === undefined ? undefined : steps.at(step.to);
+      if ((await tree.remove(step.found, arriving?.path, signal)) && arriving)
+        steps.put({ ...arriving, held: true });
+      if (step.action === 'remove') done(step);
+      else steps.put({ ...step, found: undefined });
+    };
+
+    run.enter('removing');
+    await this.#forFolders(STEPS.unlocking, 'shallowest', async ({ found }, signal) => {
+      // If it stays locked, the steps inside it say so.
+      if (found) await unless(['denied'], tree.unlock(found, signal));
+    });
+    await tree.open(run.signal);
+    await this.#forLeaves(STEPS.clearingLeaves, () => 0, clear);
+    await this.#forFolders(STEPS.clearingFolders, 'deepest', clear);
+
+    run.enter('copying');
+    await this.#forFolders(STEPS.makingFolders, 'shallowest', async (step, signal) => {
+      if (this.#unmade.has(parentOf(step.path))) this.#fail(step);
+      else if (step.after) await tree.makeFolder(step.path, step.after, signal);
+    });
+    await this.#forLeaves(STEPS.writingLeaves, bytesToFetch, async (step, signal, advance) => {
+      const { path, after: entry, found } = step;
+      if (!entry || this.#unmade.has(parentOf(path))) this.#fail(step);
+      else if (step.action === 'retouch') done(step, await tree.settle(path, entry, found, signal));
+      else {
+        const fetch = step.held ? undefined : this.#fetcher(entry, advance, signal);
+        done(step, await tree.put({ path, entry, replaces: found, fetch }, signal));
+      }
+    });
+    await tree.close(run.signal);
+
+    run.enter('settling');
+    for (const batch of steps.byDepth(STEPS.settlingFolders, 'deepest')) {
+      await together(
+        batch.map((step) => (signal) => this.#settle(step, done, signal)),
+        run.signal,
+      );
+    }
+  }
+
+  async #settle(step: Step, done: (step: Step) => void, signal: AbortSignal): Promise<void> {
+    const { path, action, before, after, found, failed } = step;
+    const { tree } = this.#with;
+    try {
+      if (failed) {
+        // It was unlocked to be emptied, and stays after all.
+        const { mode } = before?.attributes ?? {};
+        if (found?.type === 'folder' && mode)
+          await tree.settle(path, { type: 'folder', attributes: { mode } }, found, signal);
+      } else if (after) {
+        const { modified } = after.attributes;
+        const attributes =
+          action !== 'revisit' ? after.attributes : modified ? { modified } : undefined;
+        if (attributes) await tree.settle(path, { ...after, attributes }, found, signal);
+        done(step);
+      }
+    } catch (error) {
+      if (!isItemError(error)) throw error;
+      if (!failed) this.#fail(step, error);
+    }
+  }
+
+  #fetcher(
+    { blob }: Entry,
+    advance: (bytes: number) => void,
+    signal: AbortSignal,
+  ): Fetch | undefined {
+    const { inventory, account } = this.#with;
+    if (!blob) return undefined;
+    const key = BLOBS + blob.name;
+    return async (to) => {
+      const copy = (version: string): ReturnType<Copier['copy']> =>
+        this.#inward.copy(
+          { ...to, name: blob.name, from: { key, size: blob.size, version }, advance },
+          signal,
+        );
+      const copied = await copy(inventory.versionOf(blob) ?? '').catch(async (error: unknown) => {
+        // A repair or another set's extraction may have written the same blob again.
+        if (!isStoreError(error, 'changed')) throw error;
+        return copy((await this.#means.staging.stat(key, signal)).version);
+      });
+      account.copied(copied);
+      return copied.version;
+    };
+  }
+
+  #forLeaves(condition: string, sizeOf: (step: Step) => number, handle: Handler): Promise<void> {
+    const { scratch, run } = this.#means;
+    return runQueue<Step>(
+      scratch,
+      run.progress.work,
+      {
+        produce: (add, signal) =>
+          this.#with.steps.forEach(
+            (step) => {
+              if (!step.failed) add(step, sizeOf(step));
+            },
+            signal,
+            condition,
+          ),
+        consume: (step, advance, signal) =>
+          this.#attempt(step, () => handle(step, signal, advance)),
+      },
+      run.signal,
+    );
+  }
+
+  async #forFolders(
+    condition: string,
+    first: 'shallowest' | 'deepest',
+    handle: Handler,
+  ): Promise<void> {
+    for (const batch of this.#with.steps.byDepth(condition, first)) {
+      const tasks = batch
+        .filter(({ failed }) => !failed)
+        .map(
+          (step) => (signal: AbortSignal) =>
+            this.#attempt(step, () => handle(step, signal, () => undefined)),
+        );
+      await together(tasks, this.#means.run.signal);
+    }
+  }
+
+  async #attempt(step: Step, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof CorruptBlob) && !isItemError(error)) throw error;
+      this.#fail(step, error);
+    }
+  }
+
+  /** With no error, the step falls with another that has been reported. */
+  #fail(step: Step, error?: StoreError | CorruptBlob): void {
+    const { steps, account } = this.#with;
+    const { path, after } = step;
+    steps.put({ ...step, failed: true });
+    if (step.action === 'remove') this.#stuck.add(parentOf(path));
+    if (after?.type === 'folder' && step.found?.type !== 'folder') this.#unmade.add(path);
+    if (error instanceof CorruptBlob && this.#means.run.progress.phase === 'copying') {
+      account.blob(after, 'corrupt');
+      const message = `${path} was not written: its blob is corrupt in staging. ${error.message}`;
+      account.heldBack('failed', path, finding('corrupt-blob', message, { remedy: REPAIR }));
+      return;
+    }
+    const edited = error instanceof CorruptBlob || isStoreError(error, 'changed');
+    if (!edited) account.blob(after, 'failed');
+    account.heldBack(
+      edited ? 'conflict' : 'failed',
+      path,
+      error && explainFailure(path, error, edited),
+    );
+  }
+}
+
+const bytesToFetch = ({ action, held, after }: Step): number =>
+  action === 'retouch' || held ? 0 : (after?.blob?.size ?? 0);
+
+function explainFailure(path: string, error: Error, edited: boolean): Finding {
+  if (edited || !isItemError(error)) {
+    const message = `${path} changed at the target while the ingestion was running, and was left alone.`;
+    return finding('target-changed', message, {
+      remedy: 'Run again once nothing else is writing there.',
+    });
+  }
+  const message = `${path} was not ingested. ${error.message}`;
+  return error.kind === 'not-found'
+    ? finding('item-vanished', message, {
+        remedy: 'Check that staging and the target are still there, then run again.',
+      })
+    : { ...error.toFinding(), message };
+}

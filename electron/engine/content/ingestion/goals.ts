@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util';
+import { finding, invalidInput } from '../../../../shared/findings.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Attempt, Header, IngestionRecords } from '../../staging/ingestion-records.ts';
+import { minimalPaths } from '../../staging/node.ts';
+import type { Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import { NameRegister } from '../../stores/name-register.ts';
+import { EXACT_NAMES } from '../../stores/probe.ts';
+import type { Mapping } from '../../targets/files/mappings.ts';
+import { Placement } from '../../targets/files/placement.ts';
+import type { Tree } from '../../targets/files/tree.ts';
+import { newWanted, type Wanted } from '../../targets/files/wanted.ts';
+import { requireExtraction } from '../staged-nodes.ts';
+import type { Account } from './account.ts';
+import { ingestionPolicy, undoPolicy, type IngestionFlags, type Policy } from './policies.ts';
+import { attemptsToUndo, wantEarlierState } from './undo.ts';
+
+/** The state that a run is to bring the target to, and how far it may go for that. */
+export interface Goal {
+  wanted: Wanted;
+  names: NameRegister;
+  policy: Policy;
+  /** Where the target has to be surveyed. */
+  roots: string[];
+  header: Pick<Header, 'mappings' | 'roots' | 'names' | 'undoes'>;
+}
+
+export interface GoalContext {
+  run: Run;
+  scratch: Db;
+  tree: Tree;
+  records: IngestionRecords;
+  history: Attempt[];
+  account: Account;
+}
+
+/** The set as it was last extracted. With no `mappings`, the target keeps those that it had. */
+export async function stagedGoal(
+  { run, scratch, tree, history, account }: GoalContext,
+  job: IngestionFlags & {
+    setId: string;
+    staging: BlobStore;
+    mappings?: Mapping[];
+    dryRun: boolean;
+  },
+): Promise<Goal> {
+  const { signal } = run;
+  const { manifest, nodes } = await requireExtraction(job.staging, job.setId, signal);
+  const last = history.at(-1)?.header;
+  const mappings = job.mappings ?? last?.mappings ?? [];
+  const names = last?.names ?? (job.dryRun ? EXACT_NAMES : await tree.nameRules(signal));
+  const placement = new Placement(scratch, tree, manifest.set, mappings, names);
+  await placement.place(nodes, signal);
+  requireMappingsUsed(placement, last);
+  await placement.unplaced.forEach(({ path, finding: reason }) => {
+    if (reason.severity === 'error') account.heldBack('failed', path, reason);
+    else {
+      account.result.leftOut++;
+      run.report(reason);
+    }
+  }, signal);
+  if (!manifest.complete)
+    run.report(
+      finding('staging-incomplete', 'The last extraction could not read all of the source.'),
+    );
+  const roots = minimalPaths([...placement.roots, ...(last?.roots ?? [])]);
+  const policy = ingestionPolicy(job, placement, manifest.complete);
+  return {
+    wanted: placement.wanted,
+    names: placement.names,
+    policy,
+    roots,
+    header: { mappings, roots, names },
+  };
+}
+
+/** A mistyped mapping would put content in the wrong place. One that has served may outlive its folder. */
+export function requireMappingsUsed({ unusedMappings }: Placement, last: Header | undefined): void {
+  const stray = [...unusedMappings].find(
+    (mapping) => !last?.mappings.some((known) => isDeepStrictEqual(known, mapping)),
+  );
+  if (!stray) return;
+  const remedy = 'Write it as "crossdock ls" shows it, and check its spelling and case.';
+  throw invalidInput(`The set has nothing at the mapped path ${stray.from}.`, remedy, 'map');
+}
+
+/** The target as it was before an ingestion. */
+export async function undoGoal(
+  { run, scratch, tree, records, history }: GoalContext,
+  job: IngestionFlags & { undo: 'last' | 'earlier' },
+): Promise<Goal> {
+  const attempts = attemptsToUndo(history, job.undo === 'earlier', tree.label);
+  const { mappings = [], roots = [], names: rules = EXACT_NAMES } = history.at(-1)?.header ?? {};
+  const wanted = newWanted(scratch);
+  const surveyed = await wantEarlierState(wanted, records, attempts, roots, run.signal);
+  const names = new NameRegister(scratch, tree, rules);
+  if (names.folds) await wanted.forEach(({ path }) => names.claim(path), run.signal);
+  const header = { mappings, roots, names: rules, undoes: attempts[0]?.header.group };
+  return { wanted, names, policy: undoPolicy(job, wanted), roots: surveyed, header };
+}

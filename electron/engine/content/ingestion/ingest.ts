@@ -1,0 +1,230 @@
+import { isDeepStrictEqual } from 'node:util';
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
+import { BLOBS } from '../../staging/container.ts';
+import type { Lock } from '../../staging/lock.ts';
+import { recordsOfTarget } from '../../staging/target-ids.ts';
+import { withScratch, type Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Location } from '../../stores/location.ts';
+import { StoreError, unless } from '../../stores/store-error.ts';
+import type { Mapping } from '../../targets/files/mappings.ts';
+import { Survey } from '../../targets/files/survey.ts';
+import type { Tree } from '../../targets/files/tree.ts';
+import { together } from '../../together.ts';
+import { secondsToMove, warnOfExpiryWithin } from '../../transfer/expiry.ts';
+import { hashAll } from '../../transfer/hasher.ts';
+import { Inventory } from '../../transfer/inventory.ts';
+import { usingBlobs } from '../locking.ts';
+import { requireExtraction } from '../staged-nodes.ts';
+import { Account } from './account.ts';
+import { Applier } from './applier.ts';
+import { withCheckpoints } from './checkpoints.ts';
+import { stagedGoal, undoGoal, type Goal, type GoalContext } from './goals.ts';
+import { Ledger } from './ledger.ts';
+import { Planner, type Situation } from './planner.ts';
+import type { IngestionFlags } from './policies.ts';
+import { Steps, STEPS } from './steps.ts';
+import { attemptsToUndo } from './undo.ts';
+
+export interface IngestionJob extends IngestionFlags {
+  setId: string;
+  staging: BlobStore;
+  control: BlobStore;
+  location: Location;
+  tree: Tree;
+  mappings?: Mapping[];
+  undo?: 'last' | 'earlier';
+  dryRun: boolean;
+  /** Read the target's files even where they seem untouched. */
+  deep: boolean;
+  maxDeletions: number;
+  allowServerSide: boolean;
+  bytesASecond: number | undefined;
+}
+
+type Workspace = GoalContext & { state: Db };
+
+/**
+ * Brings a target to the staged state of a set, or back to an earlier one. Whatever a step would
+ * destroy is staged, and the steps are stored, before the first is taken. So however the run ends,
+ * it can be both resumed and undone.
+ */
+export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<void> {
+  const { staging, setId, tree } = job;
+  const { signal } = run;
+  // Taking a lock would write to what may not be a container at all.
+  if (!job.undo) await requireExtraction(staging, setId, signal);
+  const records = await recordsOfTarget(
+    staging,
+    setId,
+    job.location,
+    await tree.identity(),
+    signal,
+  );
+  if (job.undo) attemptsToUndo(await records.history(signal), job.undo === 'earlier', tree.label);
+
+  const work = (lock?: Lock): Promise<void> =>
+    withScratch(async (scratch) => {
+      const account = new Account(scratch, run, tree.label);
+      const workspace = {
+        run,
+        state,
+        scratch,
+        tree,
+        records,
+        account,
+        history: await records.history(signal),
+      };
+      run.enter('listing');
+      const { undo } = job;
+      const goal = await (undo
+        ? undoGoal(workspace, { ...job, undo })
+        : stagedGoal(workspace, job));
+      const situation = await survey(job, workspace, goal);
+      await plan(job, workspace, goal, situation);
+      await (lock ? carryOut(job, workspace, goal, situation, lock) : preview(situation, signal));
+    });
+  await (job.dryRun ? work() : usingBlobs(job.control, records.lock, run, work));
+}
+
+async function survey(
+  job: IngestionJob,
+  workspace: Workspace,
+  { wanted, names, roots }: Goal,
+): Promise<Situation> {
+  const { run, scratch, tree, records, history, account } = workspace;
+  const { signal } = run;
+  const ledger = new Ledger(scratch);
+  const inventory = new Inventory(scratch);
+  const target = new Survey(scratch, tree);
+  const { found } = target;
+  await together(
+    [
+      (stop) => inventory.load(job.staging, BLOBS, 'flat', stop),
+      async (stop) => {
+        await ledger.load(records, history, stop);
+        const vouch = job.deep ? undefined : ledger.vouchFor.bind(ledger);
+        await target.load({ roots, names, vouch, work: run.progress.work }, stop);
+      },
+    ],
+    signal,
+  );
+  const root = found.at('/');
+  if (root && root.type !== 'folder')
+    throw new StoreError(
+      'no-store',
+      `${tree.label} is not a folder that can be read. ${root.reason ?? ''}`.trim(),
+    );
+
+  run.enter('comparing');
+  // A file of any other size is plainly neither the wanted one nor Crossdock's own.
+  await hashAll(
+    [
+      target.hashJob(
+        (file) => wanted.at(file.path)?.entry?.blob?.size === file.size || ledger.mayKnow(file),
+      ),
+    ],
+    workspace,
+  );
+  await ledger.resolveDoubts(found, signal);
+  if (found.count(`record ->> 'type' = 'opaque'`) === 0) await ledger.forgetAbsent(found, signal);
+  return { tree, wanted, found, ledger, inventory, account, steps: new Steps(scratch) };
+}
+
+async function plan(
+  job: IngestionJob,
+  { run, scratch }: Workspace,
+  { policy }: Goal,
+  situation: Situation,
+): Promise<void> {
+  const planner = new Planner(scratch, situation, policy);
+  await planner.plan(run.signal);
+  const { lost, withheld } = planner.staying;
+  if (lost > 0)
+    run.report(
+      finding(
+        'left-at-target',
+        `The target still has ${countOf(lost, 'item')} that the source has lost.`,
+      ),
+    );
+  if (withheld > 0) {
+    const message = `${countOf(withheld, 'deletion')} had to wait, because the last extraction could not read all of the source.`;
+    run.report(finding('deletions-withheld', message));
+  }
+  const deletions = situation.steps.count(STEPS.deletions);
+  situation.account.result.deletions = deletions;
+  if (job.undo ?? deletions <= job.maxDeletions) return;
+  const message = `This would delete ${countOf(deletions, 'file')}, and the cap is ${formatNumber(job.maxDeletions)}. Nothing was changed.`;
+  if (!job.dryRun) throw new Problem(finding('too-many-deletions', message));
+  run.report(finding('too-many-deletions', message, { severity: 'warning' }));
+}
+
+function preview({ steps, account, tree }: Situation, signal: AbortSignal): Promise<void> {
+  account.result.kept = steps.count(`${STEPS.losingFiles} AND record ->> 'to' IS NULL`);
+  return steps.forEach((step) => {
+    const renamed = step.from !== undefined && tree.hasFolders;
+    if (!renamed && step.action !== 'retouch') account.blob(step.after, 'copied');
+    account.done(step);
+  }, signal);
+}
+
+async function carryOut(
+  job: IngestionJob,
+  workspace: Workspace,
+  { header }: Goal,
+  situation: Situation,
+  lock: Lock,
+): Promise<void> {
+  const { run, records, history, tree } = workspace;
+  const { steps, ledger } = situation;
+  const { signal } = run;
+  const last = history.at(-1);
+  const hasSteps = steps.count() > 0;
+  const remapped = !isDeepStrictEqual(header.mappings, last?.header.mappings ?? []);
+  if (!hasSteps && !ledger.changed && !remapped && !job.undo) return;
+
+  warnOfExpiryWithin(
+    run,
+    [job.staging, tree.store],
+    secondsToMove(steps.toWrite(), job.bytesASecond),
+  );
+  const applier = new Applier(situation, {
+    ...workspace,
+    ...job,
+    bandwidthLimited: job.bytesASecond !== undefined,
+  });
+  await applier.keepAside();
+
+  const number = (last?.number ?? 0) + 1;
+  const resumes = last && !last.result && last.header.undoes === header.undoes;
+  const identification = {
+    startedAt: new Date().toISOString(),
+    target: tree.label,
+    group: resumes ? last.header.group : number,
+  };
+  await lock.confirm(signal);
+  await records.begin(number, { ...identification, ...header }, steps.records(), signal);
+  if (hasSteps) {
+    await withCheckpoints(
+      (rows, stop) => records.checkpoint(number, rows, stop),
+      (finished) => applier.apply(finished),
+    );
+  }
+
+  run.enter('committing');
+  await lock.confirm(signal);
+  await records.finish(number, await tree.identity(), ledger.records(), signal);
+  // The ledger before this one stays for a verification that is still reading it.
+  const previous = history.findLast(({ result }) => result);
+  if (previous)
+    await unless(['read-only', 'rejected'], records.sweepBefore(previous.number, signal));
+  const { serverSide } = run.progress.routes;
+  if (serverSide > 0) {
+    const message = `Copied ${countOf(serverSide, 'blob')} server-side, checked by size only.`;
+    run.report(
+      finding('copied-server-side', message, { remedy: 'Verify with --deep to hash them.' }),
+    );
+  }
+}

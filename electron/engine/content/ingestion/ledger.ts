@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Entry } from '../../staging/entry.ts';
+import type {
+  Attempt,
+  IngestionRecords,
+  LedgerRow,
+  StepRecord,
+} from '../../staging/ingestion-records.ts';
+import type { Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import { holds, type Found } from '../../targets/files/tree.ts';
+
+/** The steps at one path that interrupted attempts may or may not have taken. */
+interface Doubt {
+  path: string;
+  steps: Pick<StepRecord, 'action' | 'after'>[];
+}
+
+/** What Crossdock last knew to be the set's at each path of a target. It is how an edit there is noticed. */
+export class Ledger {
+  /** Whether it differs from what is stored. */
+  changed = false;
+  readonly doubts: PathTable<Doubt>;
+  readonly #rows: PathTable<LedgerRow>;
+
+  constructor(scratch: Db) {
+    this.#rows = new PathTable(scratch, 'ledger');
+    this.doubts = new PathTable(scratch, 'doubts');
+  }
+
+  async load(records: IngestionRecords, history: Attempt[], signal: AbortSignal): Promise<void> {
+    const lastFinished = history.findLastIndex(({ result }) => result);
+    for (const attempt of history.slice(Math.max(0, lastFinished))) {
+      const interrupted = !attempt.result;
+      if (interrupted) {
+        await this.doubts.absorb(records.steps(attempt, signal), ({ path, action, after }) => {
+          this.doubts.put({
+            path,
+            steps: [...(this.doubts.at(path)?.steps ?? []), { action, after }],
+          });
+        });
+      }
+      await this.#rows.absorb(records.ledger(attempt, signal), (row) => {
+        this.#write(row);
+        if (interrupted) this.doubts.delete(row.path);
+      });
+    }
+    this.changed = history.length > lastFinished + 1;
+  }
+
+  at(path: string): Entry | undefined {
+    return this.#rows.at(path)?.entry ?? undefined;
+  }
+
+  /** The SHA-256 of a file that is provably as it was recorded. */
+  vouchFor({ path, size, version }: Found): string | undefined {
+    const row = this.#rows.at(path);
+    return row?.version === version && row.entry?.blob?.size === size
+      ? row.entry.blob.name
+      : undefined;
+  }
+
+  /** Whether a file of this size could be one that Crossdock wrote or found at its path. */
+  mayKnow({ path, size }: Found): boolean {
+    const planned = this.doubts.at(path)?.steps.map(({ after }) => after) ?? [];
+    return [this.at(path), ...planned].some((entry) => entry?.blob?.size === size);
+  }
+
+  /** Whether an interrupted attempt may have left the item's attributes half set. */
+  isUnsettled(path: string): boolean {
+    return this.doubts.at(path)?.steps.some(({ action }) => action !== 'revisit') ?? false;
+  }
+
+  /** An entry with no origin is not the set's, and so is forgotten. */
+  set(path: string, entry: Entry | null, version?: string): LedgerRow {
+    const row = !entry?.origin
+      ? { path, entry: null }
+      : { path, entry, ...(entry.type === 'file' && version !== undefined && { version }) };
+    if (!isDeepStrictEqual(row, this.#rows.at(path) ?? { path, entry: null })) {
+      this.#write(row);
+      this.changed = true;
+    }
+    return row;
+  }
+
+  /** Takes a doubted step for done where the target shows its outcome. */
+  resolveDoubts(found: PathTable<Found>, signal: AbortSignal): Promise<void> {
+    return this.doubts.forEach(({ path, steps }) => {
+      const there = found.at(path);
+      const taken = there && steps.findLast(({ after }) => holds(there, after));
+      if (taken) this.set(path, taken.after, there.version);
+    }, signal);
+  }
+
+  /** `found` must be a survey that hides nothing. */
+  forgetAbsent(found: PathTable<Found>, signal: AbortSignal): Promise<void> {
+    return this.#rows.forEach(({ path }) => {
+      if (!found.at(path)) this.set(path, null);
+    }, signal);
+  }
+
+  *records(): Generator<string> {
+    for (const row of this.#rows.items()) yield JSON.stringify(row);
+  }
+
+  #write(row: LedgerRow): void {
+    if (row.entry) this.#rows.put(row);
+    else this.#rows.delete(row.path);
+  }
+}

@@ -1,0 +1,51 @@
+import type { Entry } from '../../staging/entry.ts';
+import type { Placement } from '../../targets/files/placement.ts';
+import type { Wanted } from '../../targets/files/wanted.ts';
+
+/** What sets a merge, a deletion, a wipe and an undo apart. All four are planned alike. */
+export interface Policy {
+  /** Whether an item that Crossdock did not leave as it is may be replaced or removed. */
+  overwrites: boolean;
+  /** Whether wanted entries are earlier states of the target, to be put back exactly. */
+  restores: boolean;
+  /** For an item that is at the target and is not wanted. */
+  fateOf(path: string, recorded: Entry | undefined): 'remove' | 'withhold' | 'stays-lost' | 'stays';
+}
+
+export interface IngestionFlags {
+  delete?: boolean;
+  wipe?: boolean;
+  overwrite?: boolean;
+}
+
+/** `complete` says that the extraction saw all of the source, so that an absence means something. */
+export function ingestionPolicy(
+  flags: IngestionFlags,
+  placement: Placement,
+  complete: boolean,
+): Policy {
+  const { wipe = false, overwrite = false } = flags;
+  return {
+    overwrites: overwrite || wipe,
+    restores: false,
+    fateOf(path, recorded) {
+      const { origin, source } = recorded ?? {};
+      const lost =
+        origin === 'put' &&
+        source !== undefined &&
+        placement.selector.selects(source) &&
+        !placement.unplaced.at(source);
+      if ((lost && (wipe || flags.delete)) || (wipe && placement.covers(path)))
+        return complete ? 'remove' : 'withhold';
+      return lost ? 'stays-lost' : 'stays';
+    },
+  };
+}
+
+export function undoPolicy({ overwrite = false }: IngestionFlags, wanted: Wanted): Policy {
+  return {
+    overwrites: overwrite,
+    restores: true,
+    fateOf: (path) => (wanted.at(path) ? 'remove' : 'stays'),
+  };
+}

@@ -1,0 +1,92 @@
+import type { ChangedItem } from '../../../../shared/results.ts';
+import type { Entry } from '../../staging/entry.ts';
+import type { StepRecord } from '../../staging/ingestion-records.ts';
+import { inPages, numberFrom, type Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import { holds, type Found } from '../../targets/files/tree.ts';
+
+/**
+ * One change to one path. `retouch` sets attributes in place, and `revisit` sets only the time of
+ * a folder whose mode is not the set's to change.
+ */
+export interface Step extends StepRecord {
+  found?: Found;
+  /** How it is counted. Steps that only keep folders right are not, nor is a move's first half. */
+  change?: ChangedItem['change'];
+  /** The two halves of a move name each other. */
+  from?: string;
+  to?: string;
+  /** The moving file waits in the inbox, so its blob need not be fetched. */
+  held?: true;
+  failed?: true;
+}
+
+const ACTION = `record ->> 'action'`;
+const WAS_FOLDER = `record ->> '$.before.type' IS 'folder'`;
+const IS_FOLDER = `record ->> '$.after.type' IS 'folder'`;
+
+/** A file and a link replace each other by one rename, but a folder has to make or be given room. */
+const CLEARS = `(${ACTION} = 'remove' OR (${ACTION} = 'replace' AND (${WAS_FOLDER} OR ${IS_FOLDER})))`;
+
+/** Conditions on steps, for each pass over them. */
+export const STEPS = {
+  losingFiles: `record ->> '$.before.type' = 'file' AND ${ACTION} IN ('replace', 'remove')`,
+  deletions: `record ->> 'change' = 'removed' AND NOT ${WAS_FOLDER}`,
+  unlocking: `${WAS_FOLDER} AND ${ACTION} <> 'revisit'`,
+  clearingLeaves: `${CLEARS} AND NOT ${WAS_FOLDER}`,
+  clearingFolders: `${CLEARS} AND ${WAS_FOLDER}`,
+  makingFolders: `${IS_FOLDER} AND ${ACTION} IN ('add', 'replace')`,
+  writingLeaves: `${ACTION} <> 'remove' AND NOT ${IS_FOLDER}`,
+  settlingFolders: `${IS_FOLDER} OR (${WAS_FOLDER} AND record ->> 'failed')`,
+};
+
+/** What an undo would put back. It stays the set's own only if the ledger knew it as it is. */
+export function entryOf(found: Found, recorded: Entry | undefined): Entry | null {
+  const { type, size, sha256, target, attributes = {} } = found;
+  if (type === 'opaque') return null;
+  return {
+    ...(holds(found, recorded) && recorded),
+    type,
+    attributes,
+    ...(sha256 !== undefined && { blob: { name: sha256, size } }),
+    ...(target !== undefined && { target }),
+  };
+}
+
+export class Steps extends PathTable<Step> {
+  readonly #db: Db;
+
+  constructor(scratch: Db) {
+    super(scratch, 'steps');
+    this.#db = scratch;
+  }
+
+  /** Yields the steps that meet a condition, in batches whose steps may all be taken at once. */
+  *byDepth(condition: string, first: 'shallowest' | 'deepest'): Generator<Step[]> {
+    const depth = `iif(path = '/', 0, length(path) - length(replace(path, '/', '')))`;
+    this.#db
+      .exec(`DROP TABLE IF EXISTS levels; CREATE TABLE levels AS SELECT ${depth} AS depth, path FROM steps
+      WHERE ${condition} ORDER BY depth ${first === 'deepest' ? 'DESC' : 'ASC'}, path`);
+    const query = this.#db.prepare<unknown[], { position: number; depth: number; path: string }>(
+      'SELECT rowid AS position, depth, path FROM levels WHERE rowid > ? ORDER BY rowid LIMIT ?',
+    );
+    for (const page of inPages(query, 0)) {
+      for (const level of new Set(page.map((row) => row.depth)))
+        yield page.flatMap((row) => (row.depth === level ? (this.at(row.path) ?? []) : []));
+    }
+  }
+
+  toWrite(): { items: number; bytes: number } {
+    const bytes = numberFrom(
+      this.#db,
+      `SELECT total(record ->> '$.after.blob.size') FROM steps WHERE ${STEPS.writingLeaves}`,
+    );
+    return { items: this.count(STEPS.writingLeaves), bytes };
+  }
+
+  /** As they are stored for an undo, and for a run that resumes. */
+  *records(): Generator<string> {
+    for (const { path, action, before, after, failed } of this.items())
+      if (!failed) yield JSON.stringify({ path, action, before, after });
+  }
+}

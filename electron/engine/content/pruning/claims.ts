@@ -1,0 +1,60 @@
+import { Generations } from '../../staging/generations.ts';
+import type { Attempt, IngestionRecords } from '../../staging/ingestion-records.ts';
+import type { Db, Statement } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+
+/** The weakest first. A blob with no claim at all may be waiting for an extraction. */
+const CLAIMS = ['released', 'kept', 'needed'] as const;
+export type Claim = (typeof CLAIMS)[number];
+
+/** The strongest claim that anything in a container has on each blob. */
+export class Claims {
+  readonly #add: (names: string[], claim: Claim) => void;
+  readonly #get: Statement<number>;
+
+  constructor(scratch: Db) {
+    scratch.exec('CREATE TABLE claims (name TEXT PRIMARY KEY, strength INTEGER) WITHOUT ROWID');
+    const add = scratch.prepare(
+      'INSERT INTO claims VALUES (?, ?) ON CONFLICT DO UPDATE SET strength = max(strength, excluded.strength)',
+    );
+    this.#add = scratch.transaction((names: string[], claim: Claim) => {
+      for (const name of names) add.run(name, CLAIMS.indexOf(claim));
+    });
+    this.#get = scratch
+      .prepare<unknown[], number>('SELECT strength FROM claims WHERE name = ?')
+      .pluck();
+  }
+
+  add(names: string[], claim: Claim): void {
+    this.#add(names, claim);
+  }
+
+  on(name: string): Claim | undefined {
+    return CLAIMS[this.#get.get(name) ?? -1];
+  }
+}
+
+/** Those of the latest generation, and of the one before if only that knows what was in its gaps. */
+export async function* blobsOfSet(
+  staging: BlobStore,
+  setId: string,
+  signal: AbortSignal,
+): AsyncGenerator<string[]> {
+  const generations = new Generations(staging, setId);
+  for (const number of (await generations.numbers(signal)).slice(-2).reverse()) {
+    const manifest = await generations.manifest(number, signal);
+    for await (const nodes of generations.nodes(manifest, signal))
+      yield nodes.flatMap(({ blobs }) => blobs.map(({ name }) => name));
+    if (manifest.complete) return;
+  }
+}
+
+export async function* blobsKeptBy(
+  records: IngestionRecords,
+  attempts: Attempt[],
+  signal: AbortSignal,
+): AsyncGenerator<string[]> {
+  for (const attempt of attempts)
+    for await (const steps of records.steps(attempt, signal))
+      yield steps.flatMap(({ before }) => before?.blob?.name ?? []);
+}

@@ -1,0 +1,201 @@
+import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import type { PrunedItem, PruningResult } from '../../../../shared/results.ts';
+import { countOf, formatBytes } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
+import { BLOBS, isContainer } from '../../staging/container.ts';
+import { keysUnder } from '../../staging/documents.ts';
+import { IngestionRecords } from '../../staging/ingestion-records.ts';
+import { extractionOf, fence, type Lock } from '../../staging/lock.ts';
+import { releaseBlobs, releasedLists } from '../../staging/released.ts';
+import { setIdOf, setPrefix } from '../../staging/set-definition.ts';
+import { targetPrefixesIn } from '../../staging/target-ids.ts';
+import { withScratch, type Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import { isItemError } from '../../stores/store-error.ts';
+import { Inventory } from '../../transfer/inventory.ts';
+import { runQueue } from '../../transfer/work-queue.ts';
+import { holding, PRUNING } from '../locking.ts';
+import { blobsKeptBy, blobsOfSet, Claims } from './claims.ts';
+
+export interface PruningJob {
+  staging: BlobStore;
+  control: BlobStore;
+  dryRun: boolean;
+  /** Also remove blobs that no extraction has ever claimed. */
+  unclaimed: boolean;
+  /** Whether to give up the copies that a set keeps for undoing its ingestions. */
+  purges(setId: string): boolean;
+  /** The name of a set to remove from the container altogether. */
+  dropSet: string | undefined;
+}
+
+/**
+ * Removes the blobs that nothing in a container needs. Every index is read whole before anything
+ * goes, so damage to one stops the pruning instead of costing its blobs.
+ */
+export async function prune(job: PruningJob, run: Run): Promise<void> {
+  if (!(await isContainer(job.staging, run.signal)))
+    throw new Problem(
+      finding(
+        'not-extracted',
+        `${job.staging.label} is not a staging container yet, so nothing in it is pruned.`,
+      ),
+    );
+  const work = (lock?: Lock): Promise<void> =>
+    withScratch((scratch) => new Pruning(job, run, scratch).execute(lock));
+  await (job.dryRun ? work() : holding(job.control, PRUNING, run, work));
+}
+
+class Pruning {
+  readonly #job: PruningJob;
+  readonly #run: Run;
+  readonly #scratch: Db;
+  readonly #claims: Claims;
+  readonly #inventory: Inventory;
+  /** The purges and the dropping of a set, which wait until all has been read. */
+  readonly #surrenders: (() => Promise<void>)[] = [];
+
+  constructor(job: PruningJob, run: Run, scratch: Db) {
+    this.#job = job;
+    this.#run = run;
+    this.#scratch = scratch;
+    this.#claims = new Claims(scratch);
+    this.#inventory = new Inventory(scratch);
+  }
+
+  /** With no lock it only previews. */
+  async execute(lock: Lock | undefined): Promise<void> {
+    const { staging, control, dropSet } = this.#job;
+    const run = this.#run;
+    const { signal } = run;
+    run.enter('listing');
+    const keys = await keysUnder(staging, 'sets/', signal);
+    const setIds = [...new Set(keys.flatMap((key) => /^sets\/([^/]+)\/./.exec(key)?.[1] ?? []))];
+    const dropped = dropSet === undefined ? undefined : setIdOf(dropSet);
+    if (dropped !== undefined && !setIds.includes(dropped))
+      throw invalidInput(
+        `${staging.label} has no set "${dropSet ?? ''}".`,
+        'Check its spelling.',
+        'dropSet',
+      );
+    const prefixes = targetPrefixesIn(keys);
+    if (lock) {
+      const subjects = [
+        ...setIds.map(extractionOf),
+        ...prefixes.map((prefix) => new IngestionRecords(staging, prefix).lock),
+      ];
+      for (const subject of subjects) await fence(control, subject, signal);
+    }
+    for (const id of setIds)
+      await this.#readSet(
+        id,
+        prefixes.filter((prefix) => prefix.startsWith(setPrefix(id))),
+        id === dropped,
+      );
+    for await (const { names } of releasedLists(staging, signal))
+      this.#claims.add(names, 'released');
+    await this.#inventory.load(staging, BLOBS, 'flat', signal);
+
+    await lock?.confirm(signal);
+    if (lock) for (const surrender of this.#surrenders) await surrender();
+    run.enter('removing');
+    await this.#removeBlobs(lock !== undefined);
+    if (lock) await this.#shortenReleasedLists();
+  }
+
+  async #readSet(id: string, targetPrefixes: string[], dropped: boolean): Promise<void> {
+    const { staging } = this.#job;
+    const { signal } = this.#run;
+    const giveUp = async (blobs: () => AsyncIterable<string[]>): Promise<void> => {
+      for await (const names of blobs()) this.#claims.add(names, 'released');
+      // If the run ends half way, the next one must still know that these have served.
+      this.#surrenders.push(async () => {
+        for await (const names of blobs()) await releaseBlobs(staging, names, signal);
+      });
+    };
+    if (dropped) await giveUp(() => blobsOfSet(staging, id, signal));
+    else
+      for await (const names of blobsOfSet(staging, id, signal)) this.#claims.add(names, 'needed');
+
+    for (const prefix of targetPrefixes) {
+      const records = new IngestionRecords(staging, prefix);
+      const history = await records.history(signal);
+      // An unfinished ingestion needs its steps to resume.
+      const finished = history.findLastIndex(({ result }) => result) + 1;
+      const purged = history.slice(0, dropped ? undefined : this.#job.purges(id) ? finished : 0);
+      await giveUp(() => blobsKeptBy(records, purged, signal));
+      if (purged.length > 0 && !dropped) this.#surrenders.push(() => records.purge(purged, signal));
+      for await (const names of blobsKeptBy(records, history.slice(purged.length), signal))
+        this.#claims.add(names, 'kept');
+    }
+    if (dropped) this.#surrenders.push(() => this.#removeSet(id));
+  }
+
+  /** Documents go before the chunks that they name. Locks stay, as their numbers may never be reused. */
+  async #removeSet(id: string): Promise<void> {
+    const { staging } = this.#job;
+    const { signal } = this.#run;
+    const keys = (await keysUnder(staging, setPrefix(id), signal)).filter(
+      (key) => !key.includes('/locks/'),
+    );
+    keys.sort((a, b) => Number(b.endsWith('.json')) - Number(a.endsWith('.json')));
+    for (const key of keys) await staging.remove(key, signal);
+  }
+
+  async #removeBlobs(really: boolean): Promise<void> {
+    const { staging, unclaimed } = this.#job;
+    const run = this.#run;
+    const none = (): PruningResult['removed'] => ({ count: 0, bytes: 0 });
+    const result = (run.progress.pruning = {
+      removed: none(),
+      needed: none(),
+      kept: none(),
+      unclaimed: none(),
+    });
+    const count = (group: keyof PruningResult, size: number): void => {
+      result[group].count++;
+      result[group].bytes += size;
+    };
+    await runQueue<PrunedItem>(
+      this.#scratch,
+      run.progress.work,
+      {
+        produce: (add, signal) =>
+          this.#inventory.forEach(({ name, size }) => {
+            const claim = this.#claims.on(name) ?? (unclaimed ? 'released' : 'unclaimed');
+            if (claim === 'released') add({ blob: name, size }, 0);
+            else count(claim, size);
+          }, signal),
+        consume: async (item, _advance, signal) => {
+          try {
+            if (really) await staging.remove(BLOBS + item.blob, signal);
+          } catch (error) {
+            if (!isItemError(error)) throw error;
+            run.progress.blobs.failed++;
+            run.report(error.toFinding(BLOBS + item.blob));
+            return;
+          }
+          this.#inventory.forget(item.blob);
+          count('removed', item.size);
+          run.item(item);
+        },
+      },
+      run.signal,
+    );
+    if (result.unclaimed.count === 0) return;
+    const message = `No extraction has claimed ${countOf(result.unclaimed.count, 'blob')} (${formatBytes(result.unclaimed.bytes)}). They stay, as a pre-copy or an interrupted run may have left them for one.`;
+    run.report(finding('unclaimed-blobs', message));
+  }
+
+  /** A blob that is gone must not count as released if a pre-copy brings it back. */
+  async #shortenReleasedLists(): Promise<void> {
+    const { staging } = this.#job;
+    const { signal } = this.#run;
+    for await (const { key, names } of releasedLists(staging, signal)) {
+      const left = names.filter((name) => this.#inventory.sizeOf(name) !== undefined);
+      if (left.length === names.length && left.length > 0) continue;
+      if (!(await releaseBlobs(staging, left, signal)).includes(key))
+        await staging.remove(key, signal);
+    }
+  }
+}

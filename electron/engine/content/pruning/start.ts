@@ -1,0 +1,41 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import { startRun, type RunHandle } from '../../runs/run.ts';
+import { inSession, type Services } from '../../services.ts';
+import { parseLocation } from '../../stores/parse-location.ts';
+import { inField } from '../set-stores.ts';
+import { prune } from './prune.ts';
+
+export interface PruningInput {
+  /** A set whose container is meant. Without it, `staging` names the container. */
+  name?: string;
+  staging?: string;
+  dryRun?: boolean;
+  unclaimed?: boolean;
+  /** Purge the copies kept for undo: the named set's, or else every set's. */
+  kept?: boolean;
+  dropSet?: string;
+}
+
+export function startPruning(services: Services, input: PruningInput): RunHandle {
+  const { sets } = services;
+  const { name, staging, dropSet, dryRun = false, unclaimed = false, kept = false } = input;
+  if ((name === undefined) === (staging === undefined))
+    throw invalidInput('Say which container to prune.', "Give either a set's name or --staging.");
+  const set = name === undefined ? undefined : sets.get(name);
+  const location = set
+    ? sets.unseal(set.staging)
+    : inField('staging', () => parseLocation(staging ?? ''));
+  const purges = (id: string): boolean => kept && (set?.id ?? id) === id;
+  return startRun(
+    services,
+    { kind: 'prune', title: `Pruning of ${location.label}`, set: set?.name, dryRun },
+    (run) =>
+      inSession(services, { observer: run }, async (session) => {
+        const stores = {
+          staging: await session.open(location, 'target'),
+          control: await session.open(location, 'control'),
+        };
+        await prune({ ...stores, dryRun, unclaimed, purges, dropSet }, run);
+      }),
+  );
+}

@@ -1,0 +1,82 @@
+import { invalidInput, Problem } from '../../../shared/findings.ts';
+import type { Services } from '../services.ts';
+import type { SetDefinition } from '../staging/set-definition.ts';
+import type { MigrationSet } from '../state/set-store.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { requireFolder } from '../stores/folder/folder-store.ts';
+import type { Location } from '../stores/location.ts';
+import { overlap, parseTarget } from '../stores/parse-location.ts';
+import type { StoreSession } from '../stores/store-session.ts';
+import { parseMappings, type Mapping } from '../targets/files/mappings.ts';
+
+/** A missing folder would pass for an empty store. */
+export async function requireSource(location: Location): Promise<void> {
+  if (location.folder !== undefined) await requireFolder(location.folder);
+}
+
+/** Opens one of a set's stores. A credential that is edited into the set meanwhile is picked up. */
+export function openSetStore(
+  { sets }: Services,
+  session: StoreSession,
+  set: MigrationSet,
+  which: 'source' | 'staging' | 'control',
+): Promise<BlobStore> {
+  const field = which === 'source' ? 'source' : 'staging';
+  const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
+  return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
+}
+
+export function definitionOf({
+  name,
+  kind,
+  source,
+  datastore,
+  scope,
+}: MigrationSet): SetDefinition {
+  return { name, kind, source: source.label, datastore: datastore?.label ?? null, ...scope };
+}
+
+/** Parses a set's target, which may overlap none of the set's own stores. */
+export function targetOf({ sets }: Services, set: MigrationSet, typed: string): Location {
+  const target = inField('target', () => parseTarget(typed));
+  const apart = 'Choose a target that neither lies inside it nor contains it.';
+  const others = [
+    ['staging container', set.staging, apart],
+    ['data store', set.datastore, apart],
+    [
+      'source',
+      set.source,
+      `${apart} If the source is at that path on another machine, delete the set here, and attach it with another --source.`,
+    ],
+  ] as const;
+  for (const [role, saved, remedy] of others) {
+    if (saved && overlap(target, sets.unseal(saved)))
+      throw invalidInput(
+        `The target ${target.label} overlaps the ${role}, ${saved.label}.`,
+        remedy,
+        'target',
+      );
+  }
+  return target;
+}
+
+/** Lays a refusal at the door of one form field or flag. */
+export function inField<T>(field: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof Problem ? new Problem(error.finding, field) : error;
+  }
+}
+
+/** For work that looks at a target only if it is given one. */
+export function optionalTarget(
+  services: Services,
+  set: MigrationSet,
+  { target, map }: { target?: string; map?: string[] },
+): { location: Location; mappings: Mapping[] | undefined } | undefined {
+  if (target !== undefined)
+    return { location: targetOf(services, set, target), mappings: map && parseMappings(map) };
+  if (map) throw invalidInput('Mappings mean nothing without a target.', 'Add --target.', 'map');
+  return undefined;
+}

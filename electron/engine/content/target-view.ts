@@ -1,0 +1,62 @@
+import type { Scope } from '../../../shared/sets.ts';
+import type { Run } from '../runs/run.ts';
+import type { ContentNode } from '../staging/node.ts';
+import { recordsOfTarget } from '../staging/target-ids.ts';
+import type { Db } from '../state/database.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import type { Location } from '../stores/location.ts';
+import { EXACT_NAMES, type NameRules } from '../stores/probe.ts';
+import type { Mapping } from '../targets/files/mappings.ts';
+import { Placement } from '../targets/files/placement.ts';
+import { Survey } from '../targets/files/survey.ts';
+import type { Tree } from '../targets/files/tree.ts';
+import { requireMappingsUsed } from './ingestion/goals.ts';
+import { Ledger } from './ingestion/ledger.ts';
+
+export interface Target {
+  location: Location;
+  tree: Tree;
+  /** Left out, they are those of the last ingestion. */
+  mappings: Mapping[] | undefined;
+  /** Left out, they are those that the first ingestion found. */
+  names?: NameRules;
+}
+
+/** Where a set's nodes belong in a target, what is there, and what ingestions left there. */
+export interface TargetView {
+  tree: Tree;
+  placement: Placement;
+  survey: Survey;
+  ledger: Ledger;
+}
+
+/** Only reads, and takes no lock. Without `staging`, nothing is known of earlier ingestions. */
+export async function viewTarget(
+  { location, tree, mappings, names }: Target,
+  set: { id: string; scope: Scope; nodes: Iterable<ContentNode[]>; staging: BlobStore | undefined },
+  { run, scratch }: { run: Run; scratch: Db },
+  signal: AbortSignal,
+): Promise<TargetView> {
+  const records =
+    set.staging &&
+    (await recordsOfTarget(set.staging, set.id, location, await tree.identity(), signal));
+  const history = (await records?.history(signal)) ?? [];
+  const last = history.at(-1)?.header;
+  const placement = new Placement(
+    scratch,
+    tree,
+    set.scope,
+    mappings ?? last?.mappings ?? [],
+    names ?? last?.names ?? EXACT_NAMES,
+  );
+  await placement.place(set.nodes, signal);
+  requireMappingsUsed(placement, last);
+  const ledger = new Ledger(scratch);
+  if (records) await ledger.load(records, history, signal);
+  const survey = new Survey(scratch, tree);
+  await survey.load(
+    { roots: placement.roots, names: placement.names, work: run.progress.work },
+    signal,
+  );
+  return { tree, placement, survey, ledger };
+}

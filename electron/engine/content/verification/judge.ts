@@ -1,0 +1,171 @@
+import { isDeepStrictEqual } from 'node:util';
+import { finding } from '../../../../shared/findings.ts';
+import type { ItemCheck, VerifiedItem } from '../../../../shared/results.ts';
+import type { Selector } from '../../sources/selection.ts';
+import { ancestorsOf, type ContentNode } from '../../staging/node.ts';
+import type { PathTable } from '../../state/path-table.ts';
+import type { Found } from '../../targets/files/tree.ts';
+import type { Listed, SourceListing } from '../source-listing.ts';
+import type { TargetView } from '../target-view.ts';
+import {
+  absent,
+  damage,
+  difference,
+  hidden,
+  hindered,
+  shapeOf,
+  surplus,
+  type Fault,
+  type Shape,
+} from './faults.ts';
+import type { StagedBlobs } from './staged-blobs.ts';
+
+/** All that is known of the sides. Staging is always compared. */
+export interface Sides {
+  selector: Selector;
+  source: SourceListing | undefined;
+  staged: PathTable<ContentNode>;
+  blobs: StagedBlobs;
+  target: TargetView | undefined;
+}
+
+export interface Verdict {
+  item: VerifiedItem;
+  /** The first one decides the bucket. */
+  faults: Fault[];
+  /** Its content is right, but a time, mode or header is not. */
+  drifted: boolean;
+}
+
+/** Judges a path that the source or staging has. It touches no store. */
+export function judge(sides: Sides, path: string): Verdict {
+  const { selector, source, staged, blobs, target } = sides;
+  const listed = source?.at(path);
+  const node = staged.at(path);
+  const blob = node?.blobs[0];
+  const targetPath = target?.placement.targetPathOf(path) ?? path;
+  const found = target?.survey.found.at(targetPath);
+  const faults =
+    selector.selects(path) || selector.leadsTo(path)
+      ? [
+          source && sourceFault(source, path, listed, node),
+          blob && damage(path, blob.name, blobs.stateOf(blob)),
+          target && node && targetFault(target, node, targetPath, found),
+        ].flatMap((fault) => fault ?? [])
+      : [byRule(selector.excludes(path))];
+  // What is wrong outweighs what is merely left out.
+  faults.sort((a, b) => Number(a.bucket === 'excluded') - Number(b.bucket === 'excluded'));
+
+  const type = listed?.node?.type ?? node?.type ?? 'other';
+  const hashed =
+    blob !== undefined &&
+    blobs.stateOf(blob).is === 'sound' &&
+    (!source || listed?.sha256 !== undefined) &&
+    (!target || found?.sha256 !== undefined);
+  const checkedBy: ItemCheck = hashed
+    ? 'sha256'
+    : blob
+      ? 'size'
+      : type === 'symlink'
+        ? 'link'
+        : 'name';
+  const facts = {
+    path,
+    ...(targetPath !== path && { targetPath }),
+    type,
+    size: listed?.content?.size ?? blob?.size ?? 0,
+    sha256: blob?.name,
+  };
+  return {
+    item: itemOf(facts, checkedBy, faults),
+    faults,
+    drifted:
+      faults.length === 0 &&
+      (driftedInSource(listed, node) || (!!target && !!found && driftedAtTarget(target, found))),
+  };
+}
+
+/** Judges what only the target has. With `exact`, that is a difference. */
+export function judgeExtra({ path, type, size }: Found, exact: boolean): Verdict {
+  const faults = [surplus(path, 'target', exact)];
+  const facts = { path, type: type === 'opaque' ? 'other' : type, size };
+  return { item: itemOf(facts, 'name', faults), faults, drifted: false };
+}
+
+function itemOf(
+  facts: Omit<VerifiedItem, 'bucket' | 'checkedBy'>,
+  passedBy: ItemCheck,
+  faults: Fault[],
+): VerifiedItem {
+  const [first] = faults;
+  if (!first) return { bucket: 'verified', ...facts, checkedBy: passedBy };
+  const reason = faults.map((fault) => fault.reason).join('; ');
+  return { bucket: first.bucket, ...facts, checkedBy: first.checkedBy, where: first.where, reason };
+}
+
+const byRule = (excluded: boolean): Fault => ({
+  bucket: 'excluded',
+  checkedBy: 'rule',
+  reason: excluded ? "matches one of the set's exclusions" : "lies outside the set's paths",
+});
+
+function sourceFault(
+  source: SourceListing,
+  path: string,
+  listed: Listed | undefined,
+  node: ContentNode | undefined,
+): Fault | undefined {
+  if (listed?.problem) return hindered(listed.problem, 'source');
+  if (!listed?.node) {
+    const unseen = ancestorsOf(path).some((folder) => source.at(folder)?.gap);
+    return unseen ? hidden('source') : surplus(path, 'staging', true);
+  }
+  if (!node) return absent(path, 'staging');
+  const now: Shape = {
+    ...shapeOf(listed.node),
+    size: listed.content?.size ?? 0,
+    sha256: listed.sha256,
+  };
+  return difference(path, now, shapeOf(node), 'staging');
+}
+
+function targetFault(
+  { placement, survey }: TargetView,
+  node: ContentNode,
+  targetPath: string,
+  found: Found | undefined,
+): Fault | undefined {
+  const { path } = node;
+  const unplaced = placement.unplaced.at(path);
+  if (unplaced) return hindered(unplaced.finding, 'target');
+  // A mapping can take all that is in a folder elsewhere, and then the folder itself goes nowhere.
+  if (!placement.wanted.at(targetPath)) return undefined;
+  if (!found) {
+    const unseen = ancestorsOf(targetPath).some(
+      (folder) => survey.found.at(folder)?.type === 'opaque',
+    );
+    return unseen ? hidden('target') : absent(path, 'target');
+  }
+  if (found.type !== 'opaque') return difference(path, shapeOf(node), found, 'target');
+  const message = `${path} cannot be read at the target: ${found.reason ?? ''}`;
+  const remedy = 'Make it readable, or remove it and ingest again.';
+  return hindered(finding('item-unreadable', message, { path, remedy }), 'target');
+}
+
+function driftedInSource(listed: Listed | undefined, node: ContentNode | undefined): boolean {
+  const names = node?.type === 'file' ? ['modified', 'mode'] : ['mode'];
+  const now = listed?.node?.properties;
+  return !!now && names.some((name) => !isDeepStrictEqual(now[name], node?.properties[name]));
+}
+
+/** A folder's time follows whatever happens in it, and the mode of one that was there is not the set's. */
+function driftedAtTarget(
+  { tree, placement, ledger }: TargetView,
+  { path, type, attributes }: Found,
+): boolean {
+  const wanted = placement.wanted.at(path)?.entry;
+  if (!wanted || !attributes) return false;
+  if (type === 'file') return tree.differs(attributes, wanted);
+  const { mode = attributes.mode } = wanted.attributes;
+  return ledger.at(path)?.origin === 'put' && mode !== attributes.mode;
+}

@@ -1,0 +1,146 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { Run } from '../../runs/run.ts';
+import { BLOBS } from '../../staging/container.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import { forEachRow, type Db, type Statement } from '../../state/database.ts';
+import type { BlobStore, ObjectRef } from '../../stores/blob-store.ts';
+import { isItemError } from '../../stores/store-error.ts';
+import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
+import type { Copier } from '../../transfer/copier.ts';
+import type { HashJob } from '../../transfer/hasher.ts';
+import { Inventory } from '../../transfer/inventory.ts';
+import { runQueue } from '../../transfer/work-queue.ts';
+
+type Blob = ContentNode['blobs'][number];
+
+/** `listed` is there at the right size, and `sound` has been hashed too. */
+export type BlobState =
+  | { is: 'listed' | 'sound' | 'missing' | 'wrong-size' | 'corrupt' }
+  | { is: 'unreadable'; reason: string };
+
+/** The blobs that a set's nodes need, and the state that staging has each in. */
+export class StagedBlobs {
+  readonly #scratch: Db;
+  readonly #staging: BlobStore;
+  readonly #inventory: Inventory;
+  readonly #addUse: Statement;
+  readonly #usersOf: Statement<string>;
+  readonly #distinct: Statement<Blob & { position: string }>;
+  readonly #setRead: Statement;
+  readonly #getRead: Statement<string>;
+
+  constructor(scratch: Db, staging: BlobStore) {
+    scratch.exec(`
+      CREATE TABLE blob_uses (name TEXT, path TEXT, size INTEGER, PRIMARY KEY (name, path)) WITHOUT ROWID;
+      CREATE TABLE blob_reads (name TEXT PRIMARY KEY, state TEXT) WITHOUT ROWID`);
+    this.#scratch = scratch;
+    this.#staging = staging;
+    this.#inventory = new Inventory(scratch);
+    this.#addUse = scratch.prepare('INSERT OR IGNORE INTO blob_uses VALUES (?, ?, ?)');
+    this.#usersOf = scratch
+      .prepare<unknown[], string>('SELECT path FROM blob_uses WHERE name = ?')
+      .pluck();
+    this.#distinct = scratch.prepare(
+      'SELECT name AS position, name, size FROM blob_uses WHERE name > ? GROUP BY name ORDER BY name LIMIT ?',
+    );
+    this.#setRead = scratch.prepare('INSERT OR REPLACE INTO blob_reads VALUES (?, ?)');
+    this.#getRead = scratch
+      .prepare<unknown[], string>('SELECT state FROM blob_reads WHERE name = ?')
+      .pluck();
+  }
+
+  neededBy({ path, blobs }: ContentNode): void {
+    for (const { name, size } of blobs) this.#addUse.run(name, path, size);
+  }
+
+  list(signal: AbortSignal): Promise<void> {
+    return this.#inventory.load(this.#staging, BLOBS, 'flat', signal);
+  }
+
+  stateOf({ name, size }: Blob): BlobState {
+    const read = this.#getRead.get(name);
+    if (read !== undefined) return JSON.parse(read) as BlobState;
+    const listed = this.#inventory.sizeOf(name);
+    return { is: listed === size ? 'listed' : listed === undefined ? 'missing' : 'wrong-size' };
+  }
+
+  forEach(visit: (blob: Blob, state: BlobState) => void, signal: AbortSignal): Promise<void> {
+    return forEachRow(
+      this.#distinct,
+      ({ name, size }) => {
+        visit({ name, size }, this.stateOf({ name, size }));
+      },
+      signal,
+    );
+  }
+
+  hashJob(): HashJob {
+    return {
+      store: this.#staging,
+      list: (add, signal) =>
+        this.forEach((blob) => {
+          const version = this.#inventory.versionOf(blob);
+          if (version !== undefined && checkFor(blob.name) === 'sha256')
+            add({ key: BLOBS + blob.name, size: blob.size, version });
+        }, signal),
+      take: ({ key }, digest) => {
+        const name = key.slice(BLOBS.length);
+        if ('sha256' in digest)
+          this.#note(name, { is: digest.sha256 === name ? 'sound' : 'corrupt' });
+        else if (digest.error.kind === 'not-found') this.#note(name, { is: 'missing' });
+        else this.#note(name, { is: 'unreadable', reason: digest.error.message });
+      },
+    };
+  }
+
+  /**
+   * Copies each damaged blob again from any file of the source that still has its bytes. Bytes that
+   * do not hash to its name never land. Resolves to the number repaired.
+   */
+  async repair(
+    contentAt: (path: string) => ObjectRef | undefined,
+    copier: Copier,
+    run: Run,
+  ): Promise<number> {
+    let repaired = 0;
+    await runQueue<Blob>(
+      this.#scratch,
+      run.progress.work,
+      {
+        produce: (add, signal) =>
+          this.forEach((blob, { is }) => {
+            if (is !== 'listed' && is !== 'sound') add(blob, blob.size);
+          }, signal),
+        consume: async ({ name, size }, advance, signal) => {
+          for (const path of this.#usersOf.all(name)) {
+            const from = contentAt(path);
+            if (from?.size !== size) continue;
+            try {
+              run.copied(
+                await copier.copy(
+                  { from, name, key: BLOBS + name, advance, mustHash: true },
+                  signal,
+                ),
+              );
+            } catch (error) {
+              if (!(error instanceof CorruptBlob) && !isItemError(error)) throw error;
+              run.log.warn({ blob: name, path }, `Not repaired from this file: ${error.message}`);
+              continue;
+            }
+            this.#note(name, { is: 'sound' });
+            repaired++;
+            const message = `The blob of ${path} was missing or damaged in staging, and has been copied from the source again.`;
+            run.report(finding('blob-repaired', message, { path }));
+            return;
+          }
+        },
+      },
+      run.signal,
+    );
+    return repaired;
+  }
+
+  #note(name: string, state: BlobState): void {
+    this.#setRead.run(name, JSON.stringify(state));
+  }
+}

@@ -1,0 +1,38 @@
+import { statSync } from 'node:fs';
+import path from 'node:path';
+import { invalidInput } from '../../../../shared/findings.ts';
+import type { Location } from '../../stores/location.ts';
+import { liesWithin, parseLocation, parseTarget } from '../../stores/parse-location.ts';
+
+export type ReportFormat = 'html' | 'csv' | 'json';
+const FORMATS: Partial<Record<string, ReportFormat>> = {
+  '.html': 'html',
+  '.htm': 'html',
+  '.csv': 'csv',
+  '.json': 'json',
+};
+
+/** Reads a report's name as typed. A report inside one of the stores that it covers would change that store. */
+export function reportFileOf(
+  typed: string,
+  covered: Location[],
+): { file: string; format: ReportFormat } {
+  const location = parseLocation(typed);
+  const refuse = (cause: string, remedy: string): Error =>
+    invalidInput(`The report ${location.label} ${cause}.`, remedy, 'report');
+  const file = location.folder;
+  if (file === undefined)
+    throw refuse('is not a file on this machine', 'Write it here, and upload it afterwards.');
+  const format = FORMATS[path.extname(file).toLowerCase()];
+  if (!format) throw refuse('has no known format', 'End its name in .html, .csv or .json.');
+  parseTarget(path.dirname(file));
+  if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
+    throw refuse('is a folder', 'Choose another name.');
+  const holder = covered.find((store) => liesWithin(location, store));
+  if (holder)
+    throw refuse(
+      `would lie inside ${holder.label}`,
+      'Write it outside the source, staging and the target.',
+    );
+  return { file, format };
+}

@@ -1,0 +1,292 @@
+import { html, raw } from 'hono/html';
+import manifest from '../../../../package.json' with { type: 'json' };
+import type { Finding } from '../../../../shared/findings.ts';
+import {
+  BUCKETS,
+  type Bucket,
+  type ItemCheck,
+  type VerificationResult,
+  type VerifiedItem,
+} from '../../../../shared/results.ts';
+import type { RunReport } from '../../../../shared/runs.ts';
+import { countOf, formatBytes, formatNumber, printable } from '../../../../shared/wording.ts';
+import type { Evidence } from './evidence.ts';
+import { STYLE } from './sign-off-style.ts';
+
+/** The template escapes every value that is put into it. */
+type Markup = ReturnType<typeof html>;
+
+/** For each bucket. A page with a million rows would not open. */
+const ITEMS_LISTED = 2000;
+
+const MEANINGS: Record<Bucket, [title: string, meaning: string]> = {
+  verified: ['Verified', 'The same on every side that was compared'],
+  excluded: ['Excluded', 'Left out by a rule, or of a kind that cannot be moved'],
+  missing: ['Missing', 'Not in staging, or not at the target'],
+  different: ['Different', 'There, but not with the same content'],
+  extra: ['Extra', 'At the target or in staging, but not in the source'],
+  failed: ['Failed', 'Could not be read or compared'],
+};
+
+const CHECKS: Record<ItemCheck, [short: string, long: string]> = {
+  sha256: [
+    'SHA-256',
+    'Files whose stored bytes were read on every side, and have the same SHA-256',
+  ],
+  size: ['Size', 'Files that have the same name and size'],
+  link: ['Link text', 'Links that point to the same place'],
+  name: ['Name', 'Folders that have the same name'],
+  rule: ['Rule', 'Left out by a rule'],
+};
+
+/** Keeps right-to-left text, and characters that cannot be seen, from changing what stands around it. */
+const text = (value: string): Markup => html`<bdi>${printable(value)}</bdi>`;
+const when = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;
+
+/** One page that loads nothing and runs nothing. */
+export async function signOffPage(evidence: Evidence): Promise<string> {
+  const { report } = evidence;
+  const result =
+    report.status === 'complete' || report.status === 'incomplete'
+      ? report.verification
+      : undefined;
+  const listed = new Map<Bucket, VerifiedItem[]>(BUCKETS.map((bucket) => [bucket, []]));
+  for await (const item of evidence.items()) {
+    const list = listed.get(item.bucket);
+    if (list && list.length < ITEMS_LISTED) list.push(item);
+  }
+  const name = report.set ?? report.title;
+  const page = html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta
+          http-equiv="Content-Security-Policy"
+          content="default-src 'none'; style-src 'unsafe-inline'"
+        />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <title>Migration sign-off: ${name}</title>
+        ${raw(`<style>${STYLE}</style>`)}
+      </head>
+      <body>
+        <main>
+          <p class="kicker">Migration sign-off</p>
+          <h1>${text(name)}</h1>
+          ${verdict(report, result)}
+          ${result && [facts(report, result), totals(result), methods(result)]}
+          ${findings(evidence.findings())}
+          ${
+            result && [
+              signatures(),
+              html`<h2>Items</h2>`,
+              (['missing', 'different', 'failed', 'extra', 'excluded', 'verified'] as const).map(
+                (bucket) =>
+                  itemList(bucket, listed.get(bucket) ?? [], result.buckets[bucket].count),
+              ),
+            ]
+          }
+        </main>
+        <footer>Written by Crossdock ${manifest.version} from run ${report.run}.</footer>
+      </body>
+    </html>`;
+  return (await page).toString();
+}
+
+function verdict(
+  { status, findings: [first] }: RunReport,
+  result: VerificationResult | undefined,
+): Markup {
+  const banner = (tone: string, headline: string, sentences: string[]): Markup =>
+    html`<div class="verdict ${tone}">
+      <strong>${headline}</strong>
+      <p>${text(sentences.join(' '))}</p>
+    </div>`;
+  if (!result)
+    return banner('failed', 'Not verified', [
+      'The verification did not finish.',
+      first?.message ?? '',
+    ]);
+
+  const { buckets, total, source, target, deep } = result;
+  const some = (names: Bucket[]): string[] =>
+    names.flatMap((bucket) => {
+      const { count } = buckets[bucket];
+      return count === 0
+        ? []
+        : [
+            `${formatNumber(count)} ${count === 1 ? 'is' : 'are'} ${bucket === 'failed' ? 'impossible to check' : bucket}`,
+          ];
+    });
+  const sides = [source && 'the source', 'staging', target && 'the target'].flatMap(
+    (side) => side ?? [],
+  );
+  const list = new Intl.ListFormat('en-GB');
+  const others = some(['missing', 'different', 'failed', 'extra', 'excluded']);
+  const sentences = [
+    `${formatNumber(buckets.verified.count)} of ${countOf(total, 'item')} (${formatBytes(buckets.verified.bytes)}) ${sides.length > 1 ? 'are the same' : 'are whole'} in ${list.format(sides)}, judged by ${deep ? 'every byte' : 'names and sizes'}.`,
+    ...(others.length > 0 ? [`Of the rest, ${list.format(others)}.`] : []),
+    ...(source === null ? ['The source was not compared.'] : []),
+    ...(target === null ? ['No target was compared.'] : []),
+  ];
+  if (status !== 'complete') return banner('failed', 'Differences found', sentences);
+  if (source === null || target === null) return banner('caution', 'Verified in part', sentences);
+  return buckets.extra.count > 0
+    ? banner('caution', 'Verified, with extra items at the target', sentences)
+    : banner('passed', 'Verified: nothing was lost', sentences);
+}
+
+function facts({ startedAt, finishedAt }: RunReport, result: VerificationResult): Markup {
+  const rows = {
+    Source: result.source ?? 'Not compared',
+    Staging: result.staging,
+    Target: result.target ?? 'Not compared',
+    'Last extracted': when(result.extractedAt),
+    Verified: `${when(startedAt)} to ${when(finishedAt ?? startedAt)}`,
+    ...(result.repaired > 0 && { 'Repaired in staging': countOf(result.repaired, 'blob') }),
+  };
+  return html`<h2>What was compared</h2>
+    <table class="facts">
+      ${Object.entries(rows).map(
+        ([name, value]) =>
+          html`<tr>
+            <th scope="row">${name}</th>
+            <td>${text(value)}</td>
+          </tr>`,
+      )}
+    </table>`;
+}
+
+function totals({ buckets, total }: VerificationResult): Markup {
+  const tones: Partial<Record<Bucket, string>> = {
+    missing: 'failed',
+    different: 'failed',
+    failed: 'failed',
+    extra: 'caution',
+  };
+  const amounts = (count: number, bytes: number): Markup =>
+    html`<td class="number">${formatNumber(count)}</td>
+      <td class="number">${formatBytes(bytes)}</td>`;
+  const rows = BUCKETS.map((bucket) => {
+    const { count, bytes } = buckets[bucket];
+    const [title, meaning] = MEANINGS[bucket];
+    return html`<tr class="${count > 0 ? tones[bucket] : ''}">
+      <td>${title}</td>
+      ${amounts(count, bytes)}
+      <td>${meaning}</td>
+    </tr>`;
+  });
+  const allBytes = BUCKETS.reduce((sum, bucket) => sum + buckets[bucket].bytes, 0);
+  return html`<h2>Every item, accounted for</h2>
+    <table>
+      <thead>
+        <tr>
+          <th>Outcome</th>
+          <th class="number">Items</th>
+          <th class="number">Size</th>
+          <th>Meaning</th>
+        </tr>
+      </thead>
+      <tbody>
+        ${rows}
+      </tbody>
+      <tfoot>
+        <tr>
+          <th scope="row">Total</th>
+          ${amounts(total, allBytes)}
+          <td>Files, folders and links</td>
+        </tr>
+      </tfoot>
+    </table>`;
+}
+
+function methods({ checkedBy, deep }: VerificationResult): Markup {
+  const rows = Object.entries(checkedBy).flatMap(([check, count]) =>
+    count === 0
+      ? []
+      : [
+          html`<tr>
+            <td>${CHECKS[check as ItemCheck][1]}</td>
+            <td class="number">${formatNumber(count)}</td>
+          </tr>`,
+        ],
+  );
+  return html`<h2>How the verified items were checked</h2>
+    <table>
+      ${rows}
+    </table>
+    ${!deep && html`<p class="note">Damage that keeps a file's size shows only in a deep verification, which reads every byte.</p>`}`;
+}
+
+/** Findings that call for the same action are shown once, by their first. */
+function findings(all: Iterable<Finding>): Markup | undefined {
+  const groups = new Map<string, { first: Finding; count: number }>();
+  for (const found of all) {
+    const key = `${found.code} ${found.severity} ${found.remedy}`;
+    const group = groups.get(key) ?? { first: found, count: 0 };
+    groups.set(key, { ...group, count: group.count + 1 });
+  }
+  if (groups.size === 0) return undefined;
+  const rows = [...groups.values()].map(
+    ({ first, count }) =>
+      html`<tr>
+        <td>
+          ${text(first.message)}
+          ${count > 1 && html`<span class="note">And ${formatNumber(count - 1)} more like it.</span>`}
+        </td>
+        <td>${text(first.remedy)}</td>
+        <td>${first.severity}</td>
+      </tr>`,
+  );
+  return html`<h2>Findings</h2>
+    <table class="list">
+      <thead>
+        <tr>
+          <th>What was found</th>
+          <th>What to do</th>
+          <th>Severity</th>
+        </tr>
+      </thead>
+      <tbody>
+        ${rows}
+      </tbody>
+    </table>`;
+}
+
+function signatures(): Markup {
+  const lines = ['Migrated by', 'Signature', 'Date', 'Accepted by', 'Signature', 'Date'];
+  return html`<h2>Sign-off</h2>
+    <div class="signatures">${lines.map((line) => html`<span>${line}</span>`)}</div>`;
+}
+
+function itemList(bucket: Bucket, items: VerifiedItem[], count: number): Markup | undefined {
+  if (count === 0) return undefined;
+  const rows = items.map(
+    ({ path, targetPath, reason, sha256, checkedBy }) =>
+      html`<tr>
+        <td>${text(path)}${targetPath !== undefined && html`<br />→ ${text(targetPath)}`}</td>
+        ${reason === undefined ? html`<td class="hash">${sha256}</td>` : html`<td>${text(reason)}</td>`}
+        <td>${CHECKS[checkedBy][0]}</td>
+      </tr>`,
+  );
+  const title = `${MEANINGS[bucket][0]} (${formatNumber(count)})`;
+  const table = html`<table class="list">
+      <thead>
+        <tr>
+          <th>Path</th>
+          <th>${bucket === 'verified' ? 'SHA-256 when staged' : 'Why'}</th>
+          <th>Checked by</th>
+        </tr>
+      </thead>
+      <tbody>
+        ${rows}
+      </tbody>
+    </table>
+    ${count > items.length && html`<p class="note">These are the first ${formatNumber(items.length)}. The CSV and JSON reports list them all.</p>`}`;
+  return bucket === 'verified' || bucket === 'excluded'
+    ? html`<details>
+        <summary>${title}</summary>
+        ${table}
+      </details>`
+    : html`<h3>${title}</h3>
+        ${table}`;
+}

@@ -1,0 +1,90 @@
+import { createWriteStream } from 'node:fs';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import path from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { stringify } from 'csv-stringify';
+import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import { parseLocation } from '../../stores/parse-location.ts';
+import type { Evidence } from './evidence.ts';
+import { reportFileOf, type ReportFormat } from './report-file.ts';
+import { signOffPage } from './sign-off.ts';
+
+const CSV_COLUMNS = [
+  'bucket',
+  'path',
+  'targetPath',
+  'type',
+  'size',
+  'sha256',
+  'checkedBy',
+  'where',
+  'reason',
+];
+
+const WRITERS: Record<
+  ReportFormat,
+  (evidence: Evidence, file: NodeJS.WritableStream) => Promise<void>
+> = {
+  html: async (evidence, file) => pipeline([await signOffPage(evidence)], file),
+  // Without the BOM, Excel reads the names in the machine's code page.
+  csv: (evidence, file) =>
+    pipeline(
+      Readable.from(evidence.items()),
+      stringify({
+        header: true,
+        columns: CSV_COLUMNS,
+        bom: true,
+        quoted_string: true,
+        escape_formulas: true,
+        record_delimiter: 'windows',
+      }),
+      file,
+    ),
+  json: (evidence, file) => pipeline(Readable.from(asJson(evidence)), file),
+};
+
+/** The file appears whole or not at all. Resolves to its full path. */
+export async function writeReport(typed: string, evidence: Evidence): Promise<string> {
+  const { run, kind, status, verification } = evidence.report;
+  if (kind !== 'verify' || status === 'running')
+    throw invalidInput(
+      `Run ${run} is not a verification that has ended.`,
+      'Find one with "crossdock runs".',
+    );
+  const covered = [verification?.source, verification?.staging, verification?.target];
+  const { file, format } = reportFileOf(
+    typed,
+    covered.flatMap((label) => (label ? [parseLocation(label)] : [])),
+  );
+  const partial = path.join(path.dirname(file), `.crossdock-report-${String(process.pid)}`);
+  try {
+    await mkdir(path.dirname(file), { recursive: true });
+    await WRITERS[format](evidence, createWriteStream(partial));
+    await rename(partial, file);
+    return file;
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => undefined);
+    const { syscall, code = '' } = error as NodeJS.ErrnoException;
+    if (syscall === undefined) throw error;
+    const remedy = `The result is kept. Write it elsewhere with "crossdock report ${run} --out FILE".`;
+    throw new Problem(
+      finding('store-refused', `The report ${file} could not be written (${code}).`, { remedy }),
+    );
+  }
+}
+
+/** The run's own JSON, with every finding and every item, one to a line. */
+async function* asJson(evidence: Evidence): AsyncGenerator<string> {
+  yield JSON.stringify({ ...evidence.report, findings: undefined }).slice(0, -1);
+  for (const list of ['findings', 'items'] as const) {
+    let separator = '';
+    yield `,\n"${list}":[`;
+    for await (const each of evidence[list]()) {
+      yield `${separator}\n${JSON.stringify(each)}`;
+      separator = ',';
+    }
+    yield '\n]';
+  }
+  yield '}\n';
+}

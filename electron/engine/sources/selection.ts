@@ -1,0 +1,31 @@
+import type { Scope } from '../../../shared/sets.ts';
+import { ancestorsOf, isWithin, parentOf } from '../staging/node.ts';
+import { excluder } from './exclusions.ts';
+
+/** A set's scope, as questions about any one path. */
+export interface Selector {
+  /** Whether the path lies at or below one of the set's, and is not excluded. */
+  selects(path: string): boolean;
+  /** Whether an exclusion matches the path or one of its ancestors. */
+  excludes(path: string): boolean;
+  /** Whether it is a folder on the way down to one of the set's paths. */
+  leadsTo(path: string): boolean;
+}
+
+export function selectorOf({ paths, exclude }: Pick<Scope, 'paths' | 'exclude'>): Selector {
+  const matches = excluder(exclude);
+  const ancestors = new Set(paths.flatMap(ancestorsOf));
+  // Siblings come together, so one remembered folder spares most of the matching.
+  let last = { folder: '/', excluded: false };
+  const excludes = (path: string): boolean => {
+    if (exclude.length === 0) return false;
+    const folder = parentOf(path);
+    if (folder !== last.folder) last = { folder, excluded: ancestorsOf(path).some(matches) };
+    return last.excluded || matches(path);
+  };
+  return {
+    excludes,
+    selects: (path) => paths.some((top) => isWithin(path, top)) && !excludes(path),
+    leadsTo: (path) => ancestors.has(path),
+  };
+}

@@ -1,0 +1,25 @@
+import { listAll, type Attributes, type BlobStore, type ListEntry } from './blob-store.ts';
+import { unless } from './store-error.ts';
+
+/** Azure's file system tools mark a folder with an empty, flagged blob under its bare name. */
+export function isFolderMarker({
+  size,
+  attributes,
+}: {
+  size: number;
+  attributes: Attributes;
+}): boolean {
+  return size === 0 && attributes.metadata.hdi_isfolder?.toLowerCase() === 'true';
+}
+
+/** Yields all in a bucket below a key, and then the object at the key itself. */
+export async function* entriesAt(
+  store: BlobStore,
+  key: string,
+  signal: AbortSignal,
+): AsyncGenerator<ListEntry[]> {
+  yield* listAll(store, key === '' ? '' : `${key}/`, signal);
+  const object = key === '' ? undefined : await unless(['not-found'], store.stat(key, signal));
+  if (object)
+    yield [isFolderMarker(object) ? { type: 'folder', key } : { type: 'object', ...object }];
+}

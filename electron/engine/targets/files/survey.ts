@@ -1,0 +1,85 @@
+import { posix } from 'node:path';
+import type { Progress } from '../../../../shared/runs.ts';
+import { parentOf } from '../../staging/node.ts';
+import type { Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { NameRegister } from '../../stores/name-register.ts';
+import type { HashJob } from '../../transfer/hasher.ts';
+import { flatten } from './bucket-tree.ts';
+import { opaque, refOf, type Found, type Tree } from './tree.ts';
+
+export const IS_FILE = `record ->> 'type' = 'file'`;
+
+/** What a target holds now, by the spelling that the set has for each path. */
+export class Survey {
+  readonly found: PathTable<Found>;
+  readonly #tree: Tree;
+
+  constructor(scratch: Db, tree: Tree) {
+    this.found = new PathTable(scratch, 'found');
+    this.#tree = tree;
+  }
+
+  /** `vouch` gives the SHA-256 of a file that need not be read to know it. */
+  load(
+    {
+      roots,
+      names,
+      work,
+      vouch,
+    }: {
+      roots: string[];
+      names: NameRegister;
+      work: Progress['work'];
+      vouch?: (file: Found) => string | undefined;
+    },
+    signal: AbortSignal,
+  ): Promise<void> {
+    const respell = (path: string): string =>
+      path === '/' || !names.folds
+        ? path
+        : names.spellingOf(posix.join(respell(parentOf(path)), posix.basename(path)));
+    return this.found.absorb(this.#tree.scan(roots, signal), (listed) => {
+      const item = { ...listed, path: respell(listed.path) };
+      const earlier = this.found.at(item.path);
+      if (!earlier) work.listed++;
+      if (item.type === 'file') item.sha256 = vouch?.(item);
+      this.found.put(earlier ? merged(earlier, item) : item);
+    });
+  }
+
+  /** Learns the content of the files that `matters` picks. One that cannot be read becomes opaque. */
+  hashJob(matters: (file: Found) => boolean): HashJob {
+    const { found } = this;
+    return {
+      store: this.#tree.store,
+      list: (add, signal) =>
+        found.forEach(
+          (file) => {
+            if (matters(file)) add(refOf(file));
+          },
+          signal,
+          `${IS_FILE} AND record ->> 'sha256' IS NULL`,
+        ),
+      take({ key }, digest) {
+        const file = found.at(`/${key}`);
+        if (!file) return;
+        if ('error' in digest) found.put(opaque(file.path, digest.error.message));
+        else
+          found.put({
+            ...file,
+            sha256: digest.sha256,
+            attributes: file.attributes ?? flatten(digest.attributes),
+          });
+      },
+    };
+  }
+}
+
+/** A folder is listed many times, and only once with its marker or with the news that it is unreadable. */
+function merged(earlier: Found, later: Found): Found {
+  if (earlier.type === 'opaque') return earlier;
+  if (later.type !== 'opaque' && later.type !== earlier.type)
+    return opaque(later.path, 'it is both a file and a folder');
+  return earlier.attributes?.marker === 'true' ? earlier : later;
+}

@@ -1,0 +1,22 @@
+import type { Entry } from '../../staging/entry.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { Db } from '../../state/database.ts';
+
+/** What should be at a path of the target. */
+export interface Want {
+  path: string;
+  /** Null where an undo wants nothing to be. */
+  entry: Entry | null;
+  /** A folder that is wanted only for what lies below it. One that is there is left as it is. */
+  scaffold?: true;
+}
+
+export type Wanted = PathTable<Want>;
+
+export const newWanted = (scratch: Db): Wanted => new PathTable(scratch, 'wanted');
+
+export const scaffoldAt = (path: string, entry?: Entry): Want => ({
+  path,
+  entry: entry ?? { type: 'folder', attributes: {} },
+  scaffold: true,
+});

@@ -1,0 +1,71 @@
+import type { Run } from '../runs/run.ts';
+import type { Db } from '../state/database.ts';
+import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
+import { isItemError, type StoreError } from '../stores/store-error.ts';
+import { together } from '../together.ts';
+import { createCopier, type Copier } from './copier.ts';
+import { newMemory } from './streaming.ts';
+import { runQueue } from './work-queue.ts';
+
+export type Digest = { sha256: string; attributes: Attributes } | { error: StoreError };
+
+/** Objects of one store to hash. An object's own failure goes to `take`, and the rest go on. */
+export interface HashJob {
+  store: BlobStore;
+  list(add: (object: ObjectRef) => void, signal: AbortSignal): Promise<void>;
+  take(object: ObjectRef, digest: Digest): void;
+}
+
+/** Reads the stored bytes of all the jobs' objects, through one queue and one memory budget. */
+export function hashAll(
+  jobs: HashJob[],
+  { run, state, scratch }: { run: Run; state: Db; scratch: Db },
+): Promise<void> {
+  const settings = {
+    state,
+    run,
+    memory: newMemory(),
+    allowServerSide: false,
+    keepAttributes: false,
+    bandwidthLimited: false,
+  };
+  const readers = jobs.map((job): [HashJob, Copier] => [
+    job,
+    createCopier({ ...settings, source: job.store, target: job.store }),
+  ]);
+  return runQueue<{ job: number; object: ObjectRef }>(
+    scratch,
+    run.progress.work,
+    {
+      // The lists advance in turns, so that the stores are read side by side.
+      produce: (add, signal) =>
+        together(
+          jobs.map(
+            (each, job) => (stop) =>
+              each.list((object) => {
+                add({ job, object }, object.size);
+              }, stop),
+          ),
+          signal,
+        ),
+      async consume({ job: index, object }, advance, signal) {
+        const [job, copier] = readers[index] ?? [];
+        try {
+          await copier?.identify(
+            object,
+            advance,
+            ({ name, attributes }) => {
+              job?.take(object, { sha256: name, attributes });
+              return Promise.resolve();
+            },
+            signal,
+          );
+        } catch (error) {
+          if (!isItemError(error)) throw error;
+          job?.take(object, { error });
+        }
+      },
+    },
+    run.signal,
+  );
+}
