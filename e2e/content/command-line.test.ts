@@ -1,12 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { blobs, writeTree } from '../support/content.ts';
+import { blobs, snapshot, writeTree } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
 import { newStore } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
-test('demo really extracts, and can be run again', async () => {
+test('demo really migrates, and can be run again', async () => {
   const admin = machine();
   await admin.ok('demo');
   const report = await admin.ok('demo');
@@ -19,6 +19,13 @@ test('demo really extracts, and can be run again', async () => {
   expect(report.blobs.copied).toBeGreaterThan(100);
   expect(staged).toHaveLength(report.blobs.copied);
   expect(new Set(referenced)).toEqual(new Set(staged));
+  expect(report.runs.map(({ kind, status }) => `${kind} ${status}`)).toEqual(
+    ['check', 'extract', 'ingest', 'verify'].map((kind) => `${kind} complete`),
+  );
+  const { source, target } = report.runs[3].verification;
+  expect(snapshot(target)).toEqual(snapshot(source));
+  expect(fs.readFileSync(report.report, 'utf8')).toContain('nothing was lost');
+  expect((await admin.run('demo')).stdout).toContain(report.report);
 });
 
 test("demo leaves a user's own set of that name alone", async () => {

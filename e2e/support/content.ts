@@ -1,5 +1,12 @@
 import { createCipheriv, hash } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import {
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import path from 'node:path';
 
 export const MIB = 1024 * 1024;
@@ -32,3 +39,33 @@ export function writeTree(root, files) {
   }
   return root;
 }
+
+/** All that a folder holds, by path: content, links' texts, modes and times to the microsecond. */
+export function snapshot(root, { times = true } = {}, folder = '') {
+  const entries = {};
+  for (const name of readdirSync(path.join(root, folder)).sort()) {
+    const key = `${folder}/${name}`;
+    const file = path.join(root, key);
+    const stats = lstatSync(file, { bigint: true });
+    const content = stats.isFile()
+      ? sha256(readFileSync(file))
+      : stats.isSymbolicLink()
+        ? `-> ${readlinkSync(file)}`
+        : 'folder';
+    entries[key] = [content, stats.mode.toString(8), times ? stats.mtimeNs / 1000n : ''].join(' ');
+    if (stats.isDirectory()) Object.assign(entries, snapshot(root, { times }, key));
+  }
+  return entries;
+}
+
+export function flipped(bytes, offset = 0) {
+  const copy = Buffer.from(bytes);
+  copy[offset] ^= 1;
+  return copy;
+}
+
+/** A killed ingestion leaves its work folder, for the next one to remove. */
+export const withoutWorkFolder = (entries) =>
+  Object.fromEntries(
+    Object.entries(entries).filter(([key]) => !key.startsWith('/.crossdock-incoming')),
+  );

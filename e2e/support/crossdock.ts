@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, vi } from 'vitest';
 import { MINIO, ROOT } from './servers.ts';
 import { tempFolder } from './temp.ts';
@@ -36,9 +37,11 @@ export function machine(overrides = {}) {
     ...overrides,
   };
 
-  function start(...args) {
-    const [command, ...rest] = [...AS_ORDINARY_USER, process.execPath, CLI, ...args];
-    const child = spawn(command, rest, { env, cwd: home });
+  const commandFor = (args) => [...AS_ORDINARY_USER, process.execPath, CLI, ...args];
+  const start = (...args) => launch(commandFor(args));
+
+  function launch([command, ...rest], more = {}) {
+    const child = spawn(command, rest, { env: { ...env, ...more }, cwd: home });
     onTestFinished(() => void child.kill('SIGKILL'));
     const output = { stdout: '', stderr: '' };
     for (const name of Object.keys(output))
@@ -71,6 +74,30 @@ export function machine(overrides = {}) {
     run,
     json,
     lines,
+    /** Sends the process a signal after that many steps, if it takes that many. `exit` is null if it was killed. */
+    interrupted: (signal, steps, ...args) =>
+      launch(commandFor(args), {
+        NODE_OPTIONS: `--import ${pathToFileURL(path.join(ROOT, 'e2e/support/crash.mjs'))}`,
+        CRASH: `${signal} ${steps}`,
+      }).ended,
+    /** Runs at a real terminal, and answers the question if there is one. */
+    async atTerminal(answer, ...args) {
+      const line = commandFor(args)
+        .map((word) => `'${word}'`)
+        .join(' ');
+      const { child, output, ended } = launch([
+        'script',
+        '--quiet',
+        '--return',
+        '--command',
+        line,
+        '/dev/null',
+      ]);
+      await until(() => output.stdout.includes('[y/N]') || child.exitCode !== null);
+      if (child.exitCode === null)
+        child.stdin.write(await (typeof answer === 'function' ? answer() : answer));
+      return ended;
+    },
     /** For a step that the test relies on. */
     async ok(...args) {
       const result = await json(...args);

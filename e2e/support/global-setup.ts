@@ -13,6 +13,8 @@ export default async function setup(project) {
     !hasMinio &&
       'the S3 tests in "content" and "faults": minio is not on the PATH, and no micromamba, mamba or conda could fetch it',
     !chromium && 'the browser tests in "ui": Chromium or Chrome is not installed',
+    !findProgram('rclone') &&
+      'the bucket round trip in "content": rclone is not on the PATH, and could not be fetched',
     !findProgram('openssl') && 'the TLS tests in "faults": openssl is not installed',
   ].filter(Boolean);
   if (lacking.length > 0 && process.env.CI === 'true')

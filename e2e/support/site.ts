@@ -19,3 +19,29 @@ export const generationsIn = async (staging) =>
     .flatMap((key) => /nodes\/(\d+)\/manifest/.exec(key)?.[1] ?? [])
     .map(Number)
     .sort();
+
+/** A site that has been extracted, with an empty target. `ingest` and `verify` take flags. */
+export async function migration(files, { kind = 'folder', flags = [] } = {}) {
+  const parts = await site(files, ...flags);
+  const { admin } = parts;
+  const target = await newStore(kind);
+  const command =
+    (name) =>
+    (...more) =>
+      admin.json(name, 'site', '--target', target.location, ...more);
+  await admin.ok('extract', 'site');
+  return {
+    ...parts,
+    target,
+    there: (name) => path.join(target.location, name),
+    extract: (...more) => admin.json('extract', 'site', ...more),
+    check: command('check'),
+    ingest: command('ingest'),
+    verify: command('verify'),
+    /** One field of each of a run's items, by path. */
+    items: async ({ run }, field) =>
+      Object.fromEntries(
+        (await admin.lines('runs', run, '--items')).map((item) => [item.path, item[field]]),
+      ),
+  };
+}
