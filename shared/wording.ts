@@ -1,5 +1,5 @@
 import prettyBytes from 'pretty-bytes';
-import type { Phase } from './runs.ts';
+import type { Phase, RunKind } from './runs.ts';
 
 export const formatBytes = (bytes: number): string => prettyBytes(bytes);
 export const formatNumber = (value: number): string => value.toLocaleString('en');
@@ -38,4 +38,15 @@ export const phaseNames: Record<Phase, string> = {
   settling: 'Setting times and modes',
   removing: 'Removing',
   done: 'Done',
+};
+
+export const kindNames: Record<RunKind, string> = {
+  precopy: 'Pre-copy',
+  extract: 'Extraction',
+  'connection-test': 'Connection test',
+  check: 'Check',
+  ingest: 'Ingestion',
+  undo: 'Undo',
+  verify: 'Verification',
+  prune: 'Pruning',
 };

@@ -1,19 +1,18 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { flipped, MIB, randomBytes, sha256, snapshot, writeTree } from '../support/content.ts';
-import { codesOf, machine } from '../support/crossdock.ts';
+import {
+  flipped,
+  hashesOf,
+  MIB,
+  randomBytes,
+  sha256,
+  snapshot,
+  writeTree,
+} from '../support/content.ts';
+import { codesOf, machine, pathsOf } from '../support/crossdock.ts';
 import { migration, NO_CHANGE } from '../support/site.ts';
 import { KINDS } from '../support/stores.ts';
-import { tempFolder } from '../support/temp.ts';
-
-const hashesOf = (files) =>
-  Object.fromEntries(Object.entries(files).map(([name, bytes]) => [name, sha256(bytes)]));
-const pathsOf = (report, code) =>
-  report.findings
-    .filter((each) => each.code === code)
-    .map((each) => each.path)
-    .sort();
 
 test('a folder arrives with its times, modes, links and empty items, from staging alone', async () => {
   const { source, staging, target, at, extract } = await migration({
@@ -316,83 +315,3 @@ test.skipIf(process.platform !== 'linux')(
     expect(target.keys()).toEqual(['a']);
   },
 );
-
-test('one extraction feeds several targets, each with its own undo', async () => {
-  const { admin, source, target, ingest } = await migration({ a: 'a' });
-  const second = tempFolder();
-  await ingest();
-  await admin.ok('ingest', 'site', '--target', second);
-  await ingest('--undo');
-  expect(snapshot(target.location)).toEqual({});
-  expect(snapshot(second)).toEqual(snapshot(source));
-});
-
-test('mappings merge two sources into one target, and are remembered', async () => {
-  const { admin, staging, target, at, extract, ingest, verify } = await migration({
-    'content/a': 'a',
-    'content/b': 'b',
-    top: 't',
-  });
-  await admin.ok(
-    'set',
-    'create',
-    'blog',
-    '--source',
-    writeTree(tempFolder(), { post: 'p' }),
-    '--staging',
-    staging.location,
-  );
-  await admin.ok('extract', 'blog');
-  expect(await ingest('--map', '/Content=/x')).toMatchObject({
-    findings: [{ code: 'invalid-input' }],
-  });
-  expect((await ingest('--map', '/content=/../x')).exit).toBe(2);
-  expect((await ingest('--map', '/=/www/site', '--map', 'content/ = www\\pages')).exit).toBe(0);
-  await admin.ok(
-    'ingest',
-    'blog',
-    '--target',
-    target.location,
-    '--map',
-    '/=/www/blog',
-    '--wipe',
-    '--yes',
-  );
-  fs.rmSync(at('content/b'));
-  await extract();
-  expect((await ingest('--wipe', '--yes')).nodes).toMatchObject({ ...NO_CHANGE, removed: 1 });
-  expect(target.keys().sort()).toEqual(['www/blog/post', 'www/pages/a', 'www/site/top']);
-  expect(await verify('--deep', '--exact')).toMatchObject({ exit: 0, findings: [] });
-  expect(
-    (await admin.ok('verify', 'blog', '--target', target.location, '--exact')).verification.total,
-  ).toBe(2);
-});
-
-test('two paths that are mapped onto one are a clash, and neither is lost silently', async () => {
-  const { target, ingest } = await migration({ 'a/x': '1', 'a/y': 'y', 'b/x': '2', 'b/z': 'z' });
-  expect(await ingest('--map', '/a=/m', '--map', '/b=/m')).toMatchObject({
-    exit: 3,
-    findings: [{ code: 'name-clash', path: '/b/x' }],
-  });
-  expect(await target.hashes()).toEqual(hashesOf({ 'm/x': '1', 'm/y': 'y', 'm/z': 'z' }));
-});
-
-test('a target that overlaps the source or staging is refused, also through a link', async () => {
-  const { admin, source, staging } = await migration({ a: 'a' });
-  const link = path.join(tempFolder(), 'link');
-  fs.symlinkSync(source, link);
-  for (const target of [
-    source,
-    `${source}/in`,
-    path.dirname(source),
-    `${link}/in`,
-    `${staging.location}/in`,
-  ]) {
-    for (const command of ['ingest', 'check', 'verify'])
-      expect(await admin.json(command, 'site', '--target', target)).toMatchObject({
-        exit: 2,
-        run: null,
-      });
-  }
-  expect(fs.readdirSync(source)).toEqual(['a']);
-});

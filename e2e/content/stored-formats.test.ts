@@ -1,4 +1,5 @@
-import { cpSync, mkdirSync, readFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { hostname } from 'node:os';
 import path from 'node:path';
 import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
@@ -9,9 +10,9 @@ import { tempFolder } from '../support/temp.ts';
 // What version 1 of each format really wrote. These files never change: every later release must open them.
 const FIXTURES = path.join(import.meta.dirname, '../fixtures/format-1');
 
-function storedContainer() {
+function storedContainer(name = 'staging') {
   const staging = tempFolder();
-  cpSync(path.join(FIXTURES, 'staging'), staging, { recursive: true });
+  cpSync(path.join(FIXTURES, name), staging, { recursive: true });
   return staging;
 }
 
@@ -31,6 +32,30 @@ test('a version 1 container is listed and topped up', async () => {
     blobs: { copied: 1, skipped: 1 },
     nodes: { added: 1, removed: 3 },
   });
+});
+
+test("a version 1 container's ingestion is verified and undone, and its released blob pruned", async () => {
+  const [admin, staging] = [machine(), storedContainer('ingested')];
+  const target = writeTree(tempFolder(), {
+    'mapped/docs/a.txt': 'hello\n',
+    'mapped/b.txt': 'gone\n',
+  });
+  const targets = path.join(staging, 'sets/site-fbae041b02c4/targets');
+  const id = [target + path.sep, hostname()].map((text) => sha256(text).slice(0, 16)).join('-');
+  renameSync(path.join(targets, readdirSync(targets)[0]), path.join(targets, id));
+  await admin.ok('set', 'attach', '--staging', staging);
+
+  expect(
+    (await admin.ok('verify', 'site', '--target', target, '--no-source', '--deep')).verification
+      .total,
+  ).toBe(4);
+  expect(await admin.ok('prune', 'site', '--dry-run')).toMatchObject({
+    items: [{ blob: sha256('first\n') }],
+    pruning: { kept: { count: 1 } },
+  });
+  await admin.ok('ingest', 'site', '--target', target, '--undo');
+  expect(readdirSync(path.join(target, 'mapped'))).toEqual(['b.txt']);
+  expect(readFileSync(path.join(target, 'mapped/b.txt'), 'utf8')).toBe('theirs\n');
 });
 
 test('a version 1 state folder keeps its sets, runs and secrets', async () => {

@@ -69,3 +69,6 @@ export const withoutWorkFolder = (entries) =>
   Object.fromEntries(
     Object.entries(entries).filter(([key]) => !key.startsWith('/.crossdock-incoming')),
   );
+
+export const hashesOf = (files) =>
+  Object.fromEntries(Object.entries(files).map(([name, bytes]) => [name, sha256(bytes)]));

@@ -23,6 +23,12 @@ export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, 
 
 export const codesOf = (report) => report.findings.map((finding) => finding.code);
 
+export const pathsOf = (report, code) =>
+  report.findings
+    .filter((each) => each.code === code)
+    .map((each) => each.path)
+    .sort();
+
 /** The built command line on a machine of its own: its own home folder, state and environment. */
 export function machine(overrides = {}) {
   const home = tempFolder();

@@ -1,22 +1,17 @@
-import path from 'node:path';
-import { AxeBuilder } from '@axe-core/playwright';
-import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { launchBrowser, review } from '../support/browser.ts';
 import { blobs, writeTree } from '../support/content.ts';
-import { machineWithSet } from '../support/crossdock.ts';
+import { machine, machineWithSet } from '../support/crossdock.ts';
 import { faultProxy } from '../support/fault-proxy.ts';
 import { served } from '../support/served.ts';
-import { ROOT } from '../support/servers.ts';
+
 import { newStore, programs, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
-
-const QUIET =
-  '--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync';
 
 describe.skipIf(!programs.chromium).each(['light', 'dark'])('the %s window', (colorScheme) => {
   let browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: programs.chromium, args: QUIET.split(' ') });
+    browser = await launchBrowser();
   });
   afterAll(() => browser.close());
 
@@ -49,17 +44,7 @@ describe.skipIf(!programs.chromium).each(['light', 'dark'])('the %s window', (co
         page.getByRole('status', { name: 'Status' }).getByText(text, { exact: true }).waitFor(),
       count: (section, name) =>
         page.getByRole('region', { name: section }).locator(`dt:text-is("${name}") + dd`),
-      /** Checks accessibility, and leaves a picture for a person to look at. */
-      async review(screen) {
-        await page.screenshot({
-          path: path.join(ROOT, `test-results/${screen}-${colorScheme}.png`),
-          animations: 'disabled',
-        });
-        const { violations } = await new AxeBuilder({ page }).analyze();
-        expect(
-          violations.map(({ id, nodes }) => `${screen}: ${id} ${nodes.map((node) => node.html)}`),
-        ).toEqual([]);
-      },
+      review: (screen) => review(page, `${screen}-${colorScheme}`),
     };
   }
 
@@ -145,6 +130,22 @@ describe.skipIf(!programs.chromium).each(['light', 'dark'])('the %s window', (co
     await click('Start extraction');
     await status('complete');
     expect(Object.keys(await admin.ls('site'))).toEqual(['/', '/b', '/b/2']);
+  });
+
+  test("shows each kind of the command line's runs with its own figures", async () => {
+    const admin = machine();
+    await admin.ok('demo');
+    const { page, click, count, review } = await open(admin);
+    for (const [work, section, name, value] of [
+      ['Check', 'Files', 'duplicated', '3'],
+      ['Ingestion', 'Items', 'added', '221'],
+      ['Verification', 'Items', 'verified', '221'],
+    ]) {
+      await click('demo');
+      await page.getByRole('row', { name: work }).getByRole('link').click();
+      expect(await count(section, name).textContent()).toBe(value);
+      await review(work.toLowerCase());
+    }
   });
 
   test('stops a run that the command line started, and says when the server has gone', async () => {

@@ -14,7 +14,7 @@ export function Counts({
       <Title order={2} size="h5" mb="xs">
         {title}
       </Title>
-      <SimpleGrid component="dl" cols={5} m={0}>
+      <SimpleGrid component="dl" cols={6} m={0}>
         {Object.entries(values).map(([name, value]) => (
           <div key={name}>
             <Text component="dt" size="sm" c="dimmed" tt="capitalize">

@@ -1,7 +1,7 @@
 import { Table, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { formatBytes, formatNumber } from '../../shared/wording.ts';
+import { formatBytes, formatNumber, kindNames } from '../../shared/wording.ts';
 import { call, POLL } from '../app/api.ts';
 import { Loaded } from '../common/Loaded.tsx';
 import { TextLink } from '../common/TextLink.tsx';
@@ -23,13 +23,14 @@ export function RunHistory({ set }: { set: string }): ReactNode {
             <Table.Thead>
               <Table.Tr>
                 <Table.Th>Started</Table.Th>
+                <Table.Th>Work</Table.Th>
                 <Table.Th>Status</Table.Th>
                 <Table.Th ta="right">Blobs copied</Table.Th>
                 <Table.Th ta="right">Size</Table.Th>
               </Table.Tr>
             </Table.Thead>
             <Table.Tbody>
-              {runs.map(({ run, startedAt, status, blobs }) => (
+              {runs.map(({ run, kind, dryRun, startedAt, status, blobs }) => (
                 <Table.Tr key={run}>
                   <Table.Td>
                     <TextLink to="/runs/$run" params={{ run }}>
@@ -37,6 +38,11 @@ export function RunHistory({ set }: { set: string }): ReactNode {
                     </TextLink>
                   </Table.Td>
                   <Table.Td>
+                    {kindNames[kind]}
+                    {dryRun && ' (dry run)'}
+                  </Table.Td>
+                  <Table.Td>
+                    {' '}
                     <StatusBadge status={status} />
                   </Table.Td>
                   <Table.Td ta="right">{formatNumber(blobs.copied)}</Table.Td>

@@ -9,7 +9,7 @@ import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Loaded } from '../common/Loaded.tsx';
 import { TextLink } from '../common/TextLink.tsx';
 import { useSets } from '../sets/useSets.ts';
-import { Counts } from './Counts.tsx';
+import { RunCounts } from './RunCounts.tsx';
 import { StatusBadge, statusColours } from './StatusBadge.tsx';
 
 export function RunPage(): ReactNode {
@@ -24,7 +24,7 @@ export function RunPage(): ReactNode {
 
 function RunDetails({ report }: { report: RunReport }): ReactNode {
   const { run, status, phase, findings, findingCount } = report;
-  const { bytes, ...blobs } = report.blobs;
+
   const stop = useMutation({ mutationFn: () => call('runs.stop', { run }) });
   const set = useSets().data?.sets.find(({ name }) => name === report.set);
   const running = status === 'running';
@@ -39,6 +39,7 @@ function RunDetails({ report }: { report: RunReport }): ReactNode {
         <Group>
           <Title order={1} size="h2" style={{ overflowWrap: 'anywhere' }}>
             {report.title}
+            {report.dryRun && ' (dry run)'}
           </Title>
           <div role="status" aria-label="Status">
             <StatusBadge status={status} />
@@ -69,10 +70,7 @@ function RunDetails({ report }: { report: RunReport }): ReactNode {
       {findings.slice(0, 1).map((finding) => (
         <FindingAlert key={finding.code} finding={finding} />
       ))}
-      <Counts title={`Blobs (${formatBytes(bytes)} copied)`} values={blobs} />
-      {phase === 'done' && report.kind === 'extract' && (
-        <Counts title="Nodes" values={report.nodes} />
-      )}
+      <RunCounts report={report} />
       {findings.length > 1 && (
         <Title order={2} size="h5">
           {countOf(findingCount - 1, 'more finding')}

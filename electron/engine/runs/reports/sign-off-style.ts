@@ -23,7 +23,7 @@ export const STYLE = `
   tr.failed, tr.caution { color: var(--tone); font-weight: 600; }
   .number { padding-right: 1.5rem; text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
   .list td:first-child { width: 42%; }
-  .list td:last-child { white-space: nowrap; }
+  .list td:last-child { width: 6rem; white-space: nowrap; }
   bdi { white-space: pre-wrap; overflow-wrap: anywhere; }
   .hash { font: .75rem/1.9 ui-monospace, Menlo, Consolas, monospace; }
   .signatures { display: grid; grid-template-columns: 2fr 2fr 1fr; gap: 3rem 1.5rem; margin-top: 3.5rem; break-inside: avoid; }

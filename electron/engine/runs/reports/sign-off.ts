@@ -130,9 +130,12 @@ function verdict(
   ];
   if (status !== 'complete') return banner('failed', 'Differences found', sentences);
   if (source === null || target === null) return banner('caution', 'Verified in part', sentences);
-  return buckets.extra.count > 0
-    ? banner('caution', 'Verified, with extra items at the target', sentences)
-    : banner('passed', 'Verified: nothing was lost', sentences);
+  if (first?.severity === 'warning') return banner('caution', 'Verified, with warnings', sentences);
+  return banner(
+    'passed',
+    deep ? 'Verified: nothing was lost' : 'Verified by names and sizes',
+    sentences,
+  );
 }
 
 function facts({ startedAt, finishedAt }: RunReport, result: VerificationResult): Markup {

@@ -1,5 +1,4 @@
-import { createWriteStream } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -60,7 +59,7 @@ export async function writeReport(typed: string, evidence: Evidence): Promise<st
   const partial = path.join(path.dirname(file), `.crossdock-report-${String(process.pid)}`);
   try {
     await mkdir(path.dirname(file), { recursive: true });
-    await WRITERS[format](evidence, createWriteStream(partial));
+    await WRITERS[format](evidence, (await open(partial, 'w')).createWriteStream());
     await rename(partial, file);
     return file;
   } catch (error) {

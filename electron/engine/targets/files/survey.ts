@@ -8,7 +8,7 @@ import type { HashJob } from '../../transfer/hasher.ts';
 import { flatten } from './bucket-tree.ts';
 import { opaque, refOf, type Found, type Tree } from './tree.ts';
 
-export const IS_FILE = `record ->> 'type' = 'file'`;
+const IS_FILE = `record ->> 'type' = 'file'`;
 
 /** What a target holds now, by the spelling that the set has for each path. */
 export class Survey {

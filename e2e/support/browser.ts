@@ -1,0 +1,25 @@
+import path from 'node:path';
+import { AxeBuilder } from '@axe-core/playwright';
+import { chromium } from 'playwright-core';
+import { expect } from 'vitest';
+import { ROOT } from './servers.ts';
+import { programs } from './stores.ts';
+
+const QUIET =
+  '--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync';
+
+export const launchBrowser = () =>
+  chromium.launch({ executablePath: programs.chromium, args: QUIET.split(' ') });
+
+/** Checks accessibility, and leaves a picture for a person to look at. */
+export async function review(page, screen, { fullPage = false } = {}) {
+  await page.screenshot({
+    path: path.join(ROOT, `test-results/${screen}.png`),
+    animations: 'disabled',
+    fullPage,
+  });
+  const { violations } = await new AxeBuilder({ page }).analyze();
+  expect(
+    violations.map(({ id, nodes }) => `${screen}: ${id} ${nodes.map((node) => node.html)}`),
+  ).toEqual([]);
+}

@@ -1,0 +1,47 @@
+import type { ReactNode } from 'react';
+import type { Amount } from '../../shared/results.ts';
+import type { RunReport } from '../../shared/runs.ts';
+import { formatBytes } from '../../shared/wording.ts';
+import { Counts } from './Counts.tsx';
+
+const countsOf = (amounts: Record<string, Amount>): Record<string, number> =>
+  Object.fromEntries(Object.entries(amounts).map(([name, { count }]) => [name, count]));
+
+/** The figures that belong to a run's kind. */
+export function RunCounts({ report }: { report: RunReport }): ReactNode {
+  const { kind, phase, dryRun, check, ingestion, verification, pruning } = report;
+  const { bytes, ...blobs } = report.blobs;
+  if (check) {
+    const { files, staged, duplicated, toCopy, unreadable, missing, archived, unfit } = check;
+    return (
+      <>
+        <Counts
+          title={`Files (${formatBytes(files.bytes)})`}
+          values={countsOf({ all: files, staged, duplicated, 'to copy': toCopy })}
+        />
+        <Counts title="Trouble" values={{ unreadable, missing, archived, unfit }} />
+      </>
+    );
+  }
+  if (verification) return <Counts title="Items" values={countsOf(verification.buckets)} />;
+  if (pruning)
+    return (
+      <Counts
+        title={`Blobs (${formatBytes(pruning.removed.bytes)} ${dryRun ? 'to remove' : 'removed'})`}
+        values={countsOf({ ...pruning })}
+      />
+    );
+  if (kind !== 'precopy' && kind !== 'extract' && !ingestion) return null;
+  return (
+    <>
+      <Counts
+        title={`Blobs (${formatBytes(bytes)} ${dryRun ? 'to copy' : 'copied'})`}
+        values={blobs}
+      />
+      {phase === 'done' && kind === 'extract' && <Counts title="Nodes" values={report.nodes} />}
+      {ingestion && (
+        <Counts title="Items" values={{ ...report.nodes, conflicts: ingestion.conflicts }} />
+      )}
+    </>
+  );
+}
