@@ -98,8 +98,9 @@ test('it names what a folder cannot hold, and what is in the way', async () => {
 });
 
 test("Crossdock's own earlier files are no conflict, and a changed set is foretold", async () => {
-  const { admin, source, ingest, check } = await migration({ 'dir/a': 'one' });
+  const { admin, source, there, ingest, check } = await migration({ 'dir/a': 'one' });
   await ingest();
+  fs.chmodSync(there('dir/a'), 0o600);
   writeTree(source, { 'dir/a': 'a second version' });
   expect((await check()).findings).toEqual([]);
   await admin.ok('set', 'edit', 'site', '--path', '/dir');

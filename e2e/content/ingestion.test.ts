@@ -315,3 +315,27 @@ test.skipIf(process.platform !== 'linux')(
     expect(target.keys()).toEqual(['a']);
   },
 );
+
+test('a file whose blob has rotted is staged again before it is deleted', async () => {
+  const { staging, target, at, extract, ingest } = await migration({
+    last: 'precious',
+    other: 'x',
+  });
+  await ingest();
+  staging.put(`blobs/${sha256('precious')}`, 'PRECIOUS');
+  fs.rmSync(at('last'));
+  await extract();
+  await ingest('--delete', '--yes');
+  expect((await ingest('--undo')).exit).toBe(0);
+  expect(target.get('last').toString()).toBe('precious');
+});
+
+test("a run that only resets a folder's time does not take over the undo", async () => {
+  const { target, there, ingest } = await migration({ 'dir/a': 'a' });
+  target.put('theirs', 'x');
+  await ingest('--wipe', '--yes');
+  fs.utimesSync(there('dir'), 0, 0);
+  expect((await ingest('--wipe', '--yes')).nodes).toMatchObject(NO_CHANGE);
+  await ingest('--undo');
+  expect(target.keys()).toEqual(['theirs']);
+});

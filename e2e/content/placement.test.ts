@@ -108,3 +108,48 @@ test('names that the target would merge or refuse are held back, with all below 
   expect(target.keys().sort()).toEqual(['Docs/a', 'e\u0301', 'first']);
   expect((await verify()).verification.buckets.failed.count).toBe(5);
 });
+
+test('an undo takes the mappings back too, and what an old mapping left is extra', async () => {
+  const { ingest, verify } = await migration({ a: 'a' });
+  await ingest('--map', '/=/site');
+  await ingest('--map', '/=/mistyped');
+  expect(pathsOf(await verify('--exact'), 'item-extra')).toEqual(['/site', '/site/a']);
+  await ingest('--undo');
+  expect(await verify('--exact')).toMatchObject({ exit: 0, findings: [] });
+});
+
+test('--delete spares a file that another set has at the same path', async () => {
+  const { admin, staging, target, at, extract, ingest } = await migration({
+    LICENSE: 'same',
+    own: 'own',
+  });
+  await admin.ok(
+    'set',
+    'create',
+    'blog',
+    '--source',
+    writeTree(tempFolder(), { LICENSE: 'same' }),
+    '--staging',
+    staging.location,
+  );
+  await admin.ok('extract', 'blog');
+  await ingest();
+  await admin.ok('ingest', 'blog', '--target', target.location);
+  for (const name of ['LICENSE', 'own']) fs.rmSync(at(name));
+  await extract();
+  await ingest('--delete', '--yes');
+  expect(target.keys()).toEqual(['LICENSE']);
+});
+
+test("a wipe heeds a new exclusion at once, and refuses a target with Crossdock's own data in it", async () => {
+  const { admin, source, target, there, ingest } = await migration({ a: 'a' });
+  target.put('uploads/theirs', 'x');
+  await admin.ok('set', 'edit', 'site', '--exclude', 'uploads');
+  await ingest('--wipe', '--yes');
+  expect(target.keys().sort()).toEqual(['a', 'uploads/theirs']);
+  expect((await admin.json('ingest', 'site', '--target', admin.home, '--wipe', '--yes')).exit).toBe(
+    2,
+  );
+  await admin.ok('set', 'create', 'other', '--source', source, '--staging', there('staging'));
+  expect((await ingest('--wipe', '--yes')).exit).toBe(2);
+});

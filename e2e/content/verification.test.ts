@@ -268,3 +268,13 @@ test('a set that was never extracted cannot be verified or ingested', async () =
     ]);
   expect(fs.readdirSync(staging)).toEqual([]);
 });
+
+test('a conflict of the same size does not pass without --deep', async () => {
+  const { target, ingest, verify } = await migration({ a: 'ours' });
+  target.put('a', 'mine');
+  await ingest();
+  expect(await verify()).toMatchObject({
+    exit: 3,
+    findings: [{ code: 'item-different', path: '/a' }],
+  });
+});

@@ -1,13 +1,12 @@
-import type { Scope } from '../../../shared/sets.ts';
 import type { Run } from '../runs/run.ts';
-import type { ContentNode } from '../staging/node.ts';
+import { minimalPaths, type ContentNode } from '../staging/node.ts';
 import { recordsOfTarget } from '../staging/target-ids.ts';
 import type { Db } from '../state/database.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { EXACT_NAMES, type NameRules } from '../stores/probe.ts';
 import type { Mapping } from '../targets/files/mappings.ts';
-import { Placement } from '../targets/files/placement.ts';
+import { Placement, type Scopes } from '../targets/files/placement.ts';
 import { Survey } from '../targets/files/survey.ts';
 import type { Tree } from '../targets/files/tree.ts';
 import { requireMappingsUsed } from './ingestion/goals.ts';
@@ -28,12 +27,19 @@ export interface TargetView {
   placement: Placement;
   survey: Survey;
   ledger: Ledger;
+  /** Whether the set has ever been ingested there. */
+  ingested: boolean;
 }
 
 /** Only reads, and takes no lock. Without `staging`, nothing is known of earlier ingestions. */
 export async function viewTarget(
   { location, tree, mappings, names }: Target,
-  set: { id: string; scope: Scope; nodes: Iterable<ContentNode[]>; staging: BlobStore | undefined },
+  set: {
+    id: string;
+    scopes: Scopes;
+    nodes: Iterable<ContentNode[]>;
+    staging: BlobStore | undefined;
+  },
   { run, scratch }: { run: Run; scratch: Db },
   signal: AbortSignal,
 ): Promise<TargetView> {
@@ -45,7 +51,7 @@ export async function viewTarget(
   const placement = new Placement(
     scratch,
     tree,
-    set.scope,
+    set.scopes,
     mappings ?? last?.mappings ?? [],
     names ?? last?.names ?? EXACT_NAMES,
   );
@@ -55,8 +61,12 @@ export async function viewTarget(
   if (records) await ledger.load(records, history, signal);
   const survey = new Survey(scratch, tree);
   await survey.load(
-    { roots: placement.roots, names: placement.names, work: run.progress.work },
+    {
+      roots: minimalPaths([...placement.roots, ...(last?.roots ?? [])]),
+      names: placement.names,
+      work: run.progress.work,
+    },
     signal,
   );
-  return { tree, placement, survey, ledger };
+  return { tree, placement, survey, ledger, ingested: last !== undefined };
 }

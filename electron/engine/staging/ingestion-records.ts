@@ -74,6 +74,14 @@ export class IngestionRecords {
     this.#remedy = `Restore it, or delete "${prefix}" from staging. The next ingestion then compares the target by content, and earlier ones cannot be undone.`;
   }
 
+  /** The records that the container's other sets have of the same target. */
+  async ofOtherSets(signal: AbortSignal): Promise<IngestionRecords[]> {
+    const target = this.#prefix.slice(this.#prefix.indexOf('/targets/'));
+    return targetPrefixesIn(await keysUnder(this.#store, 'sets/', signal))
+      .filter((prefix) => prefix !== this.#prefix && prefix.endsWith(target))
+      .map((prefix) => new IngestionRecords(this.#store, prefix));
+  }
+
   /** The oldest first. */
   async history(signal: AbortSignal): Promise<Attempt[]> {
     const keys = new Set(await keysUnder(this.#store, this.#prefix, signal));
@@ -175,4 +183,9 @@ export class IngestionRecords {
   #key(number: number, name: string): string {
     return `${this.#prefix}${serial(number)}/${name}`;
   }
+}
+
+/** The prefixes of the targets' records among a container's keys. */
+export function targetPrefixesIn(keys: string[]): string[] {
+  return [...new Set(keys.flatMap((key) => /^sets\/[^/]+\/targets\/[^/]+\//.exec(key) ?? []))];
 }

@@ -3,15 +3,10 @@ import { thisProcess } from '../process-owner.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { keysUnder } from './documents.ts';
-import { IngestionRecords } from './ingestion-records.ts';
+import { IngestionRecords, targetPrefixesIn } from './ingestion-records.ts';
 import { setPrefix } from './set-definition.ts';
 
 const short = (text: string): string => hash('sha256', text).slice(0, 16);
-
-/** The prefixes of the targets' records among a container's keys. */
-export function targetPrefixesIn(keys: string[]): string[] {
-  return [...new Set(keys.flatMap((key) => /^sets\/[^/]+\/targets\/[^/]+\//.exec(key) ?? []))];
-}
 
 /**
  * A bucket is the same from everywhere, but a folder's path means something only on one machine.

@@ -9,7 +9,7 @@ import { checkFor } from './blob-names.ts';
 import { serverSideCopy } from './server-side.ts';
 import { PART_SIZE, Streamer, type BlobJob, type Memory } from './streaming.ts';
 
-interface CopierOptions {
+export interface CopierOptions {
   source: BlobStore;
   target: BlobStore;
   state: Db;

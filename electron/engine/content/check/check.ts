@@ -69,7 +69,7 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
     run.enter('comparing');
     const expected = {
       id: setIdOf(set.name),
-      scope: set,
+      scopes: { staged: set, current: set },
       nodes: expectedNodes(data.listing),
       staging: staging?.store,
     };

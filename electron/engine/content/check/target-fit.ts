@@ -4,7 +4,7 @@ import type { Run } from '../../runs/run.ts';
 import type { Entry } from '../../staging/entry.ts';
 import type { ContentNode } from '../../staging/node.ts';
 import { holds, type Found } from '../../targets/files/tree.ts';
-import { nounFor } from '../ingestion/objections.ts';
+import { folderInTheWay, nounFor } from '../ingestion/objections.ts';
 import type { SourceListing } from '../source-listing.ts';
 import type { TargetView } from '../target-view.ts';
 
@@ -40,7 +40,11 @@ export async function examineTarget(
     if (known && seemsRight(known, entry)) return;
     toWrite.count++;
     toWrite.bytes += entry.blob?.size ?? 0;
-    if (known && !holds(known, ledger.at(path))) object(obstacle(known, entry));
+    if (!known) return;
+    const recorded = ledger.at(path);
+    if (!recorded || !seemsRight(known, recorded)) object(obstacle(known, entry));
+    else if (known.type === 'folder' && survey.found.hasBelow(path))
+      object({ ...folderInTheWay(path), severity: 'warning', path });
   }, run.signal);
   return toWrite;
 }

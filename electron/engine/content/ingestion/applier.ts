@@ -1,5 +1,4 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
-import { emptyProgress } from '../../../../shared/runs.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS } from '../../staging/container.ts';
 import type { Entry } from '../../staging/entry.ts';
@@ -8,12 +7,12 @@ import { parentOf } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { isItemError, isStoreError, unless, type StoreError } from '../../stores/store-error.ts';
-import { refOf, type Fetch } from '../../targets/files/tree.ts';
+import type { Fetch } from '../../targets/files/tree.ts';
 import { together } from '../../together.ts';
 import { CorruptBlob } from '../../transfer/blob-names.ts';
 import { createCopier, type Copier } from '../../transfer/copier.ts';
 import { runQueue } from '../../transfer/work-queue.ts';
-import { BlobStager } from '../blob-stager.ts';
+import { keeper, type StepHandler } from './keep-aside.ts';
 import { REPAIR } from './objections.ts';
 import type { Situation } from './planner.ts';
 import { STEPS, type Step } from './steps.ts';
@@ -26,8 +25,6 @@ export interface Means {
   allowServerSide: boolean;
   bandwidthLimited: boolean;
 }
-
-type Handler = (step: Step, signal: AbortSignal, advance: (bytes: number) => void) => Promise<void>;
 
 /** Carries out planned steps. A step's own failure is a finding, and the steps that do not need it go on. */
 export class Applier {
@@ -50,46 +47,12 @@ export class Applier {
   }
 
   /** Stages every file that a step would destroy, and completes the step's `before` with it. */
-  async keepAside(): Promise<void> {
-    const { tree, inventory, steps, account } = this.#with;
-    const { run, scratch, staging } = this.#means;
-    const outward = createCopier({
-      ...this.#means,
-      source: tree.store,
-      target: staging,
-      keepAttributes: false,
-      allowServerSide: false,
-    });
-    // The run's blob counts are of what goes to the target.
-    const stager = new BlobStager(scratch, inventory, {
-      progress: emptyProgress(),
-      copied: () => undefined,
-    });
-    const unstaged = ({ before }: Step): boolean =>
-      !before?.blob || inventory.versionOf(before.blob) === undefined;
-    run.enter('keeping');
-    await this.#forLeaves(
+  keepAside(): Promise<void> {
+    this.#means.run.enter('keeping');
+    return this.#forLeaves(
       STEPS.losingFiles,
-      (step) => (unstaged(step) ? (step.found?.size ?? 0) : 0),
-      async (step, signal, advance) => {
-        const { found, before } = step;
-        if (!found || !before) return;
-        before.attributes = await tree.attributesOf(found, signal);
-        if (unstaged(step)) {
-          await outward.identify(
-            refOf(found),
-            advance,
-            async (object) => {
-              await stager.stage(object, found.size);
-              before.blob = { name: object.name, size: found.size };
-              found.sha256 = object.name;
-            },
-            signal,
-          );
-        }
-        steps.put(step);
-        if (step.to === undefined) account.result.kept++;
-      },
+      ({ found }) => found?.size ?? 0,
+      keeper(this.#with, this.#means),
     );
   }
 
@@ -101,7 +64,7 @@ export class Applier {
       finished(ledger.set(step.path, step.after, version));
       account.done(step);
     };
-    const clear: Handler = async (step, signal) => {
+    const clear: StepHandler = async (step, signal) => {
       if (!step.found) return;
       if (this.#stuck.has(step.path)) {
         this.#fail(step);
@@ -194,7 +157,11 @@ export class Applier {
     };
   }
 
-  #forLeaves(condition: string, sizeOf: (step: Step) => number, handle: Handler): Promise<void> {
+  #forLeaves(
+    condition: string,
+    sizeOf: (step: Step) => number,
+    handle: StepHandler,
+  ): Promise<void> {
     const { scratch, run } = this.#means;
     return runQueue<Step>(
       scratch,
@@ -218,7 +185,7 @@ export class Applier {
   async #forFolders(
     condition: string,
     first: 'shallowest' | 'deepest',
-    handle: Handler,
+    handle: StepHandler,
   ): Promise<void> {
     for (const batch of this.#with.steps.byDepth(condition, first)) {
       const tasks = batch

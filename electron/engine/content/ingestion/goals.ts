@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { finding, invalidInput } from '../../../../shared/findings.ts';
+import type { Scope } from '../../../../shared/sets.ts';
 import type { Run } from '../../runs/run.ts';
 import type { Attempt, Header, IngestionRecords } from '../../staging/ingestion-records.ts';
 import { minimalPaths } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { NameRegister } from '../../stores/name-register.ts';
 import { EXACT_NAMES } from '../../stores/probe.ts';
@@ -37,9 +39,10 @@ export interface GoalContext {
 
 /** The set as it was last extracted. With no `mappings`, the target keeps those that it had. */
 export async function stagedGoal(
-  { run, scratch, tree, history, account }: GoalContext,
+  { run, scratch, tree, records, history, account }: GoalContext,
   job: IngestionFlags & {
     setId: string;
+    scope: Scope;
     staging: BlobStore;
     mappings?: Mapping[];
     dryRun: boolean;
@@ -50,7 +53,13 @@ export async function stagedGoal(
   const last = history.at(-1)?.header;
   const mappings = job.mappings ?? last?.mappings ?? [];
   const names = last?.names ?? (job.dryRun ? EXACT_NAMES : await tree.nameRules(signal));
-  const placement = new Placement(scratch, tree, manifest.set, mappings, names);
+  const placement = new Placement(
+    scratch,
+    tree,
+    { staged: manifest.set, current: job.scope },
+    mappings,
+    names,
+  );
   await placement.place(nodes, signal);
   requireMappingsUsed(placement, last);
   await placement.unplaced.forEach(({ path, finding: reason }) => {
@@ -65,7 +74,20 @@ export async function stagedGoal(
       finding('staging-incomplete', 'The last extraction could not read all of the source.'),
     );
   const roots = minimalPaths([...placement.roots, ...(last?.roots ?? [])]);
-  const policy = ingestionPolicy(job, placement, manifest.complete);
+  const shared = new PathTable<{ path: string }>(scratch, 'shared');
+  for (const other of await records.ofOtherSets(signal)) {
+    const finished = (await other.history(signal)).findLast(({ result }) => result);
+    if (finished)
+      await shared.absorb(other.ledger(finished, signal), ({ path }) => {
+        shared.put({ path });
+      });
+  }
+  const policy = ingestionPolicy(
+    job,
+    placement,
+    manifest.complete,
+    (path) => shared.at(path) !== undefined,
+  );
   return {
     wanted: placement.wanted,
     names: placement.names,
@@ -91,7 +113,9 @@ export async function undoGoal(
   job: IngestionFlags & { undo: 'last' | 'earlier' },
 ): Promise<Goal> {
   const attempts = attemptsToUndo(history, job.undo === 'earlier', tree.label);
-  const { mappings = [], roots = [], names: rules = EXACT_NAMES } = history.at(-1)?.header ?? {};
+  const { roots = [], names: rules = EXACT_NAMES } = history.at(-1)?.header ?? {};
+  const mappings =
+    history.findLast(({ number }) => number < (attempts[0]?.number ?? 0))?.header.mappings ?? [];
   const wanted = newWanted(scratch);
   const surveyed = await wantEarlierState(wanted, records, attempts, roots, run.signal);
   const names = new NameRegister(scratch, tree, rules);

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { finding, Problem } from '../../../../shared/findings.ts';
+import type { Scope } from '../../../../shared/sets.ts';
 import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS } from '../../staging/container.ts';
@@ -30,6 +31,8 @@ import { attemptsToUndo } from './undo.ts';
 
 export interface IngestionJob extends IngestionFlags {
   setId: string;
+  /** The set's scope as it is now. */
+  scope: Scope;
   staging: BlobStore;
   control: BlobStore;
   location: Location;
@@ -146,7 +149,7 @@ async function plan(
     run.report(
       finding(
         'left-at-target',
-        `The target still has ${countOf(lost, 'item')} that the source has lost.`,
+        `The target still has ${countOf(lost, 'item')} that the set no longer has there.`,
       ),
     );
   if (withheld > 0) {
@@ -198,7 +201,9 @@ async function carryOut(
   await applier.keepAside();
 
   const number = (last?.number ?? 0) + 1;
-  const resumes = last && !last.result && last.header.undoes === header.undoes;
+  // A run that only tidies up must not become the ingestion that an undo takes back.
+  const onlyTidies = steps.count(STEPS.counted) === 0;
+  const resumes = last && (!last.result || onlyTidies) && last.header.undoes === header.undoes;
   const identification = {
     startedAt: new Date().toISOString(),
     target: tree.label,

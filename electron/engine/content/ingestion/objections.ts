@@ -8,12 +8,20 @@ export const REPAIR =
 
 export const nounFor = (type: string): string => (type === 'symlink' ? 'link' : type);
 
-export function notOurs({ path, type }: Found, recorded: Entry | undefined): Finding {
+export function notOurs(
+  { path, type }: Found,
+  recorded: Entry | undefined,
+  undoing: boolean,
+): Finding {
+  const remedy = undoing
+    ? 'Copy it elsewhere if it is needed, then undo with --overwrite. An undo cannot itself be undone.'
+    : undefined;
   return finding(
     'target-changed',
     recorded
       ? `${path} has been changed at the target since the last ingestion, and was left alone.`
       : `${path} is at the target as a ${nounFor(type)} that Crossdock did not put there, and was left alone.`,
+    { remedy },
   );
 }
 

@@ -76,7 +76,8 @@ export class Planner {
     const { path, type, sha256 } = found;
     const recorded = this.#with.ledger.at(path);
     const fate = this.#policy.fateOf(path, recorded);
-    if (fate === 'stays-lost') this.staying.lost++;
+    // A folder goes or stays with what is in it.
+    if (fate === 'stays-lost' && !this.#with.found.hasBelow(path)) this.staying.lost++;
     if (fate === 'withhold') this.staying.withheld++;
     if (fate !== 'remove' || !this.#mayDestroy(found, recorded)) return false;
     if (type === 'folder' && this.#occupied.at(path)) return false;
@@ -177,7 +178,7 @@ export class Planner {
       return false;
     }
     if (this.#policy.overwrites || holds(found, recorded)) return true;
-    this.#holdBack('conflict', path, notOurs(found, recorded));
+    this.#holdBack('conflict', path, notOurs(found, recorded, this.#policy.restores));
     return false;
   }
 

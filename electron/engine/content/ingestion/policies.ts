@@ -18,11 +18,15 @@ export interface IngestionFlags {
   overwrite?: boolean;
 }
 
-/** `complete` says that the extraction saw all of the source, so that an absence means something. */
+/**
+ * `complete` says that the extraction saw all of the source, so that an absence means something.
+ * `isShared` says whether another set has the same path in this target.
+ */
 export function ingestionPolicy(
   flags: IngestionFlags,
   placement: Placement,
   complete: boolean,
+  isShared: (path: string) => boolean,
 ): Policy {
   const { wipe = false, overwrite = false } = flags;
   return {
@@ -33,8 +37,9 @@ export function ingestionPolicy(
       const lost =
         origin === 'put' &&
         source !== undefined &&
-        placement.selector.selects(source) &&
-        !placement.unplaced.at(source);
+        placement.selects(source) &&
+        !placement.unplaced.at(source) &&
+        !isShared(path);
       if ((lost && (wipe || flags.delete)) || (wipe && placement.covers(path)))
         return complete ? 'remove' : 'withhold';
       return lost ? 'stays-lost' : 'stays';

@@ -1,6 +1,8 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
+import type { Location } from '../../stores/location.ts';
+import { liesWithin, overlap, parseLocation } from '../../stores/parse-location.ts';
 import { parseMappings } from '../../targets/files/mappings.ts';
 import { openTree, requireTargetKind } from '../../targets/kinds.ts';
 import { openSetStore, targetOf } from '../set-stores.ts';
@@ -32,9 +34,11 @@ export function startIngestion(services: Services, input: IngestionInput): RunHa
       'Leave them out.',
     );
   }
+  if (input.wipe) requireNothingOfOursIn(location, services);
   const settings = {
     ...input,
     setId: set.id,
+    scope: set.scope,
     location,
     dryRun,
     mappings: input.map && parseMappings(input.map),
@@ -60,4 +64,19 @@ export function startIngestion(services: Services, input: IngestionInput): RunHa
         },
       ),
   );
+}
+
+function requireNothingOfOursIn(target: Location, { home, sets }: Services): void {
+  const endangered = liesWithin(parseLocation(home), target)
+    ? `Crossdock's own state, ${home}`
+    : sets
+        .list()
+        .flatMap(({ name, staging }) =>
+          overlap(parseLocation(staging.label), target)
+            ? [`the staging container of "${name}"`]
+            : [],
+        )[0];
+  if (endangered === undefined) return;
+  const remedy = 'Choose a narrower target, or use --delete and --overwrite instead.';
+  throw invalidInput(`Wiping ${target.label} could remove ${endangered}.`, remedy, 'target');
 }

@@ -31,6 +31,7 @@ const CLEARS = `(${ACTION} = 'remove' OR (${ACTION} = 'replace' AND (${WAS_FOLDE
 /** Conditions on steps, for each pass over them. */
 export const STEPS = {
   losingFiles: `record ->> '$.before.type' = 'file' AND ${ACTION} IN ('replace', 'remove')`,
+  counted: `record ->> 'change' IS NOT NULL`,
   deletions: `record ->> 'change' = 'removed' AND NOT ${WAS_FOLDER}`,
   unlocking: `${WAS_FOLDER} AND ${ACTION} <> 'revisit'`,
   clearingLeaves: `${CLEARS} AND NOT ${WAS_FOLDER}`,

@@ -4,11 +4,11 @@ import { countOf, formatBytes } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS, isContainer } from '../../staging/container.ts';
 import { keysUnder } from '../../staging/documents.ts';
-import { IngestionRecords } from '../../staging/ingestion-records.ts';
+import { IngestionRecords, targetPrefixesIn } from '../../staging/ingestion-records.ts';
 import { extractionOf, fence, type Lock } from '../../staging/lock.ts';
 import { releaseBlobs, releasedLists } from '../../staging/released.ts';
 import { setIdOf, setPrefix } from '../../staging/set-definition.ts';
-import { targetPrefixesIn } from '../../staging/target-ids.ts';
+
 import { withScratch, type Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { isItemError } from '../../stores/store-error.ts';

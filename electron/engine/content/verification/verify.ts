@@ -96,7 +96,12 @@ async function listSides(
           sides.staged.put(node);
           sides.blobs.neededBy(node);
         });
-        const set = { id: job.setId, scope: manifest.set, nodes: sides.staged.pages(), staging };
+        const set = {
+          id: job.setId,
+          scopes: { staged: manifest.set, current: source?.scope ?? manifest.set },
+          nodes: sides.staged.pages(),
+          staging,
+        };
         if (target) sides.target = await viewTarget(target, set, workspace, stop);
       },
     ],
@@ -105,7 +110,7 @@ async function listSides(
   return sides;
 }
 
-/** Without `deep`, only a file of the right size that is known to have been touched is read. */
+/** Without `deep`, only a file of the right size that is not as Crossdock left it is read. */
 function hashJobs(
   { source: from, deep, repair: repairs }: VerificationJob,
   sides: Sides,
@@ -125,10 +130,7 @@ function hashJobs(
     target?.survey.hashJob((file) => {
       const blob = target.placement.wanted.at(file.path)?.entry?.blob;
       if (blob?.size !== file.size) return false;
-      return (
-        deep ||
-        (target.ledger.at(file.path) !== undefined && target.ledger.vouchFor(file) !== blob.name)
-      );
+      return deep || (target.ingested && target.ledger.vouchFor(file) !== blob.name);
     }),
   ].flatMap((each) => each ?? []);
 }
@@ -212,8 +214,11 @@ async function enumerate(
   }, signal);
   await target?.survey.found.forEach((found) => {
     const { path } = found;
-    const { placement } = target;
-    if (!explained.at(path) && !placement.wanted.at(path) && placement.covers(path))
+    const { placement, ledger } = target;
+    // An earlier mapping may have put it where the set no longer reaches.
+    const { origin, source: from } = ledger.at(path) ?? {};
+    const leftOver = origin === 'put' && from !== undefined && placement.selects(from);
+    if (!explained.at(path) && !placement.wanted.at(path) && (leftOver || placement.covers(path)))
       extras.put(found);
   }, signal);
   return { items, extras };

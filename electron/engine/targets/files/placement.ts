@@ -24,31 +24,43 @@ export interface Unplaced {
   finding: Finding;
 }
 
+/** A set's scope when its nodes were read, and as it is now. */
+export type Scopes = Record<'staged' | 'current', Scope>;
+
 /** Decides where each of a set's nodes goes in a tree, and which cannot go there. */
 export class Placement {
   /** Whatever is wanted here lies in a folder that is wanted too. */
   readonly wanted: Wanted;
   readonly unplaced: PathTable<Unplaced>;
   readonly names: NameRegister;
-  readonly selector: Selector;
+
   /** All that the set covers lies at or below these paths of the target. */
   readonly roots: string[];
   /** Those that matched no node. Valid after `place`. */
   readonly unusedMappings: Set<Mapping>;
   readonly #tree: Tree;
+  readonly #selector: Selector;
   readonly #mappings: Mapping[];
   readonly #tops: string[];
+  readonly #current: Selector;
   readonly #ancestors = new Map<string, Entry>();
 
-  constructor(scratch: Db, tree: Tree, scope: Scope, mappings: Mapping[], rules: NameRules) {
+  constructor(
+    scratch: Db,
+    tree: Tree,
+    { staged: scope, current }: Scopes,
+    mappings: Mapping[],
+    rules: NameRules,
+  ) {
+    this.#current = selectorOf(current);
     this.wanted = newWanted(scratch);
     this.unplaced = new PathTable(scratch, 'unplaced');
     this.names = new NameRegister(scratch, tree, rules);
-    this.selector = selectorOf(scope);
+    this.#selector = selectorOf(scope);
     this.unusedMappings = new Set(mappings);
     this.#tree = tree;
     this.#mappings = mappings;
-    const inner = mappings.map(({ from }) => from).filter((from) => this.selector.selects(from));
+    const inner = mappings.map(({ from }) => from).filter((from) => this.#selector.selects(from));
     this.#tops = [...scope.paths, ...inner].map((path) => this.targetPathOf(path));
     this.roots = minimalPaths(
       this.#tops.filter((path) => path === '/' || !tree.refusal(path.slice(1))),
@@ -61,7 +73,12 @@ export class Placement {
 
   /** Whether a path of the target is one that the set would fill, if the source had something there. */
   covers(path: string): boolean {
-    return sourcePathsOf(this.#mappings, path).some((source) => this.selector.selects(source));
+    return sourcePathsOf(this.#mappings, path).some((source) => this.selects(source));
+  }
+
+  /** An exclusion protects what is at the target at once, not only after the next extraction. */
+  selects(source: string): boolean {
+    return this.#selector.selects(source) && this.#current.selects(source);
   }
 
   async place(
@@ -93,7 +110,7 @@ export class Placement {
       if (isWithin(node.path, mapping.from)) this.unusedMappings.delete(mapping);
     const entry = this.#entryFor(node);
     if (!entry) return;
-    if (this.selector.leadsTo(node.path)) {
+    if (this.#selector.leadsTo(node.path)) {
       if (entry.type === 'folder') this.#ancestors.set(path, entry);
       return;
     }

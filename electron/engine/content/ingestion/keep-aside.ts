@@ -1,0 +1,79 @@
+import { emptyProgress } from '../../../../shared/runs.ts';
+import { BLOBS } from '../../staging/container.ts';
+import type { Entry } from '../../staging/entry.ts';
+import { isItemError } from '../../stores/store-error.ts';
+import { refOf } from '../../targets/files/tree.ts';
+import { createCopier, type CopierOptions } from '../../transfer/copier.ts';
+import { BlobStager } from '../blob-stager.ts';
+import type { Db } from '../../state/database.ts';
+import type { Situation } from './planner.ts';
+import type { Step } from './steps.ts';
+
+export type StepHandler = (
+  step: Step,
+  signal: AbortSignal,
+  advance: (bytes: number) => void,
+) => Promise<void>;
+
+/** Makes a handler that sees to it that staging has what a step would destroy, and notes it in the step. */
+export function keeper(
+  { tree, inventory, steps, account }: Situation,
+  means: Pick<CopierOptions, 'run' | 'state' | 'bandwidthLimited'> & {
+    scratch: Db;
+    staging: CopierOptions['source'];
+  },
+): StepHandler {
+  const { run, scratch, staging } = means;
+  const settings = { ...means, target: staging, keepAttributes: false, allowServerSide: false };
+  const outward = createCopier({ ...settings, source: tree.store });
+  const reader = createCopier({ ...settings, source: staging });
+  // The run's blob counts are of what goes to the target.
+  const stager = new BlobStager(scratch, inventory, {
+    progress: emptyProgress(),
+    copied: () => undefined,
+  });
+
+  /** The target may hold the last good copy, so a blob's name and size are not proof enough. */
+  async function isSound(
+    blob: NonNullable<Entry['blob']>,
+    advance: (bytes: number) => void,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    const version = inventory.versionOf(blob);
+    if (version === undefined) return false;
+    let actual: string | undefined;
+    const note = ({ name }: { name: string }): Promise<void> =>
+      Promise.resolve(void (actual = name));
+    await reader
+      .identify({ key: BLOBS + blob.name, size: blob.size, version }, advance, note, signal)
+      .catch((error: unknown) => {
+        if (!isItemError(error)) throw error;
+      });
+    if (actual !== blob.name) inventory.forget(blob.name);
+    return actual === blob.name;
+  }
+
+  return async (step, signal, advance) => {
+    const { path, found, before } = step;
+    if (!found || !before) return;
+    before.attributes = await tree.attributesOf(found, signal);
+    const onlyRenamed = step.to !== undefined && tree.hasFolders && !found.fixed;
+    if (!before.blob || !(onlyRenamed || (await isSound(before.blob, advance, signal)))) {
+      await outward.identify(
+        refOf(found),
+        advance,
+        async (object) => {
+          before.blob = { name: object.name, size: found.size };
+          found.sha256 = object.name;
+          if (!(await isSound(before.blob, advance, signal)))
+            await stager.stage(object, found.size);
+        },
+        signal,
+      );
+    }
+    steps.put(step);
+    if (step.to !== undefined) return;
+    account.result.kept++;
+    run.log.info({ path, blob: before.blob?.name }, 'Kept aside');
+  };
+}
