@@ -40,7 +40,7 @@ await buildPage({
   build: {
     outDir: '../dist/renderer',
     emptyOutDir: true,
-    chunkSizeWarningLimit: 1000,
+    chunkSizeWarningLimit: 1500,
     license: { fileName: 'licences.md' },
   },
 });

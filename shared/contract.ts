@@ -1,11 +1,28 @@
 import * as z from 'zod';
+import {
+  connectionInputSchema,
+  type ConnectionView,
+  type Level,
+  type SecretsStatus,
+} from './connections.ts';
+import { draftSchema, type Draft } from './drafts.ts';
+import type { Estimate, Workload } from './estimate.ts';
 import type { Finding } from './findings.ts';
-import type { RunReport, RunSummary } from './runs.ts';
-import { setInputSchema, type SetView } from './sets.ts';
+import type { RunHistory } from './history.ts';
+import { logFilterSchema, logSourceSchema, type LogFinding, type LogPage } from './logs.ts';
+import { runRequestSchema } from './requests.ts';
+import type { RunItem, RunReport, RunSummary } from './runs.ts';
+import { setInputSchema, type SetStatus, type SetView, type TreeLevel } from './sets.ts';
+import type { BundleEntry } from './support.ts';
+import { workloadInputSchema } from './workload.ts';
 
+const text = z.string().max(8192);
 const nothing = z.object({});
-const named = z.object({ name: z.string() });
-const ofRun = z.object({ run: z.string() });
+const named = z.object({ name: text });
+const ofRun = z.object({ run: text });
+const ofLog = z.object({ source: logSourceSchema, filter: logFilterSchema });
+const masking = z.object({ maskPaths: z.boolean(), maskHosts: z.boolean() });
+const editedConnection = z.object({ connection: connectionInputSchema, edited: z.boolean() });
 
 /**
  * All that the renderer can ask of the engine. Each is `POST /api/<name>` with a JSON body and a
@@ -14,23 +31,126 @@ const ofRun = z.object({ run: z.string() });
 export const inputs = {
   'host.abilities': nothing,
   'host.pickFolder': nothing,
+  'host.pickFile': z.object({ saveAs: text.optional() }),
+  'host.openFile': z.object({ file: text }),
+  'connections.list': nothing,
+  'connections.save': editedConnection,
+  'connections.test': editedConnection.extend({ write: z.boolean() }),
+  'connections.import': z.object({ text: z.string(), name: text.optional() }),
+  'connections.delete': named,
+  'connections.browse': z.object({ location: text }),
+  'secrets.status': nothing,
+  'secrets.unlock': z.object({ passphrase: text }),
+  'secrets.protect': z.object({
+    protection: z.enum(['keychain', 'passphrase', 'key-file']),
+    passphrase: text.optional(),
+  }),
+  'settings.list': nothing,
+  'settings.set': named.extend({ value: text }),
+  'sources.tree': z.object({ source: text, path: text, set: text.optional() }),
+  'sets.validate': setInputSchema.partial().required({ source: true }),
+  'precopy.validate': z.object({ from: text, to: text }),
   'sets.list': nothing,
   'sets.create': setInputSchema,
-  'sets.extract': named.extend({ overwriteStaging: z.boolean() }),
-  'runs.list': z.object({ set: z.string() }),
+  'sets.createSample': nothing,
+  'sets.edit': setInputSchema.partial().extend(named.shape),
+  'sets.attach': z.object({ name: text.optional(), staging: text, source: text.optional() }),
+  'sets.delete': named,
+  'sets.status': named,
+  'sets.lastTarget': named,
+  'sets.checkTarget': named.extend({ target: text, map: z.array(text).optional() }),
+  'sets.prune': named.extend({ dryRun: z.boolean(), kept: z.boolean() }),
+  'drafts.list': nothing,
+  'drafts.find': z.object({ id: text }),
+  'drafts.save': draftSchema,
+  'drafts.delete': z.object({ id: text }),
+  'runs.list': z.object({ set: text.optional() }),
+  'runs.own': nothing,
+  'runs.interrupted': nothing,
   'runs.show': ofRun,
+  'runs.items': ofRun,
+  'runs.start': runRequestSchema,
+  'runs.repeat': ofRun,
+  'runs.steer': ofRun.extend({ paused: z.boolean().optional(), bandwidth: text.optional() }),
   'runs.stop': ofRun,
+  'runs.dismiss': ofRun,
+  'runs.writeReport': ofRun.extend({ file: text }),
+  estimate: workloadInputSchema,
+  'logs.page': ofLog.extend({ start: z.number().int(), count: z.number().int().min(1).max(500) }),
+  'logs.seek': ofLog.extend({
+    line: z.number().int().nonnegative(),
+    to: z.enum(['line', 'next', 'previous']),
+  }),
+  'logs.findings': z.object({ source: logSourceSchema }),
+  'bundle.entries': masking,
+  'bundle.preview': masking.extend(named.shape),
+  'bundle.write': masking.extend({ file: text }),
 } satisfies Record<keyof Outputs, z.ZodType>;
 
+type Done = Record<string, never>;
+type Started = Pick<RunSummary, 'run'>;
+
+interface Saved {
+  set: SetView;
+  findings: Finding[];
+}
+
+export interface RunDetails extends RunReport {
+  history: RunHistory;
+  repeatable: boolean;
+}
+
 export interface Outputs {
-  'host.abilities': { pickFolder: boolean };
+  'host.abilities': { dialogs: boolean; version: string; saveFolder: string };
   'host.pickFolder': { folder: string | null };
+  'host.pickFile': { file: string | null };
+  'host.openFile': Done;
+  'connections.list': { connections: ConnectionView[] };
+  'connections.save': ConnectionView;
+  'connections.test': RunReport;
+  'connections.import': { connections: ConnectionView[]; findings: Finding[] };
+  'connections.delete': ConnectionView;
+  'connections.browse': Level;
+  'secrets.status': SecretsStatus;
+  'secrets.unlock': Done;
+  'secrets.protect': Done;
+  'settings.list': Record<string, string | null>;
+  'settings.set': Done;
+  'sources.tree': TreeLevel;
+  'sets.validate': Done;
+  'precopy.validate': Done;
   'sets.list': { sets: SetView[] };
-  'sets.create': { set: SetView; findings: Finding[] };
-  'sets.extract': { run: string };
+  'sets.create': Saved;
+  'sets.createSample': { set: SetView; target: string };
+  'sets.edit': Saved;
+  'sets.attach': Saved;
+  'sets.delete': SetView;
+  'sets.status': SetStatus;
+  'sets.lastTarget': { target: string | null };
+  'sets.checkTarget': Done;
+  'sets.prune': Started;
+  'drafts.list': { drafts: Draft[] };
+  'drafts.find': { draft: Draft | null };
+  'drafts.save': Done;
+  'drafts.delete': Done;
   'runs.list': { runs: RunSummary[] };
-  'runs.show': RunReport;
-  'runs.stop': { run: string };
+  'runs.own': { runs: RunSummary[] };
+  'runs.interrupted': { runs: RunSummary[] };
+  'runs.show': RunDetails;
+  'runs.items': { items: RunItem[]; totals: Record<string, number> };
+  'runs.start': Started;
+  'runs.repeat': Started;
+  'runs.steer': Done;
+  'runs.stop': Done;
+  'runs.dismiss': Done;
+  'runs.writeReport': { file: string };
+  estimate: Estimate & { workload: Workload };
+  'logs.page': LogPage;
+  'logs.seek': { found: { row: number; line: number } | null };
+  'logs.findings': { findings: LogFinding[]; finished: boolean };
+  'bundle.entries': { entries: BundleEntry[] };
+  'bundle.preview': { text: string; truncated: boolean };
+  'bundle.write': { file: string };
 }
 
 export type Procedure = keyof Outputs;

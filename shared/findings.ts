@@ -28,8 +28,11 @@ const catalogue = {
   'credential-expiring': ['warning', 'Have a new credential ready, or use one that lasts longer.'],
   'credential-renewal': [
     'warning',
-    'Renew the AWS profile or sign-in, or give the set a new SAS with "crossdock set edit". The run goes on by itself.',
+    'Give the connection or the set a new credential, or renew the AWS profile or sign-in. The run goes on by itself.',
   ],
+  'credential-needed': ['warning', 'Edit the connection, and enter it.'],
+  'secrets-locked': ['error', 'Unlock them, then try again.'],
+  throttled: ['warning', 'Set a bandwidth limit, or have the limits raised.'],
   'store-missing': ['error', 'Check the spelling, or create the folder, bucket or container.'],
   'store-full': ['error', 'Free some space, then run again. Finished work is kept.'],
   'store-refused': ['error', "Act on the store's reason, then run again."],
@@ -117,6 +120,7 @@ const catalogue = {
 } as const satisfies Record<string, readonly [Severity, string]>;
 
 export type FindingCode = keyof typeof catalogue;
+export const isFindingCode = (code: string): code is FindingCode => Object.hasOwn(catalogue, code);
 type FindingDetails = Partial<Pick<Finding, 'severity' | 'remedy' | 'path'>>;
 
 export function finding(code: FindingCode, message: string, details: FindingDetails = {}): Finding {

@@ -1,3 +1,4 @@
+import type { Measurement } from './calibration.ts';
 import type { Finding } from './findings.ts';
 import type {
   ChangedItem,
@@ -10,7 +11,15 @@ import type {
 } from './results.ts';
 
 export type RunKind =
-  'precopy' | 'extract' | 'connection-test' | 'check' | 'ingest' | 'undo' | 'verify' | 'prune';
+  | 'precopy'
+  | 'extract'
+  | 'connection-test'
+  | 'check'
+  | 'ingest'
+  | 'undo'
+  | 'verify'
+  | 'prune'
+  | 'probe';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
 export type Phase =
   | 'connecting'
@@ -40,11 +49,17 @@ export interface Progress {
   checks: Record<BlobCheck, number>;
   leftOut: Record<'bookkeeping' | 'other', number>;
   traffic: Record<'requests' | 'retries' | 'sourceBytesRead' | 'bytesWritten', number>;
+  /** These three are there only while they hold. */
+  paused?: boolean;
+  bytesASecond?: number;
+  /** The store whose credential has expired, and the saved connection that gave it. */
+  waitingFor?: { store: string; connection?: string };
   /** Each of these is there only for its own kind of run, once it is known. */
   check?: CheckResult;
   ingestion?: IngestionResult;
   verification?: VerificationResult;
   pruning?: PruningResult;
+  probe?: { latencySeconds: number; measurements: Measurement[] };
 }
 
 export function emptyProgress(): Progress {
@@ -89,10 +104,14 @@ export interface LogLine {
   [detail: string]: unknown;
 }
 
+/** A small item costs a request whatever its size, so each weighs as much as 64 KiB. */
+export const weightOf = ({ bytes, items }: { bytes: number; items: number }): number =>
+  bytes + items * 64 * 1024;
+
 /** The share of the known work that is done, from 0 to 1. */
 export function fractionDone({ work }: Progress): number {
-  // A small item costs a request whatever its size, so each weighs as much as this many bytes.
-  const itemWeight = 64 * 1024;
-  const total = work.bytes + work.items * itemWeight;
-  return total === 0 ? 0 : Math.min(1, (work.bytesDone + work.itemsDone * itemWeight) / total);
+  const total = weightOf(work);
+  return total === 0
+    ? 0
+    : Math.min(1, weightOf({ bytes: work.bytesDone, items: work.itemsDone }) / total);
 }

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import type { Finding } from './findings.ts';
 import type { RunSummary } from './runs.ts';
 
 const MAX_TEXT = 8192;
-const MAX_LIST = 1000;
+export const MAX_LIST = 1000;
 const text = z.string().max(MAX_TEXT, `A value may have at most ${String(MAX_TEXT)} characters.`);
 const list = z
   .array(text)
@@ -36,5 +37,26 @@ export interface SetView extends Scope {
   source: string;
   staging: string;
   datastore: string | null;
+  /** As `name:bucket/prefix`, where it is reached through a saved connection. */
+  sourceVia: string | null;
+  stagingVia: string | null;
   lastRun: RunSummary | null;
+}
+
+/** What a set's container says of it. */
+export interface SetStatus {
+  extractedAt: string | null;
+  /** Why a top-up is not possible, so that staging has to be overwritten. */
+  changed: Finding | null;
+}
+
+/** One folder of a source. The totals are of all that lies below, and grow until it is `measured`. */
+export interface TreeLevel {
+  children: { name: string; path: string; isFolder: boolean; files: number; bytes: number }[];
+  truncated: boolean;
+  files: number;
+  bytes: number;
+  measured: boolean;
+  /** Why the measuring ended early. */
+  problem?: Finding;
 }

@@ -1,4 +1,6 @@
 import prettyBytes from 'pretty-bytes';
+import type { ConnectionInput, SecretsStatus } from './connections.ts';
+import type { Range } from './estimate.ts';
 import type { Phase, RunKind } from './runs.ts';
 
 export const formatBytes = (bytes: number): string => prettyBytes(bytes);
@@ -9,14 +11,32 @@ export function countOf(value: number, noun: string): string {
   return `${formatNumber(value)} ${noun}${value === 1 ? '' : 's'}`;
 }
 
+/** The unit that suits a duration, and its length in seconds. */
+export function unitFor(seconds: number): [name: string, seconds: number] {
+  if (seconds < 120) return ['second', 1];
+  if (seconds < 2 * 3600) return ['minute', 60];
+  return seconds < 96 * 3600 ? ['hour', 3600] : ['day', 86_400];
+}
+
+const roughly = (value: number): number =>
+  value < 10 ? Math.round(value * 10) / 10 : Math.round(value);
+
 /** As roughly as an estimate deserves. */
 export function formatDuration(seconds: number): string {
-  const minutes = Math.round(seconds / 60);
-  if (minutes === 0) return 'under a minute';
-  if (minutes < 120) return countOf(minutes, 'minute');
-  const hours = Math.round(minutes / 60);
-  return hours < 72 ? countOf(hours, 'hour') : countOf(Math.round(hours / 24), 'day');
+  const [unit, length] = unitFor(seconds);
+  return countOf(Math.max(1, Math.round(seconds / length)), unit);
 }
+
+/** "22 to 31 hours". */
+export function formatRange({ low, high }: Range): string {
+  const [unit, length] = unitFor(high);
+  const [from, to] = [roughly(low / length), roughly(high / length)];
+  return `${from === to ? '' : `${formatNumber(from)} to `}${countOf(to, unit)}`;
+}
+
+/** In whichever currency the prices were given. */
+export const formatMoney = (amount: number): string =>
+  amount.toLocaleString('en', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
 /** A file name may hold escape sequences, which a terminal would obey and a page would hide. */
 export function printable(text: string): string {
@@ -49,4 +69,24 @@ export const kindNames: Record<RunKind, string> = {
   undo: 'Undo',
   verify: 'Verification',
   prune: 'Pruning',
+  probe: 'Speed probe',
 };
+
+export const signInNames: Record<ConnectionInput['signIn'], string> = {
+  none: 'None needed',
+  keys: 'Access keys',
+  profile: 'AWS profile',
+  environment: "This machine's own",
+  sas: 'SAS',
+  'account-key': 'Account key',
+  entra: 'Entra sign-in',
+};
+
+export function protectionSentence({ protection, keyFile }: SecretsStatus): string {
+  const means = {
+    keychain: 'the system keychain',
+    passphrase: 'a passphrase',
+    'key-file': `the key file ${keyFile}`,
+  };
+  return `Secrets are encrypted, and protected by ${protection.map((each) => means[each]).join(' and by ')}.`;
+}

@@ -37,7 +37,7 @@ test("answers only to this launch's token, from its own host and origin", async 
   const page = await ask(url, `/${url.search}`);
   expect(page.status).toBe(200);
   expect(page.headers).toMatchObject({
-    'content-security-policy': expect.stringContaining("default-src 'self'"),
+    'content-security-policy': expect.stringContaining("default-src 'none'; script-src 'self';"),
     'referrer-policy': 'no-referrer',
   });
 });

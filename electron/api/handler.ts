@@ -12,11 +12,13 @@ import type { Procedures } from './procedures.ts';
 export type Handler = (request: Request) => Promise<Response>;
 
 const contentSecurityPolicy = {
-  defaultSrc: ["'self'"],
+  defaultSrc: ["'none'"],
+  scriptSrc: ["'self'"],
+  connectSrc: ["'self'"],
   // Mantine writes its theme into a style element.
   styleSrc: ["'self'", "'unsafe-inline'"],
   imgSrc: ["'self'", 'data:'],
-  objectSrc: ["'none'"],
+
   baseUri: ["'none'"],
   formAction: ["'none'"],
   frameAncestors: ["'none'"],
@@ -40,8 +42,8 @@ export function createHandler(procedures: Procedures, rendererFolder: string): H
         input.error.issues[0]?.path[0]?.toString(),
       );
     }
-    const procedure = procedures[name] as (input: unknown) => object | Promise<object>;
-    return context.json(await procedure(input.data));
+    const procedure = procedures[name] as (input: unknown) => Promise<object | undefined>;
+    return context.json((await procedure(input.data)) ?? {});
   });
 
   app.get('*', async (context) => {

@@ -1,25 +1,152 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import path from 'node:path';
+import manifest from '../../package.json' with { type: 'json' };
 import type { Input, Outputs, Procedure } from '../../shared/contract.ts';
+import { invalidInput } from '../../shared/findings.ts';
+import { prepareDemo } from '../engine/content/demo.ts';
 import type { Engine } from '../engine/engine.ts';
+import { redact } from '../engine/redact.ts';
+import { firstOfEachKind } from '../engine/runs/item-sample.ts';
 import type { Host } from '../engine/services.ts';
 
+/** One that has nothing to say is answered with an empty object. */
 export type Procedures = {
-  [Name in Procedure]: (input: Input<Name>) => Outputs[Name] | Promise<Outputs[Name]>;
+  [Name in Procedure]: (
+    input: Input<Name>,
+  ) => Outputs[Name] extends Record<string, never>
+    ? unknown
+    : Outputs[Name] | Promise<Outputs[Name]>;
 };
 
 const RUNS_SHOWN = 50;
+const ITEMS_SHOWN = 200;
 
 export function procedures(engine: Engine, host: Host): Procedures {
+  const { connections, secrets, settings, runs, work, drafts, logs } = engine;
+  /** The page may have these opened, and no other file. */
+  const written = new Set<string>();
+  const wrote = (file: string): { file: string } => {
+    written.add(file);
+    return { file };
+  };
+  const downloads = path.join(homedir(), 'Downloads');
+
   return {
-    'host.abilities': () => ({ pickFolder: host.pickFolder !== undefined }),
+    'host.abilities': () => ({
+      dialogs: host.pickFolder !== undefined,
+      version: manifest.version,
+      saveFolder: path.join(existsSync(downloads) ? downloads : homedir(), path.sep),
+    }),
     'host.pickFolder': async () => ({ folder: (await host.pickFolder?.()) ?? null }),
+    'host.pickFile': async ({ saveAs }) => ({ file: (await host.pickFile?.(saveAs)) ?? null }),
+    'host.openFile': ({ file }) => {
+      if (written.has(file)) return host.openFile?.(file);
+      throw invalidInput(
+        'Only a file that Crossdock has just saved can be opened.',
+        'Save it again.',
+      );
+    },
+
+    'connections.list': () => ({ connections: connections.list() }),
+    'connections.save': ({ connection, edited }) => connections.save(connection, edited),
+    'connections.test': ({ connection, edited, write }) =>
+      connections.test(connection, edited, write),
+    'connections.import': ({ text, name }) => connections.import(text, { name }),
+    'connections.delete': ({ name }) => connections.delete(name),
+    'connections.browse': ({ location }) => connections.browse(location),
+    'secrets.status': () => secrets.status(),
+    'secrets.unlock': ({ passphrase }) => {
+      secrets.unlock(passphrase);
+    },
+    'secrets.protect': ({ protection, passphrase }) => secrets.protect(protection, passphrase),
+    'settings.list': () => settings.list(),
+    'settings.set': ({ name, value }) => {
+      if (value.trim() === '') settings.unset(name);
+      else settings.set(name, value);
+    },
+
+    'sources.tree': (input) => engine.sourceTree.level(input),
+    'sets.validate': (input) => {
+      engine.validateSet(input);
+    },
+    'precopy.validate': (input) => {
+      engine.validatePrecopy(input);
+    },
     'sets.list': () => ({ sets: engine.listSets() }),
     'sets.create': (input) => engine.createSet(input),
-    'sets.extract': (input) => ({ run: engine.extract(input).id }),
-    'runs.list': ({ set }) => ({ runs: engine.runs.list(RUNS_SHOWN, engine.showSet(set).name) }),
-    'runs.show': ({ run }) => engine.runs.report(run),
-    'runs.stop': ({ run }) => {
-      engine.runs.requestStop(run);
-      return { run };
+    'sets.createSample': () => prepareDemo(engine),
+    'sets.edit': ({ name, ...changes }) => engine.editSet(name, changes),
+    'sets.attach': (input) => engine.attachSet(input),
+    'sets.delete': ({ name }) => engine.deleteSet(name),
+    'sets.status': ({ name }) => engine.setStatus(name),
+    'sets.lastTarget': ({ name }) => {
+      const last = runs
+        .list(RUNS_SHOWN, engine.showSet(name).name)
+        .find(({ kind, dryRun }) => kind === 'ingest' && !dryRun);
+      const request = last && work.requestOf(last.run);
+      return {
+        target:
+          request?.kind === 'ingest' && redact(request.target) === request.target
+            ? request.target
+            : null,
+      };
     },
+    'sets.checkTarget': (input) => {
+      engine.requireTarget(input);
+    },
+    'sets.prune': (input) => ({ run: engine.prune(input).id }),
+    'drafts.list': () => ({ drafts: drafts.list() }),
+    'drafts.find': ({ id }) => ({ draft: drafts.list().find((each) => each.id === id) ?? null }),
+    'drafts.save': (draft) => {
+      drafts.save(draft);
+    },
+    'drafts.delete': ({ id }) => {
+      drafts.remove(id);
+    },
+
+    'runs.list': ({ set }) => ({
+      runs: runs.list(RUNS_SHOWN, set === undefined ? undefined : engine.showSet(set).name),
+    }),
+    'runs.own': () => ({ runs: work.own() }),
+    'runs.interrupted': () => ({ runs: runs.interrupted() }),
+    'runs.show': ({ run }) => {
+      const report = runs.report(run);
+      return {
+        ...report,
+        history: runs.history(report.run),
+        repeatable: runs.sealedRequest(report.run) !== undefined,
+      };
+    },
+    'runs.items': async ({ run }) => {
+      const { groups, totals } = await firstOfEachKind(engine.readItems(run), ITEMS_SHOWN);
+      return { items: groups.flat(), totals };
+    },
+    'runs.start': (request) => ({ run: work.start(request).id }),
+    'runs.repeat': ({ run }) => {
+      const { id } = work.repeat(run);
+      drafts.replaceRun(run, id);
+      return { run: id };
+    },
+    'runs.steer': ({ run, ...controls }) => {
+      work.steer(run, controls);
+    },
+    'runs.stop': ({ run }) => {
+      runs.requestStop(run);
+    },
+    'runs.dismiss': ({ run }) => {
+      runs.dismiss(run);
+    },
+    'runs.writeReport': async ({ run, file }) => wrote(await engine.writeReport(run, file)),
+
+    estimate: (input) => engine.estimate(input),
+    'logs.page': ({ source, filter, start, count }) => logs.view(source).page(filter, start, count),
+    'logs.seek': async ({ source, filter, line, to }) => ({
+      found: await logs.view(source).seek(filter, line, to),
+    }),
+    'logs.findings': ({ source }) => logs.view(source).findings(),
+    'bundle.entries': async (masking) => ({ entries: (await engine.bundle(masking)).entries() }),
+    'bundle.preview': async (input) => (await engine.bundle(input)).preview(input.name),
+    'bundle.write': async (input) => wrote(await (await engine.bundle(input)).write(input.file)),
   };
 }

@@ -15,12 +15,13 @@ let engine: Engine;
 let handle: Handler;
 
 const main = relay(parentPort, {
-  open(): void {
+  async open(): Promise<void> {
     const abilities = (workerData as WorkerSetup).hostAbilities;
     const host: Host = Object.fromEntries(
       abilities.map((name) => [name, (...args: unknown[]) => main.call(name, ...args)]),
     );
-    engine = new Engine({ host });
+    engine = new Engine({ host, attended: true });
+    await engine.secrets.askKeychain();
     handle = createHandler(
       procedures(engine, host),
       fileURLToPath(new URL('../renderer', import.meta.url)),

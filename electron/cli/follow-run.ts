@@ -81,8 +81,8 @@ function showProgress(progress: Progress): () => void {
   };
 }
 
-function statusOf({ phase, work, traffic }: Progress): string {
+function statusOf({ phase, work, traffic, paused }: Progress): string {
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;
   const retries = traffic.retries > 0 ? `, ${formatNumber(traffic.retries)} retried` : '';
-  return `${phaseNames[phase]}: ${items}, ${formatBytes(work.bytesDone)}/${formatBytes(work.bytes)}${retries}`;
+  return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${items}, ${formatBytes(work.bytesDone)}/${formatBytes(work.bytes)}${retries}`;
 }

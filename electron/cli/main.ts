@@ -4,14 +4,19 @@ import { finding, type Finding } from '../../shared/findings.ts';
 import { emptyProgress } from '../../shared/runs.ts';
 import { redact } from '../engine/redact.ts';
 import { explain } from '../engine/runs/explain.ts';
+import { addConnectionCommands } from './commands/connections.ts';
 import { addDemoCommand } from './commands/demo.ts';
+import { addEstimateCommand } from './commands/estimate.ts';
 import { addIngestCommand } from './commands/ingest.ts';
-import { addNetworkCommands } from './commands/network.ts';
+
 import { addProofCommands } from './commands/proof.ts';
 import { addPruneCommand } from './commands/prune.ts';
 import { addRunCommands } from './commands/runs.ts';
+import { addSecretCommands } from './commands/secrets.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { addSetCommands } from './commands/sets.ts';
+import { addSettingCommands } from './commands/settings.ts';
+import { addSupportCommands } from './commands/support.ts';
 import { addTransferCommands } from './commands/transfer.ts';
 import { EXIT, findingLines, print, warn } from './output.ts';
 
@@ -21,6 +26,7 @@ A location is one of:
   s3://bucket/prefix?endpoint=URL&region=R&profile=P
   https://ACCOUNT.blob.core.windows.net/container/prefix?SAS
   azblob://container/prefix?account=NAME
+  CONNECTION:bucket/prefix, for a saved connection
 
 Exit status: 0 complete, 1 failed or stopped, 2 wrong usage, 3 incomplete.`;
 
@@ -41,7 +47,11 @@ addIngestCommand(program);
 addProofCommands(program);
 addPruneCommand(program);
 addRunCommands(program);
-addNetworkCommands(program);
+addEstimateCommand(program);
+addSupportCommands(program);
+addConnectionCommands(program);
+addSecretCommands(program);
+addSettingCommands(program);
 
 /** A failure before any run began has the same JSON shape as a failed run. */
 async function fail(reason: Finding, alreadyShown: boolean): Promise<void> {

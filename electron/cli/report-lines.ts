@@ -73,6 +73,7 @@ function rowsOf(report: RunReport): Row[] {
   const { kind, check, ingestion, verification, pruning, dryRun } = report;
   switch (kind) {
     case 'connection-test':
+    case 'probe':
       return [];
     case 'precopy':
     case 'extract':

@@ -1,71 +1,126 @@
+import type { Estimate, Workload } from '../../shared/estimate.ts';
 import type { VerifiedItem } from '../../shared/results.ts';
-import type { LogLine, RunItem } from '../../shared/runs.ts';
-import type { SetInput, SetView } from '../../shared/sets.ts';
+import type { RunItem } from '../../shared/runs.ts';
+import type { SetInput, SetStatus, SetView } from '../../shared/sets.ts';
+import type { WorkloadInput } from '../../shared/workload.ts';
 import { systemClock, type Clock } from './clock.ts';
-import { startCheck } from './content/check/start.ts';
-import { startIngestion } from './content/ingestion/start.ts';
+import { ConnectionStore } from './connections/connection-store.ts';
+import { Connections } from './connections/connections.ts';
 import {
   attachSet,
   createSet,
   deleteSet,
   editSet,
+  validateSet,
   viewOf,
   type SavedSet,
 } from './content/manage-sets.ts';
+import { precopyStores } from './content/start-runs.ts';
 import { startPruning } from './content/pruning/start.ts';
-import { openSetStore } from './content/set-stores.ts';
-import { stagedNodes } from './content/staged-nodes.ts';
-import { startConnectionTest, startExtraction, startPrecopy } from './content/start-runs.ts';
-import { startVerification } from './content/verification/start.ts';
+import { obstacleToTopUp } from './content/set-changes.ts';
+import { definitionOf, openSetStore, optionalTarget } from './content/set-stores.ts';
+import { SourceTree } from './content/source-tree.ts';
+import { latestExtraction, stagedNodes } from './content/staged-nodes.ts';
+import { startConnectionTest } from './content/start-runs.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { estimateFor } from './estimates/past-runs.ts';
+import { Logs } from './logs/logs.ts';
 import { reportFileOf } from './runs/reports/report-file.ts';
 import { itemFileOf } from './runs/run-items.ts';
-import { logFileOf, readJsonLines } from './runs/run-log.ts';
+import { readJsonLines } from './runs/run-log.ts';
 import { RunStore } from './runs/run-store.ts';
 import type { RunHandle } from './runs/run.ts';
-import { inSession, type Host, type Services } from './services.ts';
+import { inSession, INTERACTIVE, type Host, type Services } from './services.ts';
 import type { ContentNode } from './staging/node.ts';
 import { defaultHome, openState } from './state/database.ts';
+import { DraftStore } from './state/draft-store.ts';
+import { SecretKey } from './state/secret-key.ts';
 import { SetStore } from './state/set-store.ts';
 import { Settings } from './state/settings.ts';
-import { keyFileVault } from './state/vault.ts';
+import { vaultWith } from './state/vault.ts';
+import type { Location } from './stores/location.ts';
 import { parseLocation } from './stores/parse-location.ts';
+import type { Bundle } from './support/bundle.ts';
+import type { Masking } from './support/masker.ts';
 
 type InputOf<Operation extends (services: Services, input: never) => unknown> =
   Parameters<Operation>[1];
+
+interface Setup {
+  home?: string;
+  host?: Host;
+  clock?: Clock;
+  /** Whether an app is open in which a new credential can be asked for. */
+  attended?: boolean;
+}
+
+const never = new AbortController().signal;
 
 /**
  * All that the command line and the app can ask for. Bad input fails with a `Problem` before any
  * run starts; whatever goes wrong after that is in the run's report.
  */
 export class Engine {
+  readonly home: string;
+  readonly settings: Settings;
+  readonly secrets: Omit<SecretKey, 'get'>;
+  readonly connections: Connections;
+  readonly work: Dispatcher;
+  readonly runs: Pick<
+    RunStore,
+    | 'list'
+    | 'report'
+    | 'history'
+    | 'findings'
+    | 'copies'
+    | 'requestStop'
+    | 'interrupted'
+    | 'dismiss'
+    | 'sealedRequest'
+  >;
+  readonly logs: Logs;
+  readonly drafts: DraftStore;
+  readonly sourceTree: SourceTree;
   readonly #services: Services;
-  readonly #active = new Set<RunHandle>();
 
   constructor({
     home = defaultHome(),
     host = {},
     clock = systemClock,
-  }: { home?: string; host?: Host; clock?: Clock } = {}) {
+    attended = false,
+  }: Setup = {}) {
     const state = openState(home);
-    const vault = keyFileVault(home);
+    const secretKey = new SecretKey(home, host);
+    const vault = vaultWith(secretKey);
+    const connections = new ConnectionStore(state, vault);
+    const locate = (typed: string): Location => parseLocation(typed, connections.parser);
     const stores = {
       settings: new Settings(state, vault),
-      sets: new SetStore(state, vault),
+      sets: new SetStore(state, vault, locate),
       runs: new RunStore(state),
     };
-    this.#services = { home, host, clock, state, ...stores };
-  }
-
-  get home(): string {
-    return this.#services.home;
-  }
-
-  get settings(): Settings {
-    return this.#services.settings;
-  }
-
-  get runs(): Pick<RunStore, 'list' | 'report' | 'findings' | 'copies' | 'requestStop'> {
-    return this.#services.runs;
+    const services = {
+      home,
+      host,
+      clock,
+      attended,
+      state,
+      secretKey,
+      vault,
+      connections,
+      locate,
+      ...stores,
+    };
+    this.#services = services;
+    this.home = home;
+    this.settings = stores.settings;
+    this.secrets = secretKey;
+    this.connections = new Connections(services);
+    this.work = new Dispatcher(services);
+    this.runs = stores.runs;
+    this.logs = new Logs(services);
+    this.drafts = new DraftStore(state);
+    this.sourceTree = new SourceTree(services);
   }
 
   listSets(): SetView[] {
@@ -74,6 +129,30 @@ export class Engine {
 
   showSet(name: string): SetView {
     return viewOf(this.#services, this.#services.sets.get(name));
+  }
+
+  /** Asks the set's container what an extraction would now be. */
+  setStatus(name: string): Promise<SetStatus> {
+    const services = this.#services;
+    const set = services.sets.get(name);
+    return inSession(services, INTERACTIVE, async (session) => {
+      const manifest = (
+        await latestExtraction(await openSetStore(services, session, set, 'staging'), set.id, never)
+      )?.manifest;
+      const now = { set: definitionOf(set), bound: set.boundTo === set.staging.label };
+      return {
+        extractedAt: manifest?.createdAt ?? null,
+        changed: (manifest && obstacleToTopUp(manifest.set, now)) ?? null,
+      };
+    });
+  }
+
+  validatePrecopy(input: InputOf<typeof precopyStores>): void {
+    precopyStores(this.#services, input);
+  }
+
+  validateSet(input: InputOf<typeof validateSet>): void {
+    validateSet(this.#services, input);
   }
 
   createSet(input: SetInput): Promise<SavedSet> {
@@ -92,32 +171,25 @@ export class Engine {
     return deleteSet(this.#services, name);
   }
 
-  precopy(input: InputOf<typeof startPrecopy>): RunHandle {
-    return this.#track(startPrecopy(this.#services, input));
-  }
-
-  extract(input: InputOf<typeof startExtraction>): RunHandle {
-    return this.#track(startExtraction(this.#services, input));
-  }
-
-  check(input: InputOf<typeof startCheck>): RunHandle {
-    return this.#track(startCheck(this.#services, input));
-  }
-
-  ingest(input: InputOf<typeof startIngestion>): RunHandle {
-    return this.#track(startIngestion(this.#services, input));
-  }
-
-  verify(input: InputOf<typeof startVerification>): RunHandle {
-    return this.#track(startVerification(this.#services, input));
+  /** Refuses a target or mapping that no run would take. It touches no store. */
+  requireTarget(input: { name: string; target: string; map?: string[] }): void {
+    optionalTarget(this.#services, this.#services.sets.get(input.name), input);
   }
 
   prune(input: InputOf<typeof startPruning>): RunHandle {
-    return this.#track(startPruning(this.#services, input));
+    return this.work.track(startPruning(this.#services, input));
   }
 
   testConnection(input: InputOf<typeof startConnectionTest>): RunHandle {
-    return this.#track(startConnectionTest(this.#services, input));
+    return this.work.track(startConnectionTest(this.#services, input));
+  }
+
+  estimate(input: WorkloadInput): Estimate & { workload: Workload } {
+    return estimateFor(this.#services, input);
+  }
+
+  async bundle(masking: Masking): Promise<Bundle> {
+    return new (await import('./support/bundle.ts')).Bundle(this.#services, masking);
   }
 
   /** Hands over a set's staged nodes a chunk at a time, in order of path. */
@@ -126,25 +198,20 @@ export class Engine {
     const set = services.sets.get(name);
     return inSession(services, {}, async (session) => {
       const staging = await openSetStore(services, session, set, 'staging');
-      for await (const nodes of stagedNodes(staging, set.id, new AbortController().signal))
-        await take(nodes);
+      for await (const nodes of stagedNodes(staging, set.id, never)) await take(nodes);
     });
-  }
-
-  readLog(run: string): AsyncIterable<LogLine> {
-    return readJsonLines(logFileOf(this.home, this.runs.report(run).run));
   }
 
   /** What a run did with each item, or would do. Only ingestions, verifications and prunings say. */
   readItems(run: string): AsyncIterable<RunItem> {
-    return readJsonLines(itemFileOf(this.home, this.runs.report(run).run));
+    return readJsonLines(itemFileOf(this.home, this.#services.runs.summary(run).run));
   }
 
   /** Refuses, before any work, a name that a set's report could not be written to. */
   requireReportFile(file: string, of: { name: string; target?: string }): void {
-    const { sets } = this.#services;
+    const { sets, locate } = this.#services;
     const { source, staging } = sets.get(of.name);
-    const target = of.target === undefined ? [] : [parseLocation(of.target)];
+    const target = of.target === undefined ? [] : [locate(of.target)];
     reportFileOf(file, [sets.unseal(source), sets.unseal(staging), ...target]);
   }
 
@@ -161,15 +228,8 @@ export class Engine {
 
   /** Stops the runs that this engine started, and waits until they have saved their state. */
   async close(): Promise<void> {
-    for (const run of this.#active) run.stop();
-    await Promise.allSettled([...this.#active].map((run) => run.finished));
+    this.sourceTree.close();
+    await this.work.stopAll();
     this.#services.state.close();
-  }
-
-  #track(run: RunHandle): RunHandle {
-    this.#active.add(run);
-    const forget = (): boolean => this.#active.delete(run);
-    run.finished.then(forget, forget);
-    return run;
   }
 }

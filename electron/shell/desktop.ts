@@ -1,25 +1,31 @@
 import type * as Electron from 'electron';
 import { startEngineThread, type EngineThread } from '../api/engine-thread.ts';
 import { explain } from '../engine/runs/explain.ts';
-import type { Host } from '../engine/services.ts';
+import { watchActivity, type Ask } from './activity.ts';
+import { desktopHost } from './desktop-host.ts';
+import { menuTemplate } from './menu.ts';
 
 export type Runtime = Pick<
   typeof Electron,
-  'app' | 'BrowserWindow' | 'dialog' | 'protocol' | 'session'
+  | 'app'
+  | 'BrowserWindow'
+  | 'dialog'
+  | 'Menu'
+  | 'Notification'
+  | 'powerSaveBlocker'
+  | 'protocol'
+  | 'safeStorage'
+  | 'session'
+  | 'shell'
 >;
 
 const SCHEME = 'crossdock';
 const HOST = 'app';
+const PAGE = `${SCHEME}://${HOST}/`;
 
 function isOwnPage(address: string): boolean {
   const { protocol, host } = new URL(address);
   return protocol === `${SCHEME}:` && host === HOST;
-}
-
-/** Takes the first choice of a PAC answer such as "PROXY a:8080; DIRECT". */
-export function proxyFromPac(answer: string): string | undefined {
-  const [, type, address] = /^\s*(PROXY|HTTPS)\s+([^;\s]+)/.exec(answer) ?? [];
-  return address && `${type === 'HTTPS' ? 'https' : 'http'}://${address}`;
 }
 
 /**
@@ -27,7 +33,7 @@ export function proxyFromPac(answer: string): string | undefined {
  * opens no port. It must be called before Electron is ready, and must not be awaited by the entry module.
  */
 export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<void> {
-  const { app, dialog, protocol, session } = runtime;
+  const { app, dialog, Menu, protocol, session } = runtime;
   if (!app.requestSingleInstanceLock()) {
     app.quit();
     return;
@@ -35,21 +41,15 @@ export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<voi
   protocol.registerSchemesAsPrivileged([
     { scheme: SCHEME, privileges: { standard: true, secure: true, supportFetchAPI: true } },
   ]);
+  app.enableSandbox();
+  // Windows shows notifications only for the id that the installer gave the shortcut.
+  if (process.platform === 'win32') app.setAppUserModelId('app.crossdock.desktop');
   await app.whenReady();
 
   const window = createWindow(runtime);
-  const host: Host = {
-    async pickFolder() {
-      const { filePaths } = await dialog.showOpenDialog(window, {
-        properties: ['openDirectory', 'createDirectory'],
-      });
-      return filePaths[0] ?? null;
-    },
-    systemProxy: async (origin) => proxyFromPac(await session.defaultSession.resolveProxy(origin)),
-  };
   let engine: EngineThread;
   try {
-    engine = await startEngineThread(workerFile, host);
+    engine = await startEngineThread(workerFile, desktopHost(runtime, window));
   } catch (error) {
     const { message, remedy } = explain(error);
     dialog.showErrorBox('Crossdock cannot start', `${message}\n\n${remedy}`);
@@ -63,10 +63,26 @@ export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<voi
   session.defaultSession.setPermissionRequestHandler((_contents, _permission, grant) => {
     grant(false);
   });
-  app.on('second-instance', () => {
+  const bringForward = (): void => {
     if (window.isMinimized()) window.restore();
     window.focus();
-  });
+  };
+  const goTo = (page: string): void => {
+    bringForward();
+    // A change of the hash alone keeps the page, and Electron reports that load as aborted.
+    window.loadURL(`${PAGE}#${page}`).catch(() => undefined);
+  };
+  const ask: Ask = async (name, input) => {
+    const response = await engine.fetch(
+      new Request(`${PAGE}api/${name}`, { method: 'POST', body: JSON.stringify(input) }),
+    );
+    if (!response.ok) throw new Error(`The engine could not answer ${name}.`);
+    return (await response.json()) as never;
+  };
+  Menu.setApplicationMenu(Menu.buildFromTemplate(menuTemplate(goTo)));
+  window.once('closed', watchActivity(runtime, window, { ask, goTo }));
+  askBeforeClosing(runtime, window, ask);
+  app.on('second-instance', bringForward);
   app.on('window-all-closed', () => {
     app.quit();
   });
@@ -76,8 +92,34 @@ export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<voi
       app.exit(0);
     });
   });
-  await window.loadURL(`${SCHEME}://${HOST}/`);
+  await window.loadURL(PAGE);
   window.show();
+}
+
+/** Quitting closes the window first, so this guards every way out but the system's own shutdown. */
+function askBeforeClosing({ dialog }: Runtime, window: Electron.BrowserWindow, ask: Ask): void {
+  let asking = false;
+  async function confirm(): Promise<void> {
+    const { runs } = await ask('runs.own', {}).catch(() => ({ runs: [] }));
+    if (runs.length > 0) {
+      const { response } = await dialog.showMessageBox(window, {
+        type: 'question',
+        message: 'Stop the work and quit?',
+        detail: `${runs.map(({ title }) => title).join('\n')}\n\nFinished work is kept, and you can resume when you open Crossdock again.`,
+        buttons: ['Keep running', 'Stop and quit'],
+        defaultId: 0,
+        cancelId: 0,
+      });
+      if (response === 0) return;
+    }
+    window.destroy();
+  }
+  window.on('close', (event) => {
+    event.preventDefault();
+    if (asking) return;
+    asking = true;
+    void confirm().finally(() => (asking = false));
+  });
 }
 
 function createWindow({ BrowserWindow }: Runtime): Electron.BrowserWindow {
@@ -85,8 +127,8 @@ function createWindow({ BrowserWindow }: Runtime): Electron.BrowserWindow {
     title: 'Crossdock',
     width: 1100,
     height: 760,
-    minWidth: 800,
-    minHeight: 560,
+    minWidth: 900,
+    minHeight: 600,
     show: false,
     webPreferences: { sandbox: true, contextIsolation: true, nodeIntegration: false },
   });

@@ -1,8 +1,33 @@
-import { app, BrowserWindow, dialog, protocol, session } from 'electron';
+import {
+  app,
+  BrowserWindow,
+  dialog,
+  Menu,
+  Notification,
+  powerSaveBlocker,
+  protocol,
+  safeStorage,
+  session,
+  shell,
+} from 'electron';
 import { runDesktop } from './desktop.ts';
+
+// The engine's thread cannot load modules from inside an archive, so a packaged app has it unpacked.
+const worker = new URL('worker.js', import.meta.url.replace('/app.asar/', '/app.asar.unpacked/'));
 
 // Not awaited: Electron becomes ready only once this module has finished loading.
 void runDesktop(
-  { app, BrowserWindow, dialog, protocol, session },
-  new URL('worker.js', import.meta.url),
+  {
+    app,
+    BrowserWindow,
+    dialog,
+    Menu,
+    Notification,
+    powerSaveBlocker,
+    protocol,
+    safeStorage,
+    session,
+    shell,
+  },
+  worker,
 );

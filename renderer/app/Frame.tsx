@@ -1,25 +1,48 @@
-import { AppShell, Container, Group, Text } from '@mantine/core';
-import { Outlet } from '@tanstack/react-router';
+import { AppShell, Group, Stack, Text } from '@mantine/core';
+import { Link, Outlet } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import icon from '../../resources/icon.svg';
-import { TextLink } from '../common/TextLink.tsx';
+import { RenewalNotice } from '../connections/RenewalNotice.tsx';
+import { LockedNotice } from '../settings/LockedNotice.tsx';
+
+const PAGES = [
+  ['/', 'Dashboard'],
+  ['/connections', 'Connections'],
+  ['/calculator', 'Time calculator'],
+  ['/logs', 'Logs'],
+  ['/support', 'Support'],
+  ['/settings', 'Settings'],
+] as const;
 
 export function Frame(): ReactNode {
   return (
     <AppShell header={{ height: 52 }} padding="lg">
-      <AppShell.Header>
-        <Group h="100%" px="lg" gap="sm">
+      <AppShell.Header bg="var(--tint)">
+        <Group h="100%" px="lg" gap="xs" wrap="nowrap">
           <img src={icon} alt="" width={28} height={28} />
-          <Text fw={700} mr="lg">
+          <Text size="md" fw={700} mr="lg" miw="max-content">
             Crossdock
           </Text>
-          <TextLink to="/">Migration sets</TextLink>
+          <Group component="nav" aria-label="Main" gap={4} wrap="nowrap" flex={1}>
+            {PAGES.map(([to, name]) => (
+              <Link
+                key={to}
+                to={to}
+                className="item mantine-focus-auto"
+                style={to === '/support' ? { marginLeft: 'auto' } : undefined}
+              >
+                {name}
+              </Link>
+            ))}
+          </Group>
         </Group>
       </AppShell.Header>
-      <AppShell.Main>
-        <Container size="md" px={0}>
+      <AppShell.Main display="flex">
+        <Stack w="100%" maw={1280} mx="auto">
+          <LockedNotice />
+          <RenewalNotice />
           <Outlet />
-        </Container>
+        </Stack>
       </AppShell.Main>
     </AppShell>
   );

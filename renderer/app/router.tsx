@@ -1,31 +1,66 @@
-import { Text } from '@mantine/core';
 import {
   createHashHistory,
   createRootRoute,
   createRoute,
   createRouter,
+  redirect,
 } from '@tanstack/react-router';
+import * as z from 'zod';
+import { CalculatorPage } from '../calculator/CalculatorPage.tsx';
+import { Page } from '../common/Page.tsx';
+import { ConnectionsPage } from '../connections/ConnectionsPage.tsx';
+import { DashboardPage } from '../dashboard/DashboardPage.tsx';
+import { LogsPage } from '../logs/LogsPage.tsx';
 import { RunPage } from '../runs/RunPage.tsx';
-import { NewSetPage } from '../sets/NewSetPage.tsx';
-import { SetListPage } from '../sets/SetListPage.tsx';
 import { SetPage } from '../sets/SetPage.tsx';
+import { SettingsPage } from '../settings/SettingsPage.tsx';
+import { SupportPage } from '../support/SupportPage.tsx';
+import { WizardPage } from '../wizards/WizardPage.tsx';
 import { Frame } from './Frame.tsx';
 
 const root = createRootRoute({
   component: Frame,
-  notFoundComponent: () => <Text>There is no such page.</Text>,
+  notFoundComponent: () => <Page title="There is no such page" />,
 });
 const getParentRoute = (): typeof root => root;
+const optional = z.coerce.string().optional();
 
-const setList = createRoute({ getParentRoute, path: '/', component: SetListPage });
-const newSet = createRoute({ getParentRoute, path: '/new-set', component: NewSetPage });
-const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage });
-const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
+const routeTree = root.addChildren([
+  createRoute({ getParentRoute, path: '/', component: DashboardPage }),
+  createRoute({ getParentRoute, path: '/sets/$id', component: SetPage }),
+  createRoute({ getParentRoute, path: '/runs/$run', component: RunPage }),
+  createRoute({ getParentRoute, path: '/connections', component: ConnectionsPage }),
+  createRoute({ getParentRoute, path: '/calculator', component: CalculatorPage }),
+  createRoute({ getParentRoute, path: '/support', component: SupportPage }),
+  createRoute({
+    getParentRoute,
+    path: '/settings',
+    validateSearch: z.object({ focus: optional }),
+    component: SettingsPage,
+  }),
+  createRoute({
+    getParentRoute,
+    path: '/logs',
+    validateSearch: z.object({ run: optional, file: optional }),
+    component: LogsPage,
+  }),
+  createRoute({ getParentRoute, path: '/wizards/$wizard/$id', component: WizardPage }),
+  createRoute({
+    getParentRoute,
+    path: '/start/$wizard',
+    beforeLoad: ({ params: { wizard } }): unknown =>
+      redirect({ href: `/wizards/${wizard}/${crypto.randomUUID()}`, replace: true }),
+  }),
+]);
 
 export const router = createRouter({
-  routeTree: root.addChildren([setList, newSet, set, run]),
+  routeTree,
   // The address's own path and query stay as they are, so a reload keeps the token.
   history: createHashHistory(),
+  defaultRemountDeps: ({ params }) => params,
+  defaultErrorComponent: ({ error }) => (
+    <Page title="This page cannot be shown" intro={`${String(error)} Your runs go on.`} />
+  ),
 });
 
 declare module '@tanstack/react-router' {

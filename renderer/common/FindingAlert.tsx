@@ -1,22 +1,31 @@
-import { Alert, Code, Text } from '@mantine/core';
+import { Code } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Finding } from '../../shared/findings.ts';
+import { printable } from '../../shared/wording.ts';
+import { Notice } from './Notice.tsx';
+import { inAppTerms } from './option-names.ts';
 
-const looks = {
-  error: { color: 'red', role: 'alert' },
-  warning: { color: 'yellow', role: 'status' },
-  info: { color: 'blue', role: 'status' },
-};
+interface Props {
+  finding: Finding;
+  /** Scrolls to it, for an answer to something that the admin has just done. */
+  reveal?: boolean;
+  action?: ReactNode;
+  children?: ReactNode;
+}
 
-export function FindingAlert({ finding }: { finding: Finding }): ReactNode {
+const scrollTo = (element: HTMLElement | null): void =>
+  void element?.scrollIntoView({ block: 'nearest' });
+
+export function FindingAlert({ finding, reveal, action, children }: Props): ReactNode {
   return (
-    <Alert {...looks[finding.severity]} style={{ overflowWrap: 'anywhere' }}>
-      <Text size="sm" fw={600}>
-        {finding.message}
-      </Text>
-      <Text size="sm">
-        {finding.remedy} <Code>{finding.code}</Code>
-      </Text>
-    </Alert>
+    <Notice
+      tone={finding.severity}
+      title={printable(finding.message)}
+      action={action}
+      ref={reveal ? scrollTo : undefined}
+    >
+      {inAppTerms(finding.remedy)} <Code style={{ whiteSpace: 'nowrap' }}>{finding.code}</Code>
+      {children}
+    </Notice>
   );
 }

@@ -1,4 +1,4 @@
-import { Center, Loader } from '@mantine/core';
+import { Button, Center, Loader } from '@mantine/core';
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { FindingAlert } from './FindingAlert.tsx';
@@ -10,11 +10,18 @@ interface Props<Data> {
 
 /** Shows a query's data, or its loading or failed state. */
 export function Loaded<Data>({ query, children }: Props<Data>): ReactNode {
-  if (query.isError) return <FindingAlert finding={query.error.finding} />;
   if (query.isSuccess) return children(query.data);
+  if (query.isError) {
+    const retry = (
+      <Button size="compact-sm" variant="default" onClick={() => void query.refetch()}>
+        Try again
+      </Button>
+    );
+    return <FindingAlert finding={query.error.finding} action={retry} />;
+  }
   return (
-    <Center p="xl">
-      <Loader role="status" aria-label="Loading" />
+    <Center p="md">
+      <Loader size="sm" role="status" aria-label="Loading" />
     </Center>
   );
 }

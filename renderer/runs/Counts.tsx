@@ -2,25 +2,27 @@ import { Paper, SimpleGrid, Text, Title } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { formatNumber } from '../../shared/wording.ts';
 
-export function Counts({
-  title,
-  values,
-}: {
-  title: string;
-  values: Record<string, number>;
-}): ReactNode {
+const TROUBLE = /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit)$/;
+
+export function Counts(props: { title: string; values: Record<string, number> }): ReactNode {
   return (
-    <Paper component="section" aria-label={title} withBorder p="md">
-      <Title order={2} size="h5" mb="xs">
-        {title}
+    <Paper component="section" aria-label={props.title} px="sm" py="xs">
+      <Title order={2} size="h6">
+        {props.title}
       </Title>
-      <SimpleGrid component="dl" cols={6} m={0}>
-        {Object.entries(values).map(([name, value]) => (
+      <SimpleGrid component="dl" cols={6} m={0} spacing="xs">
+        {Object.entries(props.values).map(([name, value]) => (
           <div key={name}>
-            <Text component="dt" size="sm" c="dimmed" tt="capitalize">
+            <Text component="dt" size="xs" c="dimmed" tt="capitalize">
               {name}
             </Text>
-            <Text component="dd" size="xl" fw={600}>
+            <Text
+              component="dd"
+              size="lg"
+              lh="xs"
+              fw={600}
+              c={value > 0 && TROUBLE.test(name) ? 'var(--mantine-color-error)' : undefined}
+            >
               {formatNumber(value)}
             </Text>
           </div>

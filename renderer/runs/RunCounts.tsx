@@ -34,13 +34,18 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
   if (kind !== 'precopy' && kind !== 'extract' && !ingestion) return null;
   return (
     <>
-      <Counts
-        title={`Blobs (${formatBytes(bytes)} ${dryRun ? 'to copy' : 'copied'})`}
-        values={blobs}
-      />
+      {!(ingestion && dryRun) && (
+        <Counts
+          title={`Blobs (${formatBytes(bytes)} ${dryRun ? 'to copy' : 'copied'})`}
+          values={dryRun ? { 'to copy': blobs.copied, 'already there': blobs.skipped } : blobs}
+        />
+      )}
       {phase === 'done' && kind === 'extract' && <Counts title="Nodes" values={report.nodes} />}
       {ingestion && (
-        <Counts title="Items" values={{ ...report.nodes, conflicts: ingestion.conflicts }} />
+        <Counts
+          title={dryRun ? `Items (${formatBytes(bytes)} to copy)` : 'Items'}
+          values={{ ...report.nodes, conflicts: ingestion.conflicts }}
+        />
       )}
     </>
   );

@@ -1,58 +1,46 @@
-import { Table, Text } from '@mantine/core';
-import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { formatBytes, formatNumber, kindNames } from '../../shared/wording.ts';
-import { call, POLL } from '../app/api.ts';
-import { Loaded } from '../common/Loaded.tsx';
+import type { RunSummary } from '../../shared/runs.ts';
+import { formatBytes, kindNames } from '../../shared/wording.ts';
+import { Empty } from '../common/Empty.tsx';
+import { Grid } from '../common/Grid.tsx';
 import { TextLink } from '../common/TextLink.tsx';
+import { formatTime } from '../common/time.ts';
 import { StatusBadge } from './StatusBadge.tsx';
 
-export function RunHistory({ set }: { set: string }): ReactNode {
-  const query = useQuery({
-    queryKey: ['runs', set],
-    queryFn: () => call('runs.list', { set }),
-    refetchInterval: POLL.list,
-  });
+export function RunHistory({
+  runs,
+  withSet,
+}: {
+  runs: RunSummary[];
+  withSet?: boolean;
+}): ReactNode {
+  if (runs.length === 0)
+    return <Empty title="No runs yet">Those of the command line appear here too.</Empty>;
   return (
-    <Loaded query={query}>
-      {({ runs }) =>
-        runs.length === 0 ? (
-          <Text c="dimmed">This set has not been extracted on this machine yet.</Text>
-        ) : (
-          <Table>
-            <Table.Thead>
-              <Table.Tr>
-                <Table.Th>Started</Table.Th>
-                <Table.Th>Work</Table.Th>
-                <Table.Th>Status</Table.Th>
-                <Table.Th ta="right">Blobs copied</Table.Th>
-                <Table.Th ta="right">Size</Table.Th>
-              </Table.Tr>
-            </Table.Thead>
-            <Table.Tbody>
-              {runs.map(({ run, kind, dryRun, startedAt, status, blobs }) => (
-                <Table.Tr key={run}>
-                  <Table.Td>
-                    <TextLink to="/runs/$run" params={{ run }}>
-                      {new Date(startedAt).toLocaleString()}
-                    </TextLink>
-                  </Table.Td>
-                  <Table.Td>
-                    {kindNames[kind]}
-                    {dryRun && ' (dry run)'}
-                  </Table.Td>
-                  <Table.Td>
-                    {' '}
-                    <StatusBadge status={status} />
-                  </Table.Td>
-                  <Table.Td ta="right">{formatNumber(blobs.copied)}</Table.Td>
-                  <Table.Td ta="right">{formatBytes(blobs.bytes)}</Table.Td>
-                </Table.Tr>
-              ))}
-            </Table.Tbody>
-          </Table>
-        )
-      }
-    </Loaded>
+    <Grid
+      label="Runs"
+      rows={runs}
+      keyOf={({ run }) => run}
+      columns={[
+        {
+          name: 'Work',
+          cell: ({ run, kind, dryRun, set, title }) => (
+            <TextLink to="/runs/$run" params={{ run }} lineClamp={1} title={title}>
+              {set === null ? title : `${kindNames[kind]}${withSet ? ` of ${set}` : ''}`}
+              {dryRun && ' (preview)'}
+            </TextLink>
+          ),
+        },
+        { name: 'Started', width: 200, cell: ({ startedAt }) => formatTime(startedAt) },
+        {
+          name: 'Copied',
+          width: 100,
+          right: true,
+          cell: ({ blobs, dryRun }) =>
+            dryRun || blobs.bytes === 0 ? '' : formatBytes(blobs.bytes),
+        },
+        { name: 'Status', width: 130, right: true, cell: (each) => <StatusBadge summary={each} /> },
+      ]}
+    />
   );
 }

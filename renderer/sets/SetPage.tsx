@@ -1,66 +1,96 @@
-import { Group, Stack, Table, Text, Title } from '@mantine/core';
-import { useParams, useRouterState } from '@tanstack/react-router';
+import { Button, Group } from '@mantine/core';
+import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { Finding } from '../../shared/findings.ts';
+import type { Draft } from '../../shared/drafts.ts';
 import type { SetView } from '../../shared/sets.ts';
-import { FindingAlert } from '../common/FindingAlert.tsx';
+import { call } from '../app/api.ts';
+import { useAnswer, useLive } from '../app/queries.ts';
+import { Confirmation } from '../common/Confirmation.tsx';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { Facts } from '../common/Facts.tsx';
 import { Loaded } from '../common/Loaded.tsx';
+import { Page } from '../common/Page.tsx';
+import { Section } from '../common/Section.tsx';
 import { RunHistory } from '../runs/RunHistory.tsx';
-import { ExtractButton } from './ExtractButton.tsx';
-import { useSets } from './useSets.ts';
-
-declare module '@tanstack/react-router' {
-  interface HistoryState {
-    /** What saving the set had to say. */
-    findings?: Finding[];
-  }
-}
+import { draftOfSet, useOpenWizard } from '../wizards/open-wizard.ts';
+import { ExtractForm, PruneForm, UndoForm } from './SetForms.tsx';
 
 export function SetPage(): ReactNode {
   const { id } = useParams({ from: '/sets/$id' });
+  const query = useLive('sets.list', {});
+  const set = query.data?.sets.find((each) => each.id === id);
+  if (set && !query.isError) return <SetDetails set={set} />;
   return (
-    <Loaded query={useSets()}>
-      {({ sets }) => {
-        const set = sets.find((each) => each.id === id);
-        return set ? <SetDetails set={set} /> : <Text>This set has been deleted.</Text>;
-      }}
-    </Loaded>
+    <Page title="Migration set">
+      <Loaded query={query}>{() => !query.isFetching && 'This set has been deleted.'}</Loaded>
+    </Page>
   );
 }
 
 function SetDetails({ set }: { set: SetView }): ReactNode {
-  const findings = useRouterState({ select: ({ location }) => location.state.findings });
-  const facts = {
-    Source: set.source,
-    'Staging container': set.staging,
-    Paths: set.paths.join('\n'),
-    Exclusions: set.exclude.join('\n') || 'None',
+  const { name } = set;
+  const navigate = useNavigate();
+  const last = useAnswer('sets.lastTarget', { name });
+  const target = last.data?.target ?? undefined;
+  const open = useOpenWizard((wizard: Draft['wizard']) =>
+    Promise.resolve({ ...draftOfSet(set, target), wizard }),
+  );
+  const wizardButton = (wizard: Draft['wizard'], label: string, variant: string): ReactNode => (
+    <Button variant={variant} disabled={last.isPending} onClick={() => open.mutate(wizard)}>
+      {label}
+    </Button>
+  );
+  const actions = (
+    <>
+      {wizardButton('migration', 'Edit and migrate', 'default')}
+      <DialogButton label="Extract…" title={`Extract ${name}`}>
+        {(close) => <ExtractForm name={name} onClose={close} />}
+      </DialogButton>
+      {wizardButton('top-up', 'Top up', 'filled')}
+    </>
+  );
+  const remove = async (): Promise<void> => {
+    await call('sets.delete', { name });
+    await navigate({ to: '/' });
   };
   return (
-    <Stack style={{ overflowWrap: 'anywhere' }}>
-      <Group justify="space-between" wrap="nowrap">
-        <Title order={1} size="h2">
-          {set.name}
-        </Title>
-        <ExtractButton set={set} variant="filled" />
+    <Page title={name} actions={actions}>
+      <Facts
+        facts={{
+          Source: set.sourceVia ?? set.source,
+          Paths: set.paths.join('\n'),
+          Exclusions: set.exclude.join('\n'),
+          'Staging container': set.stagingVia ?? set.staging,
+          'Last target': target,
+        }}
+      />
+      <Group gap="xs">
+        {target !== undefined && (
+          <DialogButton
+            label="Undo the last ingestion…"
+            title="Undo the last ingestion"
+            size="compact-sm"
+          >
+            {(close) => <UndoForm name={name} target={target} onClose={close} />}
+          </DialogButton>
+        )}
+        <DialogButton label="Prune staging…" title="Prune staging" size="compact-sm">
+          {(close) => <PruneForm name={name} onClose={close} />}
+        </DialogButton>
+        <DialogButton label="Delete set…" title={`Delete ${name}`} size="compact-sm">
+          {(close) => (
+            <Confirmation submit="Delete set" act={remove} onClose={close}>
+              This computer forgets the set. The source, the staging container and the target stay
+              as they are, and the set can be attached again from its container.
+            </Confirmation>
+          )}
+        </DialogButton>
       </Group>
-      {findings?.map((finding) => (
-        <FindingAlert key={finding.code} finding={finding} />
-      ))}
-      <Table variant="vertical" withTableBorder>
-        <Table.Tbody>
-          {Object.entries(facts).map(([name, value]) => (
-            <Table.Tr key={name}>
-              <Table.Th w={170}>{name}</Table.Th>
-              <Table.Td style={{ whiteSpace: 'pre-wrap' }}>{value}</Table.Td>
-            </Table.Tr>
-          ))}
-        </Table.Tbody>
-      </Table>
-      <Title order={2} size="h4" mt="sm">
-        Runs
-      </Title>
-      <RunHistory set={set.name} />
-    </Stack>
+      <Section title="History">
+        <Loaded query={useLive('runs.list', { set: name })}>
+          {({ runs }) => <RunHistory runs={runs} />}
+        </Loaded>
+      </Section>
+    </Page>
   );
 }

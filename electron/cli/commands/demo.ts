@@ -18,10 +18,10 @@ export function addDemoCommand(program: Command): void {
         const { name } = set;
         warn([`Generated sample content in ${set.source}`]);
         const steps = [
-          () => engine.check({ name, target }),
-          () => engine.extract({ name }),
-          () => engine.ingest({ name, target, maxDeletions: 0 }),
-          () => engine.verify({ name, target, deep: true }),
+          () => engine.work.start({ kind: 'check', name, target }),
+          () => engine.work.start({ kind: 'extract', name }),
+          () => engine.work.start({ kind: 'ingest', name, target, maxDeletions: 0 }),
+          () => engine.work.start({ kind: 'verify', name, target, deep: true }),
         ];
         const runs: RunReport[] = [];
         for (const start of steps) {

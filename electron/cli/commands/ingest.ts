@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { RunReport } from '../../../shared/runs.ts';
 import { countOf } from '../../../shared/wording.ts';
-import type { IngestionInput } from '../../engine/content/ingestion/start.ts';
+import { DELETION_CAP, type RequestFor } from '../../../shared/requests.ts';
 import { confirmed } from '../confirm.ts';
 import { showRun, watchRun } from '../follow-run.ts';
 import { itemSample } from '../item-sample.ts';
@@ -9,10 +9,8 @@ import { bandwidthOption, jsonOption, mapOption } from '../options.ts';
 import type { JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
-type Flags = Omit<IngestionInput, 'name' | 'undo'> &
+type Flags = Omit<RequestFor<'ingest'>, 'name' | 'undo'> &
   JsonOption & { undo?: boolean; undoEarlier?: boolean; yes?: boolean };
-
-const DELETION_CAP = 1000;
 
 /** A separator may stand only between thousands, as "1.5" could mean either. */
 function parseCount(typed: string): number {
@@ -56,11 +54,11 @@ export function addIngestCommand(program: Command): void {
     .action((name: string, flags: Flags) =>
       withEngine(async (engine) => {
         const undo = flags.undoEarlier ? 'earlier' : flags.undo ? 'last' : undefined;
-        const input: IngestionInput = { ...flags, name, undo };
+        const input: RequestFor<'ingest'> = { ...flags, name, undo };
         if ((flags.delete ?? flags.wipe) && !flags.yes && !flags.dryRun && !undo) {
           const consent = {
             subject: flags.wipe ? '--wipe' : '--delete',
-            preview: () => engine.ingest({ ...input, dryRun: true }),
+            preview: () => engine.work.start({ kind: 'ingest', ...input, dryRun: true }),
             question: (preview: RunReport) => questionAbout(preview, flags.maxDeletions),
           };
           const preview = await confirmed(engine, consent, flags);
@@ -68,7 +66,7 @@ export function addIngestCommand(program: Command): void {
           // The answer covers what was shown, and no more.
           input.maxDeletions = Math.min(flags.maxDeletions, preview.ingestion?.deletions ?? 0);
         }
-        const report = await watchRun(engine.ingest(input));
+        const report = await watchRun(engine.work.start({ kind: 'ingest', ...input }));
         await showRun(
           report,
           flags,

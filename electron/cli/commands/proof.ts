@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import type { VerificationInput } from '../../engine/content/verification/start.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
 import { explain } from '../../engine/runs/explain.ts';
 import { followRun, showRun, watchRun } from '../follow-run.ts';
 import { bandwidthOption, collect, jsonOption, mapOption } from '../options.ts';
 import { show, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
-type Flags = Omit<VerificationInput, 'name'> & JsonOption;
+type Flags = Omit<RequestFor<'verify'>, 'name'> & JsonOption;
 
 /** The commands that look before a migration, and prove it afterwards. */
 export function addProofCommands(program: Command): void {
@@ -21,7 +21,7 @@ export function addProofCommands(program: Command): void {
     .addOption(jsonOption())
     .action((name: string, flags: Flags) =>
       withEngine(async (engine) => {
-        await followRun(engine.check({ ...flags, name }), flags);
+        await followRun(engine.work.start({ kind: 'check', ...flags, name }), flags);
       }),
     );
 
@@ -41,7 +41,7 @@ export function addProofCommands(program: Command): void {
     .action((name: string, { report: files = [], ...flags }: Flags & { report?: string[] }) =>
       withEngine(async (engine) => {
         for (const file of files) engine.requireReportFile(file, { ...flags, name });
-        const report = await watchRun(engine.verify({ ...flags, name }));
+        const report = await watchRun(engine.work.start({ kind: 'verify', ...flags, name }));
         const reports: string[] = [];
         for (const file of files) {
           try {

@@ -1,16 +1,10 @@
 import type { Command } from 'commander';
-import type { LogLine } from '../../../shared/runs.ts';
 
 import { findingLines, show, table, type JsonOption } from '../output.ts';
 import { itemLine, reportLines } from '../report-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
 const RUNS_LISTED = 50;
-
-function logText({ time, level, msg, ...details }: LogLine): string {
-  const rest = Object.keys(details).length === 0 ? '' : ` ${JSON.stringify(details)}`;
-  return `${time} ${level.padEnd(5)} ${msg}${rest}`;
-}
 
 export function addRunCommands(program: Command): void {
   program
@@ -50,15 +44,5 @@ export function addRunCommands(program: Command): void {
             await show(options, report, reportLines(report));
           }
         }),
-    );
-
-  program
-    .command('logs <run>')
-    .description("print a run's log")
-    .option('--json', 'print one JSON object a line')
-    .action((run: string, options: JsonOption) =>
-      withEngine(async (engine) => {
-        for await (const line of engine.readLog(run)) await show(options, line, [logText(line)]);
-      }),
     );
 }

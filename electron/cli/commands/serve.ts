@@ -16,14 +16,14 @@ export function addServeCommand(program: Command, workerFile: URL): void {
     .action(async (options: { port: number; open: boolean }) => {
       const { startEngineThread } = await import('../../api/engine-thread.ts');
       const { listenOnLoopback } = await import('../loopback.ts');
-      const thread = await startEngineThread(workerFile, {});
+      const thread = await startEngineThread(workerFile, { openFile: openInSystem });
       try {
         const server = await listenOnLoopback(thread.fetch, options.port);
         const stopped = new Promise((resolve) =>
           process.on('SIGINT', resolve).on('SIGTERM', resolve),
         );
         await print([`Crossdock is at ${server.url}`, 'Press Ctrl-C to stop.']);
-        if (options.open) await openBrowser(server.url);
+        if (options.open) await openInSystem(server.url);
         await stopped;
         server.close();
       } finally {
@@ -32,9 +32,9 @@ export function addServeCommand(program: Command, workerFile: URL): void {
     });
 }
 
-/** The address has been printed, so a machine with no browser needs no error. */
-async function openBrowser(url: string): Promise<void> {
+/** The address has been shown, so a machine with no browser needs no error. */
+async function openInSystem(address: string): Promise<void> {
   const { default: open } = await import('open');
-  const browser = await open(url).catch(() => undefined);
+  const browser = await open(address).catch(() => undefined);
   browser?.on('error', () => undefined);
 }

@@ -1,12 +1,11 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import type { TransferOptions } from '../../engine/content/start-runs.ts';
 import { LAYOUTS, type Layout } from '../../engine/stores/layouts.ts';
 import { followRun } from '../follow-run.ts';
 import { bandwidthOption, jsonOption } from '../options.ts';
 import type { JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
-type CommonOptions = TransferOptions & JsonOption;
+type CommonOptions = JsonOption & { bandwidth?: string; serverSide?: boolean };
 
 function withTransferOptions(command: Command): Command {
   return command
@@ -40,7 +39,7 @@ export function addTransferCommands(program: Command): void {
   withTransferOptions(precopy).action(
     (from: string, to: string, options: CommonOptions & { layout: Layout; dryRun?: boolean }) =>
       withEngine(async (engine) => {
-        await followRun(engine.precopy({ ...options, from, to }), options);
+        await followRun(engine.work.start({ kind: 'precopy', ...options, from, to }), options);
       }),
   );
 
@@ -53,7 +52,7 @@ export function addTransferCommands(program: Command): void {
   withTransferOptions(extract).action(
     (name: string, options: CommonOptions & { overwriteStaging?: boolean; preCopy?: boolean }) =>
       withEngine(async (engine) => {
-        await followRun(engine.extract({ ...options, name }), options);
+        await followRun(engine.work.start({ kind: 'extract', ...options, name }), options);
       }),
   );
 }

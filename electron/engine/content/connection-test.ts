@@ -7,6 +7,15 @@ import { NameRegister } from '../stores/name-register.ts';
 import { probeStore } from '../stores/probe.ts';
 import { warnOfExpiry } from '../transfer/expiry.ts';
 
+/** Proves that a store can be listed and read. It writes nothing, so it suits a source. */
+export async function testReading(store: BlobStore, run: Run): Promise<void> {
+  const { entries } = await store.list('', undefined, run.signal);
+  const object = entries.find((entry) => entry.type === 'object' && entry.size > 0 && !entry.cold);
+  if (object) await store.read(object.key, { range: { offset: 0, length: 1 } }, run.signal);
+  run.log.info(object ? 'Listed the store, and read from it' : 'Listed the store');
+  warnOfExpiry(run, [store]);
+}
+
 /** Proves that a store works, and lists those of `nodes` whose names it could not hold apart. */
 export async function testConnection(
   store: BlobStore,

@@ -1,7 +1,7 @@
 import { finding, invalidInput, Problem, type Finding } from '../../../shared/findings.ts';
 import { setInputSchema, type SetInput, type SetView } from '../../../shared/sets.ts';
 import { explain } from '../runs/explain.ts';
-import { inSession, type Services } from '../services.ts';
+import { inSession, INTERACTIVE, type Services } from '../services.ts';
 import { parseExclusion } from '../sources/exclusions.ts';
 import { detectKind, sourceKind } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
@@ -9,11 +9,10 @@ import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { Location } from '../stores/location.ts';
-import { overlap, parseLocation, parseTarget } from '../stores/parse-location.ts';
+import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
-import { SECOND } from '../units.ts';
+
 import { fromSourceRoot, locatePath, readingsOf, requireNotExcluded } from './set-paths.ts';
-import { inField } from './set-stores.ts';
 
 export interface SavedSet {
   set: SetView;
@@ -22,8 +21,6 @@ export interface SavedSet {
 
 const MAX_NAME_LENGTH = 100;
 
-/** Someone is waiting at a form or a prompt. */
-const INTERACTIVE = { patience: 5 * SECOND };
 const never = new AbortController().signal;
 
 export function viewOf({ runs }: Services, set: MigrationSet): SetView {
@@ -34,6 +31,8 @@ export function viewOf({ runs }: Services, set: MigrationSet): SetView {
     source: set.source.label,
     staging: set.staging.label,
     datastore: set.datastore?.label ?? null,
+    sourceVia: set.source.via ?? null,
+    stagingVia: set.staging.via ?? null,
     ...set.scope,
     lastRun: runs.list(1, set.name)[0] ?? null,
   };
@@ -42,11 +41,11 @@ export function viewOf({ runs }: Services, set: MigrationSet): SetView {
 export async function createSet(services: Services, input: SetInput): Promise<SavedSet> {
   const name = newName(services, input.name);
   const sealed = (field: 'source' | 'staging'): MigrationSet['source'] =>
-    services.sets.seal(locationIn(field, input[field]));
+    services.sets.seal(locationIn(services, field, input[field]));
   const blank: MigrationSet = {
     id: setIdOf(name),
     name,
-    kind: detectKind(locationIn('source', input.source)),
+    kind: detectKind(locationIn(services, 'source', input.source)),
     source: sealed('source'),
     staging: sealed('staging'),
     datastore: null,
@@ -55,6 +54,19 @@ export async function createSet(services: Services, input: SetInput): Promise<Sa
   };
   return revise(services, blank, input);
 }
+
+/** Refuses what saving a set would refuse of these fields. It touches no store. */
+export function validateSet(
+  services: Services,
+  input: Partial<SetInput> & { source: string },
+): void {
+  if (input.name !== undefined) newName(services, input.name);
+  const source = locationIn(services, 'source', input.source);
+  requireNotExcluded(input.paths ?? [], exclusionsOf(input, source) ?? []);
+}
+
+const exclusionsOf = ({ exclude }: Partial<SetInput>, source: Location): string[] | undefined =>
+  exclude?.map((typed) => parseExclusion(fromSourceRoot(typed.trim(), source.folder)));
 
 /** What `changes` leaves out stays as it is. Paths and exclusions are replaced as whole lists. */
 export function editSet(
@@ -80,7 +92,7 @@ export async function attachSet(
   services: Services,
   input: { name?: string; staging: string; source?: string },
 ): Promise<SavedSet> {
-  const staging = locationIn('staging', input.staging);
+  const staging = locationIn(services, 'staging', input.staging);
   const staged = await inSession(services, INTERACTIVE, async (session) => {
     const store = await session.open(staging, 'target');
     if (!(await isContainer(store, never))) {
@@ -107,7 +119,7 @@ export async function attachSet(
   });
   const { sets } = services;
   const name = newName(services, staged.name);
-  const source = locationIn('source', input.source ?? staged.source);
+  const source = locationIn(services, 'source', input.source ?? staged.source);
   requireApart(source, staging);
   const set: MigrationSet = {
     id: setIdOf(name),
@@ -137,16 +149,16 @@ async function revise(
     throw invalidInput(tooLarge.message, 'Shorten it, or split the set.', String(tooLarge.path[0]));
   const { sets } = services;
   const located = (field: 'source' | 'staging'): Location =>
-    changes[field] === undefined ? sets.unseal(before[field]) : locationIn(field, changes[field]);
+    changes[field] === undefined
+      ? sets.unseal(before[field])
+      : locationIn(services, field, changes[field]);
   const source = located('source');
   const staging = located('staging');
   requireApart(source, staging);
   const kind = changes.kind?.trim().toLowerCase() ?? before.kind;
   sourceKind(kind);
 
-  const exclude = changes.exclude?.map((typed) =>
-    parseExclusion(fromSourceRoot(typed.trim(), source.folder)),
-  );
+  const exclude = exclusionsOf(changes, source);
   const typedPaths = changes.paths?.length === 0 ? ['/'] : (changes.paths ?? before.scope.paths);
   const unchanged = changes.paths === undefined && changes.source === undefined;
   const { paths, findings } = unchanged
@@ -162,7 +174,7 @@ async function revise(
   const datastore =
     changes.datastore === undefined
       ? before.datastore
-      : sets.seal(locationIn('datastore', changes.datastore));
+      : sets.seal(locationIn(services, 'datastore', changes.datastore));
   const set = {
     ...before,
     kind,
@@ -222,8 +234,8 @@ function newName({ sets }: Services, typed: string): string {
   return name;
 }
 
-function locationIn(field: string, typed: string): Location {
-  return inField(field, () => (field === 'staging' ? parseTarget(typed) : parseLocation(typed)));
+function locationIn({ locate }: Services, field: string, typed: string): Location {
+  return inField(field, () => (field === 'staging' ? asTarget(locate(typed)) : locate(typed)));
 }
 
 /** Staging inside the source would be written to it and extracted into itself. */

@@ -1,11 +1,11 @@
-import { invalidInput, Problem } from '../../../shared/findings.ts';
+import { invalidInput } from '../../../shared/findings.ts';
 import type { Services } from '../services.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { requireFolder } from '../stores/folder/folder-store.ts';
 import type { Location } from '../stores/location.ts';
-import { overlap, parseTarget } from '../stores/parse-location.ts';
+import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { parseMappings, type Mapping } from '../targets/files/mappings.ts';
 
@@ -37,8 +37,8 @@ export function definitionOf({
 }
 
 /** Parses a set's target, which may overlap none of the set's own stores. */
-export function targetOf({ sets }: Services, set: MigrationSet, typed: string): Location {
-  const target = inField('target', () => parseTarget(typed));
+export function targetOf({ sets, locate }: Services, set: MigrationSet, typed: string): Location {
+  const target = inField('target', () => asTarget(locate(typed)));
   const apart = 'Choose a target that neither lies inside it nor contains it.';
   const others = [
     ['staging container', set.staging, apart],
@@ -58,15 +58,6 @@ export function targetOf({ sets }: Services, set: MigrationSet, typed: string): 
       );
   }
   return target;
-}
-
-/** Lays a refusal at the door of one form field or flag. */
-export function inField<T>(field: string, parse: () => T): T {
-  try {
-    return parse();
-  } catch (error) {
-    throw error instanceof Problem ? new Problem(error.finding, field) : error;
-  }
 }
 
 /** For work that looks at a target only if it is given one. */

@@ -1,12 +1,14 @@
 import { finding, invalidInput } from '../../../shared/findings.ts';
 import { parseRate } from '../../../shared/rates.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
 import { startRun, type Run, type RunHandle } from '../runs/run.ts';
 import { inSession, type Services } from '../services.ts';
 import { sourceKind } from '../sources/kinds.ts';
 import { BLOBS } from '../staging/container.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
-import type { Layout } from '../stores/layouts.ts';
-import { liesWithin, parseLocation, parseTarget } from '../stores/parse-location.ts';
+
+import type { Location } from '../stores/location.ts';
+import { asTarget, inField, liesWithin } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { testConnection } from './connection-test.ts';
 import { extract } from './extract.ts';
@@ -15,29 +17,28 @@ import { precopy } from './precopy.ts';
 import { definitionOf, openSetStore, requireSource } from './set-stores.ts';
 import { stagedNodes } from './staged-nodes.ts';
 
-export interface TransferOptions {
-  /** As typed, like "100Mbps". */
-  bandwidth?: string;
-  /** False makes every byte pass through this machine and be hashed. */
-  serverSide?: boolean;
-}
-
-export const rateOf = ({ bandwidth }: TransferOptions): number | undefined =>
+export const rateOf = ({ bandwidth }: { bandwidth?: string }): number | undefined =>
   bandwidth === undefined ? undefined : parseRate(bandwidth);
 
-export function startPrecopy(
+export function precopyStores(
   services: Services,
-  input: TransferOptions & { from: string; to: string; layout: Layout; dryRun?: boolean },
-): RunHandle {
-  const from = parseLocation(input.from);
-  const to = parseTarget(input.to);
-  const bytesASecond = rateOf(input);
+  input: { from: string; to: string },
+): Record<'from' | 'to', Location> {
+  const from = inField('from', () => services.locate(input.from));
+  const to = inField('to', () => asTarget(services.locate(input.to)));
   if (liesWithin(to, from)) {
     throw invalidInput(
       `${to.label} lies inside ${from.label}, but the source is only ever read.`,
       'Choose a target outside it.',
+      'to',
     );
   }
+  return { from, to };
+}
+
+export function startPrecopy(services: Services, input: RequestFor<'precopy'>): RunHandle {
+  const { from, to } = precopyStores(services, input);
+  const bytesASecond = rateOf(input);
   const { layout, dryRun = false } = input;
   const title = `Pre-copy from ${from.label} to ${to.label}`;
   return startRun(services, { kind: 'precopy', title, dryRun }, (run) =>
@@ -57,10 +58,7 @@ export function startPrecopy(
   );
 }
 
-export function startExtraction(
-  services: Services,
-  input: TransferOptions & { name: string; overwriteStaging?: boolean; preCopy?: boolean },
-): RunHandle {
+export function startExtraction(services: Services, input: RequestFor<'extract'>): RunHandle {
   const { sets, state } = services;
   const set = sets.get(input.name);
   const kind = sourceKind(set.kind);
@@ -134,7 +132,7 @@ export function startConnectionTest(
   services: Services,
   input: { location: string; set?: string },
 ): RunHandle {
-  const location = parseLocation(input.location);
+  const location = services.locate(input.location);
   const set = input.set === undefined ? undefined : services.sets.get(input.set);
   return startRun(
     services,

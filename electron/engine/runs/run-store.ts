@@ -1,4 +1,5 @@
 import { finding, invalidInput, type Finding } from '../../../shared/findings.ts';
+import type { RunHistory } from '../../../shared/history.ts';
 import {
   MAX_REPORTED_FINDINGS,
   type BlobCheck,
@@ -12,6 +13,7 @@ import {
 import { isKnownDead, thisProcess, type Owner } from '../process-owner.ts';
 import type { Db, Statement } from '../state/database.ts';
 import { MINUTE } from '../units.ts';
+import type { Controls } from './valve.ts';
 
 export interface RunSpec {
   kind: RunKind;
@@ -52,7 +54,10 @@ export class RunStore {
   create(id: string, { kind, title, set, dryRun }: RunSpec, progress: Progress): void {
     const now = new Date();
     this.#db
-      .prepare(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, 'running', ?, ?, 0, ?, ?, NULL)`)
+      .prepare(
+        `INSERT INTO runs (id, kind, title, set_name, dry_run, status, progress, owner, started_at, heartbeat_at)
+         VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?)`,
+      )
       .run(
         id,
         kind,
@@ -66,22 +71,76 @@ export class RunStore {
       );
   }
 
-  /** Saves progress together with the other `writes`, and says whether a stop has been asked for. */
-  save(id: string, status: RunStatus, progress: Progress, writes: (() => void)[]): boolean {
+  /** Saves progress together with the other `writes`, and returns what has been asked of the run. */
+  save(
+    id: string,
+    status: RunStatus,
+    { progress, history }: { progress: Progress; history: RunHistory },
+    writes: (() => void)[],
+  ): Controls & { stop: boolean } {
     const now = new Date();
     const finishedAt = status === 'running' ? null : now.toISOString();
-    const update = this.#db.prepare(
-      `UPDATE runs SET status = ?, progress = ?, heartbeat_at = ?, finished_at = ? WHERE id = ?
-       RETURNING stop_requested`,
+    const update = this.#db.prepare<unknown[], { stop: number; controls: string }>(
+      `UPDATE runs SET status = ?, progress = ?, history = ?, heartbeat_at = ?, finished_at = ? WHERE id = ?
+       RETURNING stop_requested AS stop, controls`,
     );
-    return this.#db
+    const asked = this.#db
       .transaction(() => {
         for (const write of writes) write();
-        return (
-          update.pluck().get(status, JSON.stringify(progress), now.getTime(), finishedAt, id) === 1
+        return update.get(
+          status,
+          JSON.stringify(progress),
+          JSON.stringify(history),
+          now.getTime(),
+          finishedAt,
+          id,
         );
       })
       .immediate();
+    return { ...(JSON.parse(asked?.controls ?? '{}') as Controls), stop: asked?.stop === 1 };
+  }
+
+  control(id: string, controls: Controls): void {
+    const { run } = this.summary(id);
+    const merged = {
+      ...(JSON.parse(this.#column('controls', run) ?? '{}') as Controls),
+      ...controls,
+    };
+    this.#db.prepare('UPDATE runs SET controls = ? WHERE id = ?').run(JSON.stringify(merged), run);
+  }
+
+  remember(id: string, sealedRequest: string): void {
+    this.#db.prepare('UPDATE runs SET sealed_request = ? WHERE id = ?').run(sealedRequest, id);
+  }
+
+  sealedRequest(id: string): string | undefined {
+    return this.#column('sealed_request', id);
+  }
+
+  history(id: string): RunHistory {
+    const stored = this.#column('history', id);
+    return stored === undefined
+      ? { phases: [], samples: [], disturbed: false }
+      : (JSON.parse(stored) as RunHistory);
+  }
+
+  /** Transfers and verifications that were cut short, and that nobody has started again or dismissed. */
+  interrupted(): RunSummary[] {
+    this.#closeAbandoned();
+    return this.#db
+      .prepare<[], RunRow>(
+        `SELECT ${COLUMNS} FROM runs
+         WHERE rowid IN (SELECT max(rowid) FROM runs WHERE NOT dry_run GROUP BY title)
+           AND status = 'stopped' AND NOT dismissed AND sealed_request IS NOT NULL
+           AND kind NOT IN ('check', 'probe') AND (kind = 'precopy' OR set_name IS NOT NULL)
+         ORDER BY rowid DESC`,
+      )
+      .all()
+      .map(toSummary);
+  }
+
+  dismiss(id: string): void {
+    this.#db.prepare('UPDATE runs SET dismissed = 1 WHERE id = ?').run(id);
   }
 
   /** A `fatal` finding is the one that ended the run, and is reported first. */
@@ -106,7 +165,7 @@ export class RunStore {
   }
 
   requestStop(id: string): void {
-    this.#db.prepare('UPDATE runs SET stop_requested = 1 WHERE id = ?').run(this.report(id).run);
+    this.#db.prepare('UPDATE runs SET stop_requested = 1 WHERE id = ?').run(this.summary(id).run);
   }
 
   /** The newest first. */
@@ -129,27 +188,40 @@ export class RunStore {
     );
   }
 
-  report(id: string): RunReport {
+  summary(id: string): RunSummary {
     this.#closeAbandoned();
     const row = this.#db
       .prepare<[string], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE id = ?`)
       .get(id.trim().toLowerCase());
     if (!row) throw invalidInput(`There is no run "${id}".`, 'See the runs with "crossdock runs".');
+    return toSummary(row);
+  }
+
+  report(id: string): RunReport {
+    const row = this.summary(id);
     const count = this.#db.prepare<[string], number>('SELECT count(*) FROM findings WHERE run = ?');
     return {
-      ...toSummary(row),
+      ...row,
       findings: [...this.findings(row.run, MAX_REPORTED_FINDINGS)],
       findingCount: count.pluck().get(row.run) ?? 0,
     };
   }
 
-  /** The most severe first. A negative limit means all. */
-  *findings(id: string, limit = -1): Generator<Finding> {
-    const rows = this.#db.prepare<[string, number], FindingRow>(
-      'SELECT code, severity, message, remedy, path FROM findings WHERE run = ? ORDER BY rank, rowid LIMIT ?',
+  /** The most severe first. The database is free between pages, for runs that are going on. */
+  *findings(id: string, limit = Infinity): Generator<Finding> {
+    const page = this.#db.prepare<unknown[], FindingRow & { position: number }>(
+      'SELECT rowid AS position, code, severity, message, remedy, path FROM findings WHERE run = ? AND rank = ? AND rowid > ? ORDER BY rowid LIMIT 100',
     );
-    for (const { path, ...rest } of rows.iterate(id, limit))
-      yield path === null ? rest : { ...rest, path };
+    let left = limit;
+    for (const rank of Object.values(RANKS)) {
+      for (let after = 0, rows; (rows = page.all(id, rank, after)).length > 0;) {
+        for (const { position, path, ...rest } of rows) {
+          if (left-- === 0) return;
+          after = position;
+          yield path === null ? rest : { ...rest, path };
+        }
+      }
+    }
   }
 
   copies(id: string): IterableIterator<CopiedBlob> {
@@ -158,6 +230,15 @@ export class RunStore {
         'SELECT name, size, route, checked_by AS "check" FROM copied_blobs WHERE run = ?',
       )
       .iterate(id);
+  }
+
+  #column(name: 'controls' | 'sealed_request' | 'history', id: string): string | undefined {
+    return (
+      this.#db
+        .prepare<[string], string | null>(`SELECT ${name} FROM runs WHERE id = ?`)
+        .pluck()
+        .get(id) ?? undefined
+    );
   }
 
   #closeAbandoned(): void {
@@ -183,5 +264,6 @@ export class RunStore {
 }
 
 function toSummary({ progress, dryRun, ...row }: RunRow): RunSummary {
-  return { ...row, dryRun: dryRun === 1, ...(JSON.parse(progress) as Progress) };
+  const ended = row.status !== 'running' && { paused: undefined, waitingFor: undefined };
+  return { ...row, dryRun: dryRun === 1, ...(JSON.parse(progress) as Progress), ...ended };
 }

@@ -11,9 +11,11 @@ import {
   type RunStatus,
 } from '../../../shared/runs.ts';
 import { explain, redactFinding } from './explain.ts';
+import { Recorder } from './recorder.ts';
 import { ItemWriter } from './run-items.ts';
 import { logFileOf, openRunLog } from './run-log.ts';
 import type { CopiedBlob, RunSpec, RunStore } from './run-store.ts';
+import { Valve } from './valve.ts';
 
 /** What a piece of work sees of its run. Whatever it reports is kept, with no secret in it. */
 export interface Run {
@@ -21,6 +23,7 @@ export interface Run {
   readonly log: Logger;
   /** Change it in place. It is saved several times a second. */
   readonly progress: Progress;
+  readonly valve: Valve;
   enter(phase: Phase): void;
   /** A finding of severity `error` makes the run incomplete. */
   report(finding: Finding): void;
@@ -79,6 +82,9 @@ export function startRun(
   const items = new ItemWriter(home, id);
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
+  const valve = new Valve(progress, controller.signal);
+  const recorder = new Recorder();
+  const saved = { progress, history: recorder.history };
   const writes: (() => void)[] = [];
   const noticed = new Set<string>();
   const listeners: ((finding: Finding) => void)[] = [];
@@ -100,8 +106,10 @@ export function startRun(
     signal: controller.signal,
     log,
     progress,
+    valve,
     enter(phase) {
       progress.phase = phase;
+      recorder.enter(phase);
       log.info({ phase }, `Phase: ${phase}`);
     },
     report: record,
@@ -152,7 +160,13 @@ export function startRun(
     const saving = setInterval(() => {
       try {
         items.flush();
-        if (runs.save(id, 'running', progress, writes.splice(0))) controller.abort(STOP);
+        recorder.sample(progress);
+        const asked = runs.save(id, 'running', saved, writes.splice(0));
+        if (asked.stop) controller.abort(STOP);
+        for (const change of controller.signal.aborted ? [] : valve.apply(asked)) {
+          recorder.history.disturbed = true;
+          log.info(change);
+        }
       } catch (error) {
         controller.abort(error);
       }
@@ -161,7 +175,7 @@ export function startRun(
     clearInterval(saving);
     log.info({ status, ...progress }, `Ended ${status}`);
     logFile.close();
-    runs.save(id, status, progress, writes.splice(0));
+    runs.save(id, status, saved, writes.splice(0));
     return runs.report(id);
   }
 

@@ -74,7 +74,7 @@ function migrate(db: Db, steps: readonly string[]): void {
  * A private database for one run's listings and comparisons. It spills to disk past its cache,
  * so memory stays flat, and the system deletes it even if the process is killed.
  */
-function openScratch(): Db {
+export function openScratch(): Db {
   const db = new Database('');
   db.pragma('journal_mode = OFF');
   db.pragma('synchronous = OFF');

@@ -83,4 +83,21 @@ export const migrations: readonly string[] = [
     PRIMARY KEY (set_id, path)
   ) STRICT, WITHOUT ROWID;
   `,
+  `
+  CREATE TABLE connections (
+    id TEXT PRIMARY KEY,
+    view TEXT NOT NULL,
+    sealed_secrets TEXT
+  ) STRICT;
+
+  CREATE TABLE drafts (
+    id TEXT PRIMARY KEY,
+    draft TEXT NOT NULL
+  ) STRICT;
+
+  ALTER TABLE runs ADD COLUMN sealed_request TEXT;
+  ALTER TABLE runs ADD COLUMN history TEXT;
+  ALTER TABLE runs ADD COLUMN controls TEXT NOT NULL DEFAULT '{}';
+  ALTER TABLE runs ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;
+  `,
 ];

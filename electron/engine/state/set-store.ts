@@ -2,14 +2,15 @@ import { invalidInput } from '../../../shared/findings.ts';
 import type { Scope } from '../../../shared/sets.ts';
 import { setIdOf } from '../staging/set-definition.ts';
 import type { Location } from '../stores/location.ts';
-import { parseLocation } from '../stores/parse-location.ts';
+
 import type { Db } from './database.ts';
 import type { Vault } from './vault.ts';
 
-/** A location at rest. It has a sealed text only when it holds a secret. */
+/** A location at rest. It has a sealed text only when it holds a secret, and `via` for a saved connection. */
 export interface SavedLocation {
   label: string;
   sealed?: string;
+  via?: string;
 }
 
 export interface MigrationSet {
@@ -34,7 +35,10 @@ export class SetStore {
   readonly #db: Db;
   readonly #vault: Vault;
 
-  constructor(db: Db, vault: Vault) {
+  readonly #locate: (text: string) => Location;
+
+  constructor(db: Db, vault: Vault, locate: (text: string) => Location) {
+    this.#locate = locate;
     this.#db = db;
     this.#vault = vault;
   }
@@ -84,12 +88,13 @@ export class SetStore {
     })();
   }
 
-  seal({ label, text }: Location): SavedLocation {
+  seal({ label, text, connection }: Location): SavedLocation {
+    if (connection !== undefined) return { label, via: text };
     return text === label ? { label } : { label, sealed: this.#vault.seal(text) };
   }
 
-  unseal({ label, sealed }: SavedLocation): Location {
-    return parseLocation(sealed === undefined ? label : this.#vault.unseal(sealed));
+  unseal({ label, sealed, via }: SavedLocation): Location {
+    return this.#locate(sealed === undefined ? (via ?? label) : this.#vault.unseal(sealed));
   }
 }
 

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
+import querystring from 'node:querystring';
 import { invalidInput } from '../../../shared/findings.ts';
 import { variable } from '../environment.ts';
 import { redact, rememberSecret } from '../redact.ts';
@@ -28,7 +29,7 @@ const defaults: Partial<Record<SettingName, string>> = {
   'retry-seconds': '900',
 };
 
-/** What holds for every run on this machine. Values are sealed, as a proxy's may hold a password. */
+/** What holds for every run on this machine. A proxy that has a password is sealed. */
 export class Settings {
   readonly #db: Db;
   readonly #vault: Vault;
@@ -40,7 +41,8 @@ export class Settings {
 
   set(typedName: string, typed: string): void {
     const name = settingName(typedName);
-    const sealed = this.#vault.seal(checks[name](typed.trim()));
+    const value = checks[name](typed.trim());
+    const sealed = redact(value) === value ? this.#vault.plain(value) : this.#vault.seal(value);
     this.#db.prepare('INSERT OR REPLACE INTO settings VALUES (?, ?)').run(name, sealed);
   }
 
@@ -104,7 +106,7 @@ function settingName(typed: string): SettingName {
 
 function parseProxy(typed: string): string {
   const address = typed.includes('://') ? typed : `http://${typed}`;
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.canParse(address) && !address.includes('[hidden]') ? new URL(address) : undefined;
   if (!url || !['http:', 'https:'].includes(url.protocol)) {
     throw invalidInput(
       'The proxy is not an http or https address.',
@@ -112,6 +114,7 @@ function parseProxy(typed: string): string {
     );
   }
   rememberSecret(url.password);
+  rememberSecret(querystring.unescape(url.password));
   return url.href;
 }
 

@@ -1,44 +1,59 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import path from 'node:path';
 import { finding, Problem } from '../../../shared/findings.ts';
 
 /** Keeps secrets out of the state database, and out of any copy of it. */
 export interface Vault {
   seal(secret: string): string;
+  /** Stores text that holds no secret in the same form, so that it can be read while the vault is locked. */
+  plain(text: string): string;
   unseal(sealed: string): string;
 }
 
-const FORMAT = 'keyfile1';
+const [SEALED, PLAIN] = ['keyfile1', 'plain.'];
 const CIPHER = 'aes-256-gcm';
 
-/** Encrypts with a key in a file that only the user can read. It is made on first use. */
-export function keyFileVault(home: string): Vault {
-  const keyFile = path.join(home, 'secret.key');
+export function encrypt(key: Buffer, text: string): string {
+  const nonce = randomBytes(12);
+  const cipher = createCipheriv(CIPHER, key, nonce);
+  const body = Buffer.concat([cipher.update(text), cipher.final()]);
+  return [
+    SEALED,
+    ...[nonce, cipher.getAuthTag(), body].map((part) => part.toString('base64url')),
+  ].join('.');
+}
+
+export function decrypt(key: Buffer, sealed: string): string {
+  const part = (index: number): Buffer => Buffer.from(sealed.split('.')[index] ?? '', 'base64url');
+  const decipher = createDecipheriv(CIPHER, key, part(1));
+  decipher.setAuthTag(part(2));
+  return Buffer.concat([decipher.update(part(3)), decipher.final()]).toString();
+}
+
+export function vaultWith(key: { get(forSealing: boolean): Buffer }): Vault {
+  const explained = (work: () => string, message: string, remedy: string): string => {
+    try {
+      return work();
+    } catch (error) {
+      throw error instanceof Problem
+        ? error
+        : new Problem(finding('state-unusable', message, { remedy }));
+    }
+  };
   return {
-    seal(secret) {
-      if (!existsSync(keyFile))
-        writeFileSync(keyFile, randomBytes(32), { mode: 0o600, flag: 'wx', flush: true });
-      const nonce = randomBytes(12);
-      const cipher = createCipheriv(CIPHER, readFileSync(keyFile), nonce);
-      const body = Buffer.concat([cipher.update(secret), cipher.final()]);
-      const parts = [nonce, cipher.getAuthTag(), body].map((part) => part.toString('base64url'));
-      return [FORMAT, ...parts].join('.');
-    },
-    unseal(sealed) {
-      const part = (index: number): Buffer =>
-        Buffer.from(sealed.split('.')[index] ?? '', 'base64url');
-      try {
-        const decipher = createDecipheriv(CIPHER, readFileSync(keyFile), part(1));
-        decipher.setAuthTag(part(2));
-        return Buffer.concat([decipher.update(part(3)), decipher.final()]).toString();
-      } catch {
-        throw new Problem(
-          finding('state-unusable', `A saved secret cannot be decrypted with ${keyFile}.`, {
-            remedy: 'Restore that file, or enter the location or setting again.',
-          }),
-        );
-      }
-    },
+    seal: (secret) =>
+      explained(
+        () => encrypt(key.get(true), secret),
+        'The key file cannot be used.',
+        'It must hold exactly 32 bytes, or not exist yet in a folder that can be written.',
+      ),
+    plain: (text) => PLAIN + text,
+    unseal: (sealed) =>
+      sealed.startsWith(PLAIN)
+        ? sealed.slice(PLAIN.length)
+        : explained(
+            () => decrypt(key.get(false), sealed),
+            "A saved secret cannot be decrypted with this machine's key.",
+            'Restore the key file, or enter the location, connection or setting again.',
+          ),
   };
 }

@@ -11,7 +11,8 @@ export interface Pacer {
 
 /** A link carries each direction separately, so each gets the whole limit. */
 export interface Bandwidth {
-  readonly bytesASecond: number;
+  /** It can be changed at any time. */
+  bytesASecond: number;
   readonly sending: Pacer;
   readonly receiving: Pacer;
 }
@@ -19,12 +20,17 @@ export interface Bandwidth {
 /** Idle time earns this much credit at most. It makes up for timers that fire late. */
 const BURST_MILLISECONDS = 50;
 
-function createPacer(bytesASecond: number, clock: Clock): Pacer {
-  let busyUntil = 0;
+function createPacer(limit: Pick<Bandwidth, 'bytesASecond'>, clock: Clock): Pacer {
+  let [busyUntil, pacedAt] = [0, 0];
   return {
-    sliceSize: Math.min(256 * KIB, Math.max(256, Math.floor(bytesASecond / 64))),
+    get sliceSize() {
+      return Math.min(256 * KIB, Math.max(256, Math.floor(limit.bytesASecond / 64)));
+    },
     async take(bytes, signal) {
       const now = clock.now();
+      const { bytesASecond } = limit;
+      // The wait that built up under an earlier limit no longer counts.
+      if (bytesASecond !== pacedAt) [busyUntil, pacedAt] = [0, bytesASecond];
       busyUntil = Math.max(busyUntil, now - BURST_MILLISECONDS) + (bytes * 1000) / bytesASecond;
       if (busyUntil > now) await clock.sleep(busyUntil - now, signal);
     },
@@ -37,14 +43,14 @@ export async function takeInSlices(
   bytes: number,
   signal: AbortSignal,
 ): Promise<void> {
-  for (let left = bytes; left > 0; left -= pacer.sliceSize)
-    await pacer.take(Math.min(left, pacer.sliceSize), signal);
+  for (let left = bytes, slice; left > 0; left -= slice)
+    await pacer.take((slice = Math.min(left, pacer.sliceSize)), signal);
 }
 
 export function limitBandwidth(bytesASecond: number, clock: Clock): Bandwidth {
-  return {
-    bytesASecond,
-    sending: createPacer(bytesASecond, clock),
-    receiving: createPacer(bytesASecond, clock),
-  };
+  const limit = { bytesASecond };
+  return Object.assign(limit, {
+    sending: createPacer(limit, clock),
+    receiving: createPacer(limit, clock),
+  });
 }

@@ -40,6 +40,14 @@ export interface ListPage {
   next?: string;
 }
 
+export interface Names {
+  folders: string[];
+  files: string[];
+  truncated: boolean;
+}
+
+export const NAMES_IN_A_LEVEL = 1000;
+
 export interface ByteRange {
   offset: number;
   length: number;
@@ -121,6 +129,8 @@ export interface BlobStore {
 
   /** Lists all that lies under `prefix`, which is empty or ends in a slash, in no set order. */
   list(prefix: string, cursor: string | undefined, signal: AbortSignal): Promise<ListPage>;
+  /** The names directly in `prefix`, for showing to a person. A large folder is cut short. */
+  listLevel(prefix: string, signal: AbortSignal): Promise<Names>;
   stat(
     key: string,
     signal: AbortSignal,

@@ -8,7 +8,8 @@ import type { Transport } from './http/transport.ts';
 export interface StoreContext {
   transport: Transport;
   clock: Clock;
-  bandwidth?: Bandwidth;
+  /** Read it for each request, as a limit can come and go. */
+  readonly bandwidth?: Bandwidth;
   /** Tells the admin of something that the store handled itself. Repeats are dropped. */
   notice: (finding: Finding) => void;
 }
@@ -21,6 +22,10 @@ export interface Location {
   readonly label: string;
   /** Set when the store is a folder. */
   readonly folder?: string;
+  /** Set when it is reached through a saved connection, which `text` then names. */
+  readonly connection?: string;
+  /** The store in one of its folders. */
+  below(name: string): Location;
   /** Ends in a slash. One store lies inside another when its place starts with the other's. */
   place(): string;
   /** Where a new credential would have to appear for a running process to see it. */

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { invalidInput } from '../../../shared/findings.ts';
+import { invalidInput, Problem } from '../../../shared/findings.ts';
 import { parseAzureLocation } from './azure/azure-location.ts';
 import { parseFolderLocation } from './folder/folder-location.ts';
 import type { Location, LocationParser } from './location.ts';
@@ -9,15 +9,15 @@ import { parseS3Location } from './s3/s3-location.ts';
 const parsers: LocationParser[] = [parseS3Location, parseAzureLocation, parseFolderLocation];
 
 /** Takes a location as typed or pasted: spaces and quotes around it do not count. */
-export function parseLocation(typed: string): Location {
+export function parseLocation(typed: string, savedConnections?: LocationParser): Location {
   const text = typed.trim().replace(/^(["'])(.*)\1$/s, '$2');
-  for (const parse of text === '' ? [] : parsers) {
-    const location = parse(text);
+  for (const parse of text === '' ? [] : [...parsers, savedConnections]) {
+    const location = parse?.(text);
     if (location) return location;
   }
   throw invalidInput(
     text === '' ? 'The location is empty.' : `"${text.replace(/[?=].*/s, '…')}" is not a location.`,
-    'Give a folder, s3://bucket/prefix, azblob://container/prefix, or an Azure container URL. Start a folder whose name has a colon with "./".',
+    'Give a folder, s3://bucket/prefix, azblob://container/prefix, an Azure container URL, or CONNECTION:bucket/prefix. Start a folder whose name has a colon with "./".',
   );
 }
 
@@ -32,9 +32,28 @@ export function nearestExisting(path: string): string {
   return existsSync(path) || dirname(path) === path ? path : nearestExisting(dirname(path));
 }
 
-/** Parses a location that will be written to. A folder need not exist, but no file may be in its way. */
-export function parseTarget(typed: string): Location {
-  const location = parseLocation(typed);
+/** The full path of a file or folder on this machine, as typed into `field`. */
+export function localPath(typed: string, field: string): string {
+  const { folder } = inField(field, () => parseLocation(typed));
+  if (folder !== undefined) return folder;
+  throw invalidInput(
+    'It is not a path on this machine.',
+    'Give a path on a local or mounted disk.',
+    field,
+  );
+}
+
+/** Lays a refusal at the door of one form field or flag. */
+export function inField<T>(field: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof Problem ? new Problem(error.finding, field) : error;
+  }
+}
+
+/** Checks a location that will be written to. A folder need not exist, but no file may be in its way. */
+export function asTarget(location: Location): Location {
   const nearest = location.folder === undefined ? undefined : nearestExisting(location.folder);
   if (
     nearest !== undefined &&

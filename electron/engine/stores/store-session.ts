@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { finding, type Finding } from '../../../shared/findings.ts';
 import type { Progress } from '../../../shared/runs.ts';
 import type { Clock } from '../clock.ts';
+import type { Valve } from '../runs/valve.ts';
 import { limitBandwidth } from './bandwidth.ts';
 import type { BlobStore } from './blob-store.ts';
 import type { NetworkSettings } from './http/transport.ts';
@@ -15,29 +16,36 @@ import { retrying } from './wrappers/retrying.ts';
 export interface SessionOptions {
   network: NetworkSettings;
   patience: number;
+  /** How long to wait for a new credential. */
+  renewalPatience: number;
   clock: Clock;
   bytesASecond?: number;
   /** The run to keep informed, if there is one. */
-  observer?: { log: Logger; progress: Progress; notice(finding: Finding): void };
+  observer?: { log: Logger; progress: Progress; valve: Valve; notice(finding: Finding): void };
 }
 
-/** A `control` store carries locks: it is exempt from the bandwidth limit and has its own queue. */
+/** A `control` store carries locks: it is exempt from the bandwidth limit and from pausing, and has its own queue. */
 type Role = 'source' | 'target' | 'control';
 
 /** Opens stores with all their wrappers. They are closed when the session ends. */
 export interface StoreSession {
-  readonly bytesASecond: number | undefined;
+  /** For a request that is about no one store. */
+  readonly context: StoreContext;
   /** `current` gives the location as it is saved now, for one whose credential can be edited. */
   open(location: Location, role: Role, current?: () => Location): Promise<BlobStore>;
 }
 
 /** The one place where the wrappers are stacked: renewal over retry over limit over meter. */
 export async function withStores<T>(
-  { network, patience, clock, bytesASecond, observer }: SessionOptions,
+  { network, patience, renewalPatience, clock, bytesASecond, observer }: SessionOptions,
   work: (session: StoreSession) => Promise<T>,
 ): Promise<T> {
   const transport = createTransport(network);
-  const bandwidth = bytesASecond === undefined ? undefined : limitBandwidth(bytesASecond, clock);
+  const bandwidth = limitBandwidth(bytesASecond ?? Infinity, clock);
+  if (observer) {
+    observer.progress.bytesASecond = bytesASecond;
+    observer.valve.onLimit = (limit) => (bandwidth.bytesASecond = limit ?? Infinity);
+  }
   const notice = (found: Finding): void => observer?.notice(found);
   const opened: BlobStore[] = [];
 
@@ -50,7 +58,9 @@ export async function withStores<T>(
       transport,
       clock,
       notice,
-      bandwidth: role === 'control' ? undefined : bandwidth,
+      get bandwidth() {
+        return role === 'control' || bandwidth.bytesASecond === Infinity ? undefined : bandwidth;
+      },
     };
     const log = observer?.log.child({ store: location.label });
     const traffic = observer?.progress.traffic;
@@ -62,11 +72,15 @@ export async function withStores<T>(
         if (operation === 'write') traffic.bytesWritten += bytes;
         if (operation === 'read' && role === 'source') traffic.sourceBytesRead += bytes;
       });
-      const paced = limited(counted, (limit, throttled) => {
-        if (throttled)
-          log?.warn({ limit }, 'The store is throttling, so fewer requests go at once');
-        else log?.debug({ limit }, 'Requests at once retuned');
-      });
+      const paced = limited(
+        counted,
+        (limit, throttled) => {
+          if (throttled)
+            log?.warn({ limit }, 'The store is throttling, so fewer requests go at once');
+          else log?.debug({ limit }, 'Requests at once retuned');
+        },
+        () => (role === 'control' ? undefined : observer?.valve.closed),
+      );
       return retrying(paced, {
         patience,
         clock,
@@ -85,13 +99,18 @@ export async function withStores<T>(
     const home = location.credentialHome();
     if (home === 'files' || (home === 'location' && current)) {
       store = renewing(store, {
-        patience,
+        patience: renewalPatience,
         clock,
         async reopen() {
           const saved = current?.();
           return stack(await (saved?.label === location.label ? saved : location).open(context));
         },
         onPause(error) {
+          if (observer)
+            observer.progress.waitingFor = {
+              store: location.label,
+              connection: location.connection,
+            };
           notice(
             finding(
               'credential-renewal',
@@ -99,7 +118,11 @@ export async function withStores<T>(
             ),
           );
         },
-        onRenewed: () => log?.info('Going on with a new credential'),
+        onRenewed() {
+          if (observer?.progress.waitingFor?.store === location.label)
+            observer.progress.waitingFor = undefined;
+          log?.info('Going on with a new credential');
+        },
       });
     }
     opened.push(store);
@@ -107,7 +130,7 @@ export async function withStores<T>(
   }
 
   try {
-    return await work({ bytesASecond, open });
+    return await work({ context: { transport, clock, notice }, open });
   } finally {
     for (const store of opened) await store.close();
     await transport.close();

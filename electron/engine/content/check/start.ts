@@ -1,21 +1,16 @@
+import type { RequestFor } from '../../../../shared/requests.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
-import { inSession, type Services } from '../../services.ts';
+import { inSession, INTERACTIVE, type Services } from '../../services.ts';
 import { sourceKind } from '../../sources/kinds.ts';
 import { openTree } from '../../targets/kinds.ts';
-import { SECOND } from '../../units.ts';
+
 import { requireApart } from '../manage-sets.ts';
 import { definitionOf, openSetStore, optionalTarget } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { checkData } from './check.ts';
 import { makeRoundTrips } from './round-trips.ts';
 
-/** A transfer waits out an outage, but a check is there to say that there is one. */
-const ROUND_TRIP_PATIENCE = 5 * SECOND;
-
-export function startCheck(
-  services: Services,
-  input: { name: string; target?: string; map?: string[]; deep?: boolean; bandwidth?: string },
-): RunHandle {
+export function startCheck(services: Services, input: RequestFor<'check'>): RunHandle {
   const { sets, settings } = services;
   const set = sets.get(input.name);
   const kind = sourceKind(set.kind);
@@ -31,7 +26,8 @@ export function startCheck(
   const title = `Check of ${set.name}${target ? ` for ${target.location.label}` : ''}`;
 
   return startRun(services, { kind: 'check', title, set: set.name }, async (run) => {
-    const patience = Math.min(ROUND_TRIP_PATIENCE, settings.patience());
+    // A transfer waits out an outage, but a check is there to say that there is one.
+    const patience = Math.min(INTERACTIVE.patience, settings.patience());
     const reach = await inSession(services, { observer: run, patience }, (session) =>
       makeRoundTrips(stores, set.id, session, run),
     );

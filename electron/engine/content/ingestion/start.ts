@@ -1,4 +1,5 @@
 import { invalidInput } from '../../../../shared/findings.ts';
+import type { RequestFor } from '../../../../shared/requests.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
 import type { Location } from '../../stores/location.ts';
@@ -6,24 +7,11 @@ import { liesWithin, overlap, parseLocation } from '../../stores/parse-location.
 import { parseMappings } from '../../targets/files/mappings.ts';
 import { openTree, requireTargetKind } from '../../targets/kinds.ts';
 import { openSetStore, targetOf } from '../set-stores.ts';
-import { rateOf, type TransferOptions } from '../start-runs.ts';
+import { rateOf } from '../start-runs.ts';
 import { ingest } from './ingest.ts';
-import type { IngestionFlags } from './policies.ts';
-
-export interface IngestionInput extends TransferOptions, IngestionFlags {
-  name: string;
-  target: string;
-  as?: string;
-  /** As typed, like "/content=/site". Left out, the target keeps the mappings that it had. */
-  map?: string[];
-  undo?: 'last' | 'earlier';
-  dryRun?: boolean;
-  deep?: boolean;
-  maxDeletions: number;
-}
 
 /** Whoever calls this has had any deletions confirmed. */
-export function startIngestion(services: Services, input: IngestionInput): RunHandle {
+export function startIngestion(services: Services, input: RequestFor<'ingest'>): RunHandle {
   const set = services.sets.get(input.name);
   requireTargetKind(input.as);
   const location = targetOf(services, set, input.target);

@@ -1,8 +1,7 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
-import { parseLocation } from '../../stores/parse-location.ts';
-import { inField } from '../set-stores.ts';
+import { inField } from '../../stores/parse-location.ts';
 import { prune } from './prune.ts';
 
 export interface PruningInput {
@@ -24,7 +23,7 @@ export function startPruning(services: Services, input: PruningInput): RunHandle
   const set = name === undefined ? undefined : sets.get(name);
   const location = set
     ? sets.unseal(set.staging)
-    : inField('staging', () => parseLocation(staging ?? ''));
+    : inField('staging', () => services.locate(staging ?? ''));
   const purges = (id: string): boolean => kept && (set?.id ?? id) === id;
   return startRun(
     services,

@@ -1,4 +1,5 @@
 import { invalidInput } from '../../../../shared/findings.ts';
+import type { RequestFor } from '../../../../shared/requests.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
 import { sourceKind } from '../../sources/kinds.ts';
@@ -9,19 +10,7 @@ import { openSetStore, optionalTarget, requireSource } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { verify } from './verify.ts';
 
-export interface VerificationInput {
-  name: string;
-  target?: string;
-  map?: string[];
-  /** False compares only staging and the target. */
-  source?: boolean;
-  deep?: boolean;
-  repair?: boolean;
-  exact?: boolean;
-  bandwidth?: string;
-}
-
-export function startVerification(services: Services, input: VerificationInput): RunHandle {
+export function startVerification(services: Services, input: RequestFor<'verify'>): RunHandle {
   const set = services.sets.get(input.name);
   const target = optionalTarget(services, set, input);
   const { deep = false, repair = false, exact = false, source: withSource = true } = input;

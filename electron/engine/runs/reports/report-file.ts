@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import path from 'node:path';
 import { invalidInput } from '../../../../shared/findings.ts';
 import type { Location } from '../../stores/location.ts';
-import { liesWithin, parseLocation, parseTarget } from '../../stores/parse-location.ts';
+import { asTarget, liesWithin, localPath, parseLocation } from '../../stores/parse-location.ts';
 
 export type ReportFormat = 'html' | 'csv' | 'json';
 const FORMATS: Partial<Record<string, ReportFormat>> = {
@@ -17,15 +17,13 @@ export function reportFileOf(
   typed: string,
   covered: Location[],
 ): { file: string; format: ReportFormat } {
-  const location = parseLocation(typed);
+  const file = localPath(typed, 'report');
+  const location = parseLocation(file);
   const refuse = (cause: string, remedy: string): Error =>
     invalidInput(`The report ${location.label} ${cause}.`, remedy, 'report');
-  const file = location.folder;
-  if (file === undefined)
-    throw refuse('is not a file on this machine', 'Write it here, and upload it afterwards.');
   const format = FORMATS[path.extname(file).toLowerCase()];
   if (!format) throw refuse('has no known format', 'End its name in .html, .csv or .json.');
-  parseTarget(path.dirname(file));
+  asTarget(parseLocation(path.dirname(file)));
   if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
     throw refuse('is a folder', 'Choose another name.');
   const holder = covered.find((store) => liesWithin(location, store));

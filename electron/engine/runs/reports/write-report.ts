@@ -1,10 +1,9 @@
-import { mkdir, open, rename, rm } from 'node:fs/promises';
-import path from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { stringify } from 'csv-stringify';
-import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import { invalidInput } from '../../../../shared/findings.ts';
 import { parseLocation } from '../../stores/parse-location.ts';
+import { writeWhole } from '../../write-whole.ts';
 import type { Evidence } from './evidence.ts';
 import { reportFileOf, type ReportFormat } from './report-file.ts';
 import { signOffPage } from './sign-off.ts';
@@ -56,21 +55,9 @@ export async function writeReport(typed: string, evidence: Evidence): Promise<st
     typed,
     covered.flatMap((label) => (label ? [parseLocation(label)] : [])),
   );
-  const partial = path.join(path.dirname(file), `.crossdock-report-${String(process.pid)}`);
-  try {
-    await mkdir(path.dirname(file), { recursive: true });
-    await WRITERS[format](evidence, (await open(partial, 'w')).createWriteStream());
-    await rename(partial, file);
-    return file;
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => undefined);
-    const { syscall, code = '' } = error as NodeJS.ErrnoException;
-    if (syscall === undefined) throw error;
-    const remedy = `The result is kept. Write it elsewhere with "crossdock report ${run} --out FILE".`;
-    throw new Problem(
-      finding('store-refused', `The report ${file} could not be written (${code}).`, { remedy }),
-    );
-  }
+  const remedy = `The result is kept. Write it elsewhere with "crossdock report ${run} --out FILE".`;
+  await writeWhole(file, remedy, (output) => WRITERS[format](evidence, output));
+  return file;
 }
 
 /** The run's own JSON, with every finding and every item, one to a line. */

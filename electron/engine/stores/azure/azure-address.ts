@@ -8,6 +8,8 @@ export interface AzureAddress {
   account?: string;
   endpoint?: string;
   sas?: string;
+  /** A saved connection's, which comes with its account and endpoint. */
+  secret?: AzureSecret;
 }
 
 export type AzureSecret =
@@ -31,12 +33,13 @@ export function hasAccountInPath({ hostname, port }: URL): boolean {
   return /^[\d.]+$|^[^.]+$/.test(hostname) || (port !== '' && !hostname.includes('.blob.'));
 }
 
-function accountOf(endpoint: string): string {
+export function accountOf(endpoint: string): string {
   const url = new URL(endpoint);
   return (hasAccountInPath(url) ? url.pathname.split('/')[1] : url.hostname.split('.')[0]) ?? '';
 }
 
-function parseConnectionString(text: string): AccountSettings {
+/** `what` names it in a refusal. */
+export function parseConnectionString(text: string, what: string): AccountSettings {
   const fields = new Map<string, string>();
   for (const field of text
     .trim()
@@ -54,7 +57,7 @@ function parseConnectionString(text: string): AccountSettings {
   const sas = fields.get('sharedaccesssignature');
   if (!endpoint || (!key && !sas)) {
     throw invalidInput(
-      'AZURE_STORAGE_CONNECTION_STRING lacks an account or a credential.',
+      `${what} lacks an account or a credential.`,
       'It needs AccountName or BlobEndpoint, and AccountKey or SharedAccessSignature. Quote it in a shell, which cuts it at ";".',
     );
   }
@@ -64,7 +67,8 @@ function parseConnectionString(text: string): AccountSettings {
 
 function environmentSettings(): AccountSettings {
   const connectionString = variable('AZURE_STORAGE_CONNECTION_STRING');
-  if (connectionString) return parseConnectionString(connectionString);
+  if (connectionString)
+    return parseConnectionString(connectionString, 'AZURE_STORAGE_CONNECTION_STRING');
   const endpoint = variable('AZURE_STORAGE_SERVICE_ENDPOINT');
   return {
     account: variable('AZURE_STORAGE_ACCOUNT'),
@@ -76,6 +80,12 @@ function environmentSettings(): AccountSettings {
 
 /** The environment's secret is used only for the account that it names, and Entra for any other. */
 export function resolveAccount(address: AzureAddress): AzureAccount | undefined {
+  if (address.secret)
+    return {
+      account: address.account ?? '',
+      endpoint: address.endpoint ?? '',
+      secret: address.secret,
+    };
   const ambient = address.sas === undefined ? environmentSettings() : {};
   const named = address.account ?? (address.endpoint && accountOf(address.endpoint));
   const ambientAccount = ambient.account ?? (ambient.endpoint && accountOf(ambient.endpoint));

@@ -2,17 +2,7 @@ import * as z from 'zod';
 import type { ListEntry, ListPage } from '../blob-store.ts';
 import { bareEtag, wholeSeconds } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
-import { expectXml } from '../http/xml.ts';
-
-/** An element with no children parses as text. */
-const orEmpty = <T extends z.ZodType>(shape: T): z.ZodType<z.output<T> | undefined> =>
-  z.union([
-    shape,
-    z
-      .string()
-      .regex(/^\s*$/)
-      .transform(() => undefined),
-  ]);
+import { expectXml, orEmpty } from '../http/xml.ts';
 
 /** A name that XML cannot carry comes percent-encoded. */
 const name = z.union([
@@ -37,7 +27,12 @@ const blob = z.object({
 
 const listingShape = z.object({
   EnumerationResults: z.object({
-    Blobs: orEmpty(z.object({ Blob: z.array(blob).default([]) })),
+    Blobs: orEmpty(
+      z.object({
+        Blob: z.array(blob).default([]),
+        BlobPrefix: z.array(z.object({ Name: name })).default([]),
+      }),
+    ),
     NextMarker: z.string(),
   }),
 });
@@ -75,6 +70,8 @@ export function readListing(response: HttpResponse, storePrefix: string, label: 
       ...(cold && { cold }),
     };
   });
+  for (const { Name } of Blobs?.BlobPrefix ?? [])
+    entries.push({ type: 'folder', key: Name.slice(storePrefix.length, -1) });
   return NextMarker === '' ? { entries } : { entries, next: NextMarker };
 }
 

@@ -12,20 +12,39 @@ export const parseAzureLocation: LocationParser = (typed) => {
 
 function fromShortForm(typed: string): Location {
   const { root, prefix, options } = splitLocation(typed, ['account', 'endpoint']);
-  const account = options.account?.toLowerCase();
-  if (account !== undefined && !/^[a-z0-9]{3,24}$/.test(account)) {
-    throw invalidInput(
-      'The storage account name is not valid.',
-      'It has 3 to 24 letters and digits.',
-    );
-  }
-  const endpoint = options.endpoint === undefined ? undefined : parseEndpoint(options.endpoint);
-  const container = containerName(root);
+  const account = options.account && parseAzureAccount(options.account);
+  const endpoint = options.endpoint && parseEndpoint(options.endpoint);
+  return shortLocation({ container: parseContainerName(root), prefix, account, endpoint });
+}
+
+function shortLocation(address: AzureAddress): Location {
+  const { container, prefix, account, endpoint } = address;
   const text = joinLocation('azblob', container, prefix, { account, endpoint });
-  return locate({ container, prefix, account, endpoint }, text, text);
+  return locate(address, text, text, shortLocation);
+}
+
+export function parseAzureAccount(typed: string): string {
+  if (/^[a-z0-9]{3,24}$/i.test(typed)) return typed.toLowerCase();
+  throw invalidInput(
+    'The storage account name is not valid.',
+    'It has 3 to 24 letters and digits.',
+  );
 }
 
 function fromContainerUrl(typed: string): Location {
+  const address = parseContainerUrl(typed);
+  parseContainerName(address.container);
+  return azureLocation(address);
+}
+
+export function azureLocation(address: AzureAddress): Location {
+  const { endpoint = '', container, prefix, sas } = address;
+  const label = `${endpoint}/${encodeKey(`${container}/${prefix}`.slice(0, -1))}`;
+  return locate(address, sas === undefined ? label : `${label}?${sas}`, label, azureLocation);
+}
+
+/** The container is empty for the URL of a whole account. */
+export function parseContainerUrl(typed: string): AzureAddress & { endpoint: string } {
   // A URL copied out of a web page or an XML file keeps its entities.
   const text = typed.replaceAll('&amp;', '&');
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -37,22 +56,25 @@ function fromContainerUrl(typed: string): Location {
   }
   const segments = url.pathname.split('/').slice(1);
   const endpoint = hasAccountInPath(url) ? `${url.origin}/${segments.shift() ?? ''}` : url.origin;
-  const container = containerName(segments.shift() ?? '');
+  const first = segments.shift() ?? '';
+  const container = first && parseContainerName(first);
   const prefix = normalisePrefix(decodePath(segments.join('/')));
-  const label = `${endpoint}/${encodeKey(`${container}/${prefix}`.slice(0, -1))}`;
-  if (url.search === '') return locate({ container, prefix, endpoint }, label, label);
+  const sas = url.search === '' ? undefined : parseSas(url.search, url.origin + url.pathname);
+  return { container, prefix, endpoint, sas };
+}
 
+export function parseSas(typed: string, owner: string): string {
   // Base64 has no spaces, so a bare plus in the signature is a plus.
-  const sas = url.search.slice(1).replaceAll('+', '%2B');
+  const sas = typed.replace(/^\?/, '').replaceAll('&amp;', '&').replaceAll('+', '%2B');
   const signature = new URLSearchParams(sas).get('sig');
   if (!signature) {
     throw invalidInput(
-      `The SAS of ${label} has no signature ("sig"), so it was probably cut short.`,
+      `The SAS of ${owner} has no signature ("sig"), so it was probably cut short.`,
       'Copy the whole URL, and quote it in a shell, which cuts it at "&".',
     );
   }
   rememberSecret(signature);
-  return locate({ container, prefix, endpoint, sas }, `${label}?${sas}`, label);
+  return sas;
 }
 
 function decodePath(path: string): string {
@@ -63,7 +85,7 @@ function decodePath(path: string): string {
   }
 }
 
-function containerName(typed: string): string {
+export function parseContainerName(typed: string): string {
   const name = typed.toLowerCase();
   if (/^(?:[a-z0-9][a-z0-9-]{2,62}|\$[a-z]+)$/.test(name)) return name;
   throw invalidInput(
@@ -72,10 +94,16 @@ function containerName(typed: string): string {
   );
 }
 
-function locate(address: AzureAddress, text: string, label: string): Location {
+function locate(
+  address: AzureAddress,
+  text: string,
+  label: string,
+  relocate: (address: AzureAddress) => Location,
+): Location {
   return {
     text,
     label,
+    below: (name) => relocate({ ...address, prefix: `${address.prefix}${name}/` }),
     place: () =>
       `azure:${resolveAccount(address)?.endpoint ?? ''}/${address.container}/${address.prefix}`,
     credentialHome() {

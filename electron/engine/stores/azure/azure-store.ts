@@ -1,6 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { finding } from '../../../../shared/findings.ts';
-import type { Attributes, BlobStore, Part, Upload } from '../blob-store.ts';
+import {
+  NAMES_IN_A_LEVEL,
+  type Attributes,
+  type BlobStore,
+  type Part,
+  type Upload,
+} from '../blob-store.ts';
 import {
   attributesOf,
   checkedBody,
@@ -8,6 +14,7 @@ import {
   encodeKey,
   etagOf,
   headerSafe,
+  namesIn,
   rangeHeader,
   readHeaders,
 } from '../http/objects.ts';
@@ -137,6 +144,20 @@ export async function openAzureStore(
         await client.send({ method: 'GET', query }, signal),
         address.prefix,
         label,
+      );
+    },
+    async listLevel(level, signal) {
+      const prefix = address.prefix + level;
+      const query = {
+        comp: 'list',
+        delimiter: '/',
+        include: 'metadata',
+        maxresults: String(NAMES_IN_A_LEVEL),
+        prefix: prefix || undefined,
+        restype: 'container',
+      };
+      return namesIn(
+        readListing(await client.send({ method: 'GET', query }, signal), prefix, label),
       );
     },
     async stat(key, signal) {

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { LocationParser } from '../location.ts';
+import type { Location, LocationParser } from '../location.ts';
 
 /**
  * Two or more characters before a colon are a scheme or a connection's name; one is a drive. An
@@ -14,7 +14,10 @@ const NOT_A_FOLDER =
 export const parseFolderLocation: LocationParser = (typed) => {
   const plain = /^file:\/\/\//i.test(typed) ? pathIn(typed) : typed;
   if (plain === undefined || NOT_A_FOLDER.test(plain)) return undefined;
-  const folder = path.resolve(plain.replace(/^~(?=$|[/\\])/, homedir));
+  return folderLocation(path.resolve(plain.replace(/^~(?=$|[/\\])/, homedir)));
+};
+
+function folderLocation(folder: string): Location {
   const exact = /\s$/.test(folder) ? folder + path.sep : folder;
   return {
     // Spaces around a typed location do not count, so a name that ends in one keeps a slash after it.
@@ -24,8 +27,9 @@ export const parseFolderLocation: LocationParser = (typed) => {
     place: () => path.join(throughLinks(folder), path.sep),
     credentialHome: () => 'nowhere',
     open: async (context) => (await import('./folder-store.ts')).openFolderStore(folder, context),
+    below: (name) => folderLocation(path.join(folder, name)),
   };
-};
+}
 
 function pathIn(fileUrl: string): string | undefined {
   try {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { lstat, opendir, rm, rmdir, stat, unlink } from 'node:fs/promises';
 import path from 'node:path';
 import { takeInSlices } from '../bandwidth.ts';
-import type { BlobStore, ListEntry } from '../blob-store.ts';
+import { NAMES_IN_A_LEVEL, type BlobStore, type ListEntry, type Names } from '../blob-store.ts';
 import type { StoreContext } from '../location.ts';
 import { keyGuard, StoreError, unless } from '../store-error.ts';
 import { DiskAccess } from './disk-access.ts';
@@ -50,7 +50,8 @@ export async function requireFolder(root: string): Promise<void> {
 }
 
 /** A folder that does not exist yet is an empty store, and is made by the first write. */
-export function openFolderStore(root: string, { clock, bandwidth }: StoreContext): BlobStore {
+export function openFolderStore(root: string, context: StoreContext): BlobStore {
+  const { clock } = context;
   const disk = new DiskAccess();
   const partials = new PartialFiles(root);
   const listings = new Map<string, AsyncGenerator<Walked[]>>();
@@ -85,6 +86,18 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
       listings.delete(next);
       return { entries: [] };
     },
+    listLevel: (prefix, signal) =>
+      classified('read', signal, async () => {
+        const names: Names = { folders: [], files: [], truncated: false };
+        for await (const entry of await opendir(
+          prefix === '' ? root : fileFor(prefix.slice(0, -1)),
+        )) {
+          const group = entry.isDirectory() ? names.folders : names.files;
+          if (group.length < NAMES_IN_A_LEVEL) group.push(entry.name);
+          else names.truncated = true;
+        }
+        return names;
+      }),
     stat: (key, signal) =>
       classified('read', signal, async () => {
         const stats = await lstat(fileFor(key), { bigint: true });
@@ -102,7 +115,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
     write: (key, bytes, { ifAbsent = false }, signal) =>
       classified('write', signal, async () => {
         const file = fileFor(key, refusal);
-        if (bandwidth) await takeInSlices(bandwidth.sending, bytes.length, signal);
+        if (context.bandwidth) await takeInSlices(context.bandwidth.sending, bytes.length, signal);
         const partial = await partials.create(bytes, false);
         await partials.publish(partial, file, ifAbsent).catch(async (error: unknown) => {
           await rm(partials.pathOf(partial), { force: true });
@@ -126,7 +139,7 @@ export function openFolderStore(root: string, { clock, bandwidth }: StoreContext
       }),
     writePart: ({ id }, part, bytes, _sha256, signal) =>
       classified('write', signal, async () => {
-        if (bandwidth) await takeInSlices(bandwidth.sending, bytes.length, signal);
+        if (context.bandwidth) await takeInSlices(context.bandwidth.sending, bytes.length, signal);
         await writeInto(partials.pathOf(id), bytes, part.offset);
         return String(part.offset + part.length);
       }),

@@ -89,9 +89,8 @@ async function* slices(
   pacer: Pacer | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
-  const size = pacer?.sliceSize ?? UNPACED_SLICE;
-  for (let offset = 0; offset < body.length; offset += size) {
-    const slice = body.subarray(offset, offset + size);
+  for (let offset = 0, slice; offset < body.length; offset += slice.length) {
+    slice = body.subarray(offset, offset + (pacer?.sliceSize ?? UNPACED_SLICE));
     await pacer?.take(slice.length, signal);
     yield slice;
   }

@@ -1,4 +1,10 @@
-import { CONTENT_HEADERS, type Attributes, type ByteRange } from '../blob-store.ts';
+import {
+  CONTENT_HEADERS,
+  type Attributes,
+  type ByteRange,
+  type ListPage,
+  type Names,
+} from '../blob-store.ts';
 import { StoreError, type StoreErrorKind } from '../store-error.ts';
 import type { HttpResponse } from './transport.ts';
 import { notTheStore } from './xml.ts';
@@ -138,4 +144,14 @@ export function refusalFrom(
   return new StoreError(kind, `${label} answered ${status}${reason ? `: ${reason}` : '.'}`, {
     retryAfter: seconds > 0 ? seconds * 1000 : undefined,
   });
+}
+
+/** Reads a listing that was made with a delimiter, and whose keys are relative to the level. */
+export function namesIn({ entries, next }: ListPage): Names {
+  const namesOf = (type: string): string[] => [
+    ...new Set(
+      entries.flatMap((entry) => (entry.type === type && entry.key !== '' ? [entry.key] : [])),
+    ),
+  ];
+  return { folders: namesOf('folder'), files: namesOf('object'), truncated: next !== undefined };
 }

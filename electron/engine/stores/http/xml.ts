@@ -1,9 +1,17 @@
 import { XMLParser } from 'fast-xml-parser';
-import type { z } from 'zod';
+import * as z from 'zod';
 import { StoreError } from '../store-error.ts';
 import type { HttpResponse } from './transport.ts';
 
-const REPEATED = new Set(['Contents', 'Part', 'Blob', 'Block']);
+const REPEATED = new Set([
+  'Contents',
+  'Part',
+  'Blob',
+  'Block',
+  'CommonPrefixes',
+  'BlobPrefix',
+  'Container',
+]);
 
 // Values stay exactly as sent, because a key may be "007" or start with a space.
 const parser = new XMLParser({
@@ -12,7 +20,7 @@ const parser = new XMLParser({
   // eslint-disable-next-line @typescript-eslint/no-deprecated -- it turns on "&#13;", and its successor is another package
   htmlEntities: true,
   ignoreAttributes: (name) => name !== 'Encoded',
-  isArray: (name) => REPEATED.has(name),
+  isArray: (name, path) => REPEATED.has(name) || String(path).endsWith('Buckets.Bucket'),
 });
 
 /** Returns undefined unless the body is XML of this shape. */
@@ -46,3 +54,13 @@ export function notTheStore(response: HttpResponse, label: string): StoreError {
     },
   );
 }
+
+/** An element with no children parses as text. */
+export const orEmpty = <T extends z.ZodType>(shape: T): z.ZodType<z.output<T> | undefined> =>
+  z.union([
+    shape,
+    z
+      .string()
+      .regex(/^\s*$/)
+      .transform(() => undefined),
+  ]);

@@ -7,6 +7,8 @@ export interface S3Address {
   endpoint?: string;
   region?: string;
   profile?: string;
+  /** A saved connection's. */
+  keys?: S3Keys;
 }
 
 export interface S3Keys {

@@ -151,5 +151,5 @@ export function routeTo(
   const url = new URL(
     inHostName ? `https://${bucket}.${domain}` : `${endpoint ?? `https://${domain}`}/${bucket}`,
   );
-  return { region, origin: url.origin, host: url.host, basePath: inHostName ? '' : url.pathname };
+  return { region, origin: url.origin, host: url.host, basePath: url.pathname.replace(/\/$/, '') };
 }

@@ -17,11 +17,13 @@ export interface S3Access {
 
 /** Finds the endpoint, region and credentials where the AWS command line would. */
 export async function resolveAccess(address: S3Address, transport: Transport): Promise<S3Access> {
-  let fixedKeys = environmentKeys(address);
+  let fixedKeys = address.keys ?? environmentKeys(address);
   let endpoint = address.endpoint ?? environmentEndpoint();
   let region = address.region ?? variable('AWS_REGION') ?? variable('AWS_DEFAULT_REGION');
   const profile = address.profile ?? variable('AWS_PROFILE');
-  if (!fixedKeys || endpoint === undefined) {
+  // A connection's own keys are never sent to the endpoint of some profile or variable.
+  if (address.keys) endpoint = address.endpoint;
+  else if (!fixedKeys || endpoint === undefined) {
     const { parseKnownFiles } = await import('@smithy/core/config');
     const profiles = await parseKnownFiles({ ignoreCache: true });
     const configured = tidied(profiles[profile ?? 'default']);

@@ -12,6 +12,7 @@ const listingShape = z.object({
     IsTruncated: z.enum(['true', 'false']),
     NextContinuationToken: z.string().optional(),
     EncodingType: z.string().optional(),
+    CommonPrefixes: z.array(z.object({ Prefix: z.string() })).default([]),
     Contents: z
       .array(
         z.object({
@@ -51,5 +52,7 @@ export function readListing(response: HttpResponse, storePrefix: string, label: 
       ...(cold && { cold }),
     };
   });
+  for (const { Prefix } of listing.CommonPrefixes)
+    entries.push({ type: 'folder', key: decode(Prefix).slice(storePrefix.length, -1) });
   return truncated ? { entries, next: listing.NextContinuationToken } : { entries };
 }

@@ -1,29 +1,39 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import { joinLocation, parseEndpoint, splitLocation } from '../location-parts.ts';
-import type { LocationParser } from '../location.ts';
+import type { Location, LocationParser } from '../location.ts';
 import { environmentEndpoint, environmentKeys, type S3Address } from './s3-address.ts';
 
 export const parseS3Location: LocationParser = (typed) => {
   if (!/^s3:\/\//i.test(typed)) return undefined;
-  const { root: bucket, prefix, options } = splitLocation(typed, ['endpoint', 'region', 'profile']);
-  if (!/^[a-z0-9][\w.-]{1,254}$/i.test(bucket)) {
-    throw invalidInput(
-      'The S3 location has no valid bucket name.',
-      'Write s3://bucket/prefix. Put a server in ?endpoint=URL, and keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or a profile.',
-    );
-  }
-  const region = options.region?.toLowerCase();
-  if (region !== undefined && !/^[\w-]+$/.test(region)) {
-    throw invalidInput(`"${region}" is not a region.`, 'Write it like eu-west-1.');
-  }
-  const endpoint = options.endpoint === undefined ? undefined : parseEndpoint(options.endpoint);
-  const address: S3Address = { bucket, prefix, endpoint, region, profile: options.profile };
-  const text = joinLocation('s3', bucket, prefix, { endpoint, region, profile: options.profile });
+  const { root, prefix, options } = splitLocation(typed, ['endpoint', 'region', 'profile']);
+  const bucket = parseBucketName(root);
+  const region = options.region && parseRegion(options.region);
+  const endpoint = options.endpoint && parseEndpoint(options.endpoint);
+  return s3Location({ bucket, prefix, endpoint, region, profile: options.profile });
+};
+
+export function parseBucketName(name: string): string {
+  if (/^[a-z0-9][\w.-]{1,254}$/i.test(name)) return name;
+  throw invalidInput(
+    'The S3 location has no valid bucket name.',
+    'Write s3://bucket/prefix. Put a server in ?endpoint=URL, and keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or a profile.',
+  );
+}
+
+export function parseRegion(typed: string): string {
+  if (/^[\w-]+$/.test(typed)) return typed.toLowerCase();
+  throw invalidInput(`"${typed}" is not a region.`, 'Write it like eu-west-1.');
+}
+
+export function s3Location(address: S3Address): Location {
+  const { bucket, prefix, endpoint, region, profile } = address;
+  const text = joinLocation('s3', bucket, prefix, { endpoint, region, profile });
   return {
     text,
     label: text,
     place: () => `s3:${endpoint ?? environmentEndpoint() ?? ''}/${bucket}/${prefix}`,
     credentialHome: () => (environmentKeys(address) ? 'nowhere' : 'files'),
     open: async (context) => (await import('./s3-store.ts')).openS3Store(address, text, context),
+    below: (name) => s3Location({ ...address, prefix: `${prefix}${name}/` }),
   };
-};
+}

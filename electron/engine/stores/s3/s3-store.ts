@@ -8,6 +8,7 @@ import {
   encodeKey,
   etagOf,
   headerSafe,
+  namesIn,
   rangeHeader,
   readHeaders,
 } from '../http/objects.ts';
@@ -73,6 +74,13 @@ export async function openS3Store(
         await client.send({ method: 'GET', query }, signal),
         address.prefix,
         label,
+      );
+    },
+    async listLevel(level, signal) {
+      const prefix = address.prefix + level;
+      const query = { delimiter: '/', 'encoding-type': 'url', 'list-type': '2', prefix };
+      return namesIn(
+        readListing(await client.send({ method: 'GET', query }, signal), prefix, label),
       );
     },
     async stat(key, signal) {

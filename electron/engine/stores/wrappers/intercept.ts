@@ -33,6 +33,8 @@ export function intercept(current: () => BlobStore, around: Interceptor): BlobSt
 
     list: (prefix, cursor, signal) =>
       via('list', prefix, 0, signal, (s) => s.list(prefix, cursor, signal)),
+    listLevel: (prefix, signal) =>
+      via('list', prefix, 0, signal, (s) => s.listLevel(prefix, signal)),
     stat: (key, signal) => via('stat', key, 0, signal, (s) => s.stat(key, signal)),
     read: (key, options, signal) =>
       via('read', key, options.range?.length ?? 0, signal, (s) => s.read(key, options, signal)),

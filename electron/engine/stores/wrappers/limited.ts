@@ -8,10 +8,11 @@ import { intercept } from './intercept.ts';
 /** A larger call's time says more about its size than about the path. */
 const LARGEST_LATENCY_SAMPLE = MIB;
 
-/** Holds the store's calls in flight to a limit that tunes itself. */
+/** Holds the store's calls in flight to a limit that tunes itself, and starts none while paused. */
 export function limited(
   store: BlobStore,
   onLimit: (limit: number, throttled: boolean) => void,
+  whilePaused: () => Promise<void> | undefined,
 ): BlobStore {
   const tuner = new ConcurrencyTuner();
   const slots = new Semaphore(tuner.limit);
@@ -25,8 +26,10 @@ export function limited(
     () => store,
     async ({ operation, bytes }, perform) => {
       // A listing is one call at a time, and must not wait behind the copies that it feeds.
-      if (operation === 'list') return perform(store);
+      if (operation === 'list') return Promise.resolve(whilePaused()).then(() => perform(store));
       await slots.acquire();
+      const pause = whilePaused();
+      if (pause) await pause;
       const { round } = tuner;
       const started = performance.now();
       try {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Engine } from '../../engine/engine.ts';
-import { followRun } from '../follow-run.ts';
+
 import { show, table, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
@@ -13,20 +13,7 @@ function showSettings(engine: Engine, options: JsonOption): Promise<void> {
   );
 }
 
-export function addNetworkCommands(program: Command): void {
-  program
-    .command('connection')
-    .description('check the way to a store')
-    .command('test <location>')
-    .description('write, list, read and delete a probe, the way a transfer would')
-    .option('--set <name>', "also list that set's staged names which the store could not hold")
-    .option('--json', 'print the result as one JSON object')
-    .action((location: string, options: JsonOption & { set?: string }) =>
-      withEngine(async (engine) => {
-        await followRun(engine.testConnection({ location, set: options.set }), options);
-      }),
-    );
-
+export function addSettingCommands(program: Command): void {
   const settings = program
     .command('settings')
     .description('proxy, certificates and time limits for all runs');

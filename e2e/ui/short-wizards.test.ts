@@ -1,0 +1,153 @@
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { blobs, flipped, snapshot } from '../support/content.ts';
+import { migration } from '../support/site.ts';
+import { hasMinio, newStore, programs, selfNamed } from '../support/stores.ts';
+import { windows } from '../support/window.ts';
+
+describe.skipIf(!programs.chromium)('the short wizards', { timeout: 300_000 }, () => {
+  const open = windows();
+
+  test.skipIf(!hasMinio)('pre-copy goes from S3 to Azure, and retries what failed', async () => {
+    const [from, to] = [await newStore('s3'), await newStore('azure')];
+    const all = blobs(20, 10_000);
+    await from.putAll(all);
+    await from.put(all[0].name, flipped(all[0].bytes));
+    const { press, type, toggle, see, onTo, heading, status, count, review } = await open();
+    await press('Pre-copy a data store');
+    await heading('Which data store, and where to?');
+    await type('Data store', from.location);
+    await type('Destination', from.location);
+    await press('Continue');
+    await see('the source is only ever read');
+    await review('precopy-stores');
+    await type('Destination', to.location);
+    await onTo('How should the copies be named?');
+    await toggle(/Copy server-side/);
+    await review('precopy-layout');
+    await onTo('What is there to copy?');
+    await status('complete');
+    expect(await count('Blobs', 'to copy')).toBe(20);
+    expect(await to.keys()).toEqual([]);
+    await review('precopy-preview');
+    await onTo('Copy the blobs');
+    await press('Start pre-copy');
+    await status('incomplete');
+    await see('corrupt-blob');
+    await review('precopy-incomplete');
+    await from.put(all[0].name, all[0].bytes);
+    await press('Retry failed items');
+    await status('complete');
+    expect([await count('Blobs', 'copied'), await count('Blobs', 'skipped')]).toEqual([1, 19]);
+    await onTo('Dashboard', 'Finish');
+    expect(await to.hashes()).toEqual(selfNamed(all));
+  });
+
+  test('a cut-over asks for the freeze and for its deletions, and can be undone', async () => {
+    const site = await migration({ 'a/keep': 'keep', 'a/edit': 'old', 'a/gone': 'gone' });
+    await site.ingest();
+    const before = snapshot(site.target.location);
+    writeFileSync(site.at('a/edit'), 'newer');
+    rmSync(site.at('a/gone'));
+    const { page, press, select, choose, toggle, see, onTo, status, review } = await open(
+      site.admin,
+    );
+    const blocked = (name) => page.getByRole('button', { name }).isDisabled();
+    await press('Top up');
+    await select('Migration set', 'site');
+    await expect
+      .poll(() => page.getByLabel('Target', { exact: true }).inputValue())
+      .toBe(site.target.location);
+    await review('top-up-set');
+    await onTo('Is this the last one?');
+    await choose('The cut-over');
+    expect(await blocked('Continue')).toBe(true);
+    await toggle('Writes to the source have stopped');
+    await review('top-up-cut-over');
+    await onTo('Extract into staging');
+    await see('Leave it off: only what has changed');
+    await press('Start extraction');
+    await onTo('What will change at the target?');
+    await page.getByRole('tabpanel', { name: 'removed' }).getByText('/a/gone').waitFor();
+    await review('top-up-preview');
+    await onTo('Ingest into the target');
+    await see('Remove 1 item from the target');
+    expect(await blocked('Start ingestion')).toBe(true);
+    await toggle('Remove 1 item from the target');
+    await review('top-up-consent');
+    await press('Start ingestion');
+    await onTo('Prove that nothing was lost');
+
+    writeFileSync(site.at('a/late'), 'written after the freeze');
+    await press('Start verification');
+    await status('incomplete');
+    await review('verification-incomplete');
+    await onTo('Sign off', 'Continue anyway');
+    await see('Do not cut over yet.');
+    rmSync(site.at('a/late'));
+    await onTo('Prove that nothing was lost', 'Back');
+    await press('Run again');
+    await status('complete');
+    await onTo('Sign off');
+    await see('ready for the cut-over');
+    await review('top-up-report');
+    expect(readFileSync(site.there('a/edit'), 'utf8')).toBe('newer');
+    expect(existsSync(site.there('a/gone'))).toBe(false);
+
+    await onTo('Dashboard', 'Finish');
+    await press('site');
+    await press('Undo the last ingestion…');
+    await review('undo-dialog');
+    await press('Undo');
+    await status('complete');
+    expect(snapshot(site.target.location)).toEqual(before);
+  });
+
+  test('more deletions than the cap have to be typed, and a later preview decides', async () => {
+    const site = await migration({ keep: 'keep' });
+    for (let file = 0; file < 1001; file++) site.target.put(`stray/${file}`, '');
+    const { page, press, type, choose, see, onTo, status } = await open(site.admin);
+    await press('site');
+    await onTo('Which set should be topped up?', 'Top up');
+    await type('Target', site.target.location);
+    await onTo('Is this the last one?');
+    await onTo('Extract into staging');
+    await press('Start extraction');
+    await onTo('What will change at the target?');
+    await choose('Make the target match exactly');
+    await see(/And 80\d more items/);
+    await onTo('Ingest into the target');
+    const question = 'This deletes 1,001 files. Type that number to allow it.';
+    await type(question, '1000');
+    expect(await page.getByRole('button', { name: 'Start ingestion' }).isDisabled()).toBe(true);
+    await type(question, '1,001');
+    site.target.put('stray/since-the-preview', '');
+    await press('Start ingestion');
+    await status('failed');
+    await see('too-many-deletions');
+    expect(readdirSync(site.there('stray'))).toHaveLength(1002);
+  });
+
+  test('the extraction dialog advises overwriting exactly when the set has changed', async () => {
+    const { admin } = await migration({ 'a/1': '1', 'b/2': '2' }, { flags: ['--path', '/a'] });
+    const { page, press, toggle, see, status, review } = await open(admin);
+    const advice = page.getByText('Turn on “Overwrite staging container”.');
+    await press('site');
+    await press('Extract…');
+    await see('Leave it off');
+    expect(await advice.count()).toBe(0);
+    await page.keyboard.press('Escape');
+    await admin.ok('set', 'edit', 'site', '--path', '/b');
+    await page.keyboard.press('Enter');
+    await advice.waitFor();
+    expect(await page.getByRole('switch').isChecked()).toBe(false);
+    await review('extract-dialog');
+    await toggle(/Overwrite staging container/);
+    await press('Start extraction');
+    await status('complete');
+    expect(Object.keys(await admin.ls('site'))).toEqual(['/', '/b', '/b/2']);
+    await press('← site');
+    await press('Extract…');
+    await see('Leave it off');
+  });
+});

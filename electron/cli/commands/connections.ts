@@ -1,0 +1,158 @@
+import { text as readAll } from 'node:stream/consumers';
+import { Option, type Command } from 'commander';
+import {
+  SIGN_INS,
+  type ConnectionInput,
+  type ConnectionView,
+} from '../../../shared/connections.ts';
+import { signInNames } from '../../../shared/wording.ts';
+import { variable } from '../../engine/environment.ts';
+import { followRun } from '../follow-run.ts';
+import { jsonOption } from '../options.ts';
+import { findingLines, show, table, type JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+type AddFlags = JsonOption &
+  Pick<ConnectionInput, 'folder' | 'endpoint' | 'region' | 'profile' | 'account' | 'path'> & {
+    kind?: ConnectionInput['kind'];
+    signIn?: ConnectionInput['signIn'];
+    replace?: boolean;
+  };
+
+function lines(connections: ConnectionView[]): string[] {
+  if (connections.length === 0)
+    return ['There are no connections. Use "crossdock connection import" or "add".'];
+  const rows = connections.map(
+    ({ location, kind, signIn, hasCredential, expiresAt, folder, endpoint, account }) => [
+      location,
+      kind,
+      hasCredential ? signInNames[signIn] : 'Missing',
+      expiresAt ?? '',
+      folder ?? endpoint ?? account ?? 'AWS',
+    ],
+  );
+  return table([['LOCATION', 'KIND', 'CREDENTIAL', 'EXPIRES', 'ADDRESS'], ...rows]);
+}
+
+/** Secrets come from the usual variables, as other users of a machine can read a command line. */
+function typedIn(name: string, flags: AddFlags): ConnectionInput {
+  const secrets = {
+    accessKeyId: variable('AWS_ACCESS_KEY_ID'),
+    secretAccessKey: variable('AWS_SECRET_ACCESS_KEY'),
+    sessionToken: variable('AWS_SESSION_TOKEN'),
+    expiresAt: variable('AWS_CREDENTIAL_EXPIRATION'),
+    accountKey: variable('AZURE_STORAGE_KEY'),
+    sas: variable('AZURE_STORAGE_SAS_TOKEN'),
+  };
+  const kind = flags.kind ?? (flags.folder ? 'folder' : flags.account ? 'azure' : 's3');
+  const implied = {
+    folder: 'none',
+    s3: flags.profile ? 'profile' : secrets.accessKeyId ? 'keys' : 'environment',
+    azure: secrets.accountKey ? 'account-key' : secrets.sas ? 'sas' : 'entra',
+  } as const;
+  return { ...flags, ...secrets, name, kind, signIn: flags.signIn ?? implied[kind] };
+}
+
+export function addConnectionCommands(program: Command): void {
+  const connection = program
+    .command('connection')
+    .description('save, test and browse the ways to stores');
+
+  connection
+    .command('import')
+    .description(
+      'save the connections in azcopy.config, rclone.conf, an AWS file, a SAS URL or a connection string',
+    )
+    .argument('<file>', 'the file, or - for standard input')
+    .option('--only <name>', 'take just this remote or profile')
+    .option('--name <name>', 'save it under this name')
+    .addOption(jsonOption())
+    .action((file: string, flags: JsonOption & { only?: string; name?: string }) =>
+      withEngine(async ({ connections }) => {
+        const result = await (file === '-'
+          ? connections.import(await readAll(process.stdin), flags)
+          : connections.importFile(file, flags));
+        await show(flags, result, [
+          ...lines(result.connections),
+          ...result.findings.flatMap(findingLines),
+        ]);
+      }),
+    );
+
+  connection
+    .command('add <name>')
+    .description('save a connection, with the secret in the usual AWS or Azure variables')
+    .addOption(
+      new Option('--kind <kind>', 'implied by --folder or --account, and otherwise s3').choices(
+        Object.keys(SIGN_INS),
+      ),
+    )
+    .addOption(
+      new Option('--sign-in <way>', 'implied by the variables that are set').choices([
+        ...SIGN_INS.s3,
+        ...SIGN_INS.azure,
+      ]),
+    )
+    .option('--folder <folder>', 'a folder')
+    .option('--endpoint <url>', 'a service other than AWS or Azure itself')
+    .option('--region <region>', 'the S3 region')
+    .option('--profile <profile>', 'an AWS profile')
+    .option('--account <account>', 'the Azure storage account')
+    .option('--path <bucket/prefix>', 'where browsing starts')
+    .option('--replace', 'replace the connection of that name')
+    .addOption(jsonOption())
+    .action((name: string, flags: AddFlags) =>
+      withEngine(({ connections }) => {
+        const saved = connections.save(typedIn(name, flags), flags.replace ?? false);
+        return show(flags, saved, lines([saved]));
+      }),
+    );
+
+  connection
+    .command('list')
+    .description('list the saved connections, with no secrets')
+    .addOption(jsonOption())
+    .action((options: JsonOption) =>
+      withEngine((engine) => {
+        const connections = engine.connections.list();
+        return show(options, { connections }, lines(connections));
+      }),
+    );
+
+  connection
+    .command('delete <name>')
+    .description('forget a connection and its credential')
+    .addOption(jsonOption())
+    .action((name: string, options: JsonOption) =>
+      withEngine(({ connections }) => {
+        const gone = connections.delete(name);
+        return show(options, gone, [`Deleted ${gone.name}.`]);
+      }),
+    );
+
+  connection
+    .command('browse <location>')
+    .description('list the buckets of NAME: or the folders in NAME:BUCKET/PREFIX')
+    .addOption(jsonOption())
+    .action((location: string, options: JsonOption) =>
+      withEngine(async ({ connections }) => {
+        const level = await connections.browse(location);
+        await show(
+          options,
+          level,
+          level.folders.map((folder) => folder.location),
+        );
+      }),
+    );
+
+  connection
+    .command('test <location>')
+    .description('write, list, read and delete a probe, the way a transfer would')
+    .option('--set <name>', "also list that set's staged names which the store could not hold")
+    .addOption(jsonOption())
+    .action((location: string, options: JsonOption & { set?: string }) =>
+      withEngine((engine) =>
+        followRun(engine.testConnection({ location, set: options.set }), options),
+      ),
+    );
+}

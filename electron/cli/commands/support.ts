@@ -1,0 +1,75 @@
+import type { Command } from 'commander';
+import { invalidInput } from '../../../shared/findings.ts';
+import type { LogFinding } from '../../../shared/logs.ts';
+import { countOf, formatBytes, formatNumber } from '../../../shared/wording.ts';
+import { recordText } from '../../engine/logs/line-reading.ts';
+import type { Masking } from '../../engine/support/masker.ts';
+import { jsonOption } from '../options.ts';
+import { findingLines, show, table, type JsonOption } from '../output.ts';
+import { withEngine } from '../with-engine.ts';
+
+const explanation = (found: LogFinding): string[] => [
+  `Line ${formatNumber(found.line)}${found.count > 1 ? `, and ${countOf(found.count - 1, 'more line')}` : ''}: ${found.title}`,
+  ...findingLines(found).map((line) => `  ${line}`),
+];
+
+/** The commands for finding out what went wrong. */
+export function addSupportCommands(program: Command): void {
+  const logs = program
+    .command('logs')
+    .description("print a run's log, or explain any log")
+    .argument('<run>')
+    .option('--json', 'print one JSON object a line')
+    .action((run: string, options: JsonOption) =>
+      withEngine(async (engine) => {
+        for await (const line of engine.logs.read(run))
+          await show(options, line, [recordText(line)]);
+      }),
+    );
+  logs
+    .command('explain')
+    .description(
+      "name the known failures in a log of Crossdock's, Adobe's Content Transfer Tool or another tool",
+    )
+    .argument('<file>', "a log file, or a run's id")
+    .addOption(jsonOption())
+    .action((file: string, _, command: Command) =>
+      withEngine(async (engine) => {
+        const findings = await engine.logs.explain(
+          /^\d{8}-\d{6}-[\da-f]{6}$/.test(file) ? { run: file } : { file },
+        );
+        await show(
+          command.optsWithGlobals(),
+          { findings },
+          findings.length === 0 ? ['No known failures.'] : findings.flatMap(explanation),
+        );
+      }),
+    );
+
+  program
+    .command('bundle')
+    .description('write a zip for support, with no secrets and no content')
+    .option('--out <file>', 'a name that ends in .zip')
+    .option('--dry-run', 'list what it would hold, and write nothing')
+    .option('--mask-paths', 'replace paths and file names with stand-ins')
+    .option('--mask-hosts', 'replace host names and addresses with stand-ins')
+    .addOption(jsonOption())
+    .action((flags: Masking & JsonOption & { out?: string; dryRun?: boolean }) =>
+      withEngine(async (engine) => {
+        if (flags.out === undefined && !flags.dryRun)
+          throw invalidInput('Say where the bundle goes.', 'Add --out FILE.zip, or --dry-run.');
+        const bundle = await engine.bundle(flags);
+        const entries = bundle.entries();
+        const file = flags.dryRun ? null : await bundle.write(flags.out ?? '');
+        const rows = entries.map(({ name, bytes, description }) => [
+          name,
+          bytes === null ? '' : formatBytes(bytes),
+          description,
+        ]);
+        await show(flags, { file, entries }, [
+          ...table(rows),
+          ...(file === null ? [] : [`Bundle: ${file}`]),
+        ]);
+      }),
+    );
+}

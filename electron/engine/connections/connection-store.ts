@@ -1,0 +1,110 @@
+import {
+  SECRET_FIELDS,
+  type ConnectionInput,
+  type ConnectionView,
+  type SecretField,
+} from '../../../shared/connections.ts';
+import { invalidInput } from '../../../shared/findings.ts';
+import { rememberSecret } from '../redact.ts';
+import type { Db } from '../state/database.ts';
+import type { Vault } from '../state/vault.ts';
+import type { LocationParser } from '../stores/location.ts';
+import { connectionLocation } from './connection-location.ts';
+import { isConnectionName, NEEDED_SECRETS, normalise, tidy } from './normalise.ts';
+
+type Secrets = Pick<ConnectionInput, SecretField>;
+
+const idOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
+const isSecret = ([field]: [string, unknown]): boolean =>
+  (SECRET_FIELDS as readonly string[]).includes(field);
+
+/** The saved connections. Names are matched without regard to case. */
+export class ConnectionStore {
+  readonly #db: Db;
+  readonly #vault: Vault;
+
+  constructor(db: Db, vault: Vault) {
+    this.#db = db;
+    this.#vault = vault;
+  }
+
+  list(): ConnectionView[] {
+    const rows = this.#db
+      .prepare<[], string>('SELECT view FROM connections ORDER BY id')
+      .pluck()
+      .all();
+    return rows.map((row) => JSON.parse(row) as ConnectionView);
+  }
+
+  find(name: string): ConnectionView | undefined {
+    return this.list().find((each) => idOf(each.name) === idOf(name));
+  }
+
+  get(name: string): ConnectionView {
+    const view = this.find(name);
+    if (view) return view;
+    const names = this.list().map((each) => each.name);
+    throw invalidInput(
+      `There is no connection "${name}".`,
+      `The saved ones are: ${names.join(', ') || 'none'}. Start a folder whose name has a colon with "./".`,
+    );
+  }
+
+  /** With its secrets. */
+  unsealed(name: string): ConnectionInput {
+    const view = this.get(name);
+    const sealed = this.#db
+      .prepare<[string], string | null>('SELECT sealed_secrets FROM connections WHERE id = ?')
+      .pluck()
+      .get(idOf(name));
+    const secrets = sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Secrets) : {};
+    Object.values(secrets).forEach(rememberSecret);
+    return { ...view, ...secrets };
+  }
+
+  /** Checks a connection as typed. One that is being `edited` keeps its secrets if none is typed. */
+  complete(typed: ConnectionInput, edited: boolean): ConnectionInput {
+    const earlier = edited ? this.get(typed.name) : undefined;
+    const keeps =
+      earlier?.signIn === typed.signIn &&
+      SECRET_FIELDS.every((field) => tidy(typed[field]) === undefined);
+    const kept = keeps ? Object.entries(this.unsealed(typed.name)).filter(isSecret) : [];
+    const connection = normalise({ ...typed, ...Object.fromEntries(kept) });
+    const lacking = lackingSecret(connection);
+    if (lacking)
+      throw invalidInput('This part of the credential is needed.', 'Fill it in.', lacking);
+    for (const field of SECRET_FIELDS) rememberSecret(connection[field]);
+    return connection;
+  }
+
+  /** Takes what `normalise` or `complete` gave, and replaces any of the same name. */
+  save(connection: ConnectionInput): ConnectionView {
+    const fields = Object.entries(connection).filter(([, value]) => value !== undefined);
+    const secrets = fields.filter(isSecret);
+    const view = {
+      ...Object.fromEntries(fields.filter((field) => !isSecret(field))),
+      location: `${connection.name}:${connection.path ?? ''}`,
+      hasCredential: !lackingSecret(connection),
+    } as ConnectionView;
+    const sealed =
+      secrets.length === 0 ? null : this.#vault.seal(JSON.stringify(Object.fromEntries(secrets)));
+    this.#db
+      .prepare('INSERT OR REPLACE INTO connections VALUES (?, ?, ?)')
+      .run(idOf(view.name), JSON.stringify(view), sealed);
+    return view;
+  }
+
+  remove(name: string): void {
+    this.#db.prepare('DELETE FROM connections WHERE id = ?').run(idOf(name));
+  }
+
+  /** Reads `name:bucket/prefix`. Each opening looks the credential up again, so a run picks up a new one. */
+  readonly parser: LocationParser = (text) => {
+    const [, name = '', path = ''] = /^([^:]+):(?!\/\/)(.*)$/s.exec(text) ?? [];
+    if (!isConnectionName(name.normalize('NFC'))) return undefined;
+    return connectionLocation(this.get(name), path, () => this.unsealed(name));
+  };
+}
+
+const lackingSecret = (connection: ConnectionInput): SecretField | undefined =>
+  NEEDED_SECRETS[connection.signIn]?.find((field) => connection[field] === undefined);

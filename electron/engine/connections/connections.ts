@@ -1,0 +1,255 @@
+import { createReadStream } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
+import {
+  LONGEST_IMPORT,
+  type ConnectionInput,
+  type ConnectionView,
+  type Level,
+} from '../../../shared/connections.ts';
+import { finding, invalidInput, Problem, type Finding } from '../../../shared/findings.ts';
+import type { RunReport } from '../../../shared/runs.ts';
+import { countOf } from '../../../shared/wording.ts';
+import { testConnection, testReading } from '../content/connection-test.ts';
+import { startRun } from '../runs/run.ts';
+import { inSession, INTERACTIVE, type Services } from '../services.ts';
+import { requireFolder } from '../stores/folder/folder-store.ts';
+import { localPath, nearestExisting } from '../stores/parse-location.ts';
+import { isStoreError } from '../stores/store-error.ts';
+import { bucketsOf, connectionLocation } from './connection-location.ts';
+import { candidatesIn, type Candidate } from './credential-files.ts';
+import { isConnectionName, normalise } from './normalise.ts';
+
+export interface Imported {
+  connections: ConnectionView[];
+  findings: Finding[];
+}
+
+const never = new AbortController().signal;
+
+/** What an admin does with connections. No secret comes back out. */
+export class Connections {
+  readonly #services: Services;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  list(): ConnectionView[] {
+    return this.#services.connections.list();
+  }
+
+  save(typed: ConnectionInput, replace: boolean): ConnectionView {
+    const { connections } = this.#services;
+    const earlier = connections.find(typed.name);
+    if (earlier && !replace)
+      throw invalidInput(
+        `There is already a connection "${earlier.name}".`,
+        'Choose another name, or edit or replace that one.',
+        'name',
+      );
+    return connections.save(connections.complete(typed, earlier !== undefined));
+  }
+
+  delete(name: string): ConnectionView {
+    const { connections, sets } = this.#services;
+    const view = connections.get(name);
+    const user = sets
+      .list()
+      .find((set) =>
+        [set.source, set.staging, set.datastore].some((saved) =>
+          saved?.via?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`),
+        ),
+      );
+    if (user)
+      throw invalidInput(
+        `The set "${user.name}" uses ${view.name}.`,
+        'Edit or delete that set first.',
+      );
+    connections.remove(name);
+    return view;
+  }
+
+  /**
+   * Saves every connection in some text, or `only` the one of that name. One that is already saved
+   * under its name, for the same place, gets the new credential. Any other keeps its name.
+   */
+  import(text: string, { only, name }: { only?: string; name?: string } = {}): Imported {
+    const all = candidatesIn(text);
+    const chosen = all.filter(
+      (each) => only === undefined || each.name.toLowerCase() === only.trim().toLowerCase(),
+    );
+    const names = all.map((each) => each.name).join(', ');
+    if (chosen.length === 0)
+      throw invalidInput(`It has no "${only ?? ''}".`, `It has: ${names}.`, 'only');
+    if (name !== undefined && chosen.length > 1)
+      throw invalidInput(
+        'It has several connections, and one name was given.',
+        `Pick one of ${names} with --only.`,
+        'name',
+      );
+    const result: Imported = { connections: [], findings: [] };
+    for (const candidate of chosen) {
+      try {
+        const view = this.#saveCandidate(candidate, name);
+        result.connections.push(view);
+        if (!view.hasCredential)
+          result.findings.push(
+            finding(
+              'credential-needed',
+              `The credential of ${view.name} is missing, or AEM has encrypted it.`,
+            ),
+          );
+      } catch (error) {
+        if (!(error instanceof Problem) || error.finding.code !== 'invalid-input') throw error;
+        if (chosen.length === 1) throw new Problem(error.finding, 'text');
+        result.findings.push(
+          finding('left-out', `${candidate.name} was not imported. ${error.message}`, {
+            remedy: error.finding.remedy,
+          }),
+        );
+      }
+    }
+    return result;
+  }
+
+  async importFile(typed: string, options: { only?: string; name?: string }): Promise<Imported> {
+    const file = localPath(typed, 'file');
+    // One byte past the limit is enough to refuse it by.
+    const text = await readText(createReadStream(file, { end: LONGEST_IMPORT })).catch(
+      (error: unknown) => {
+        throw invalidInput(
+          `${file} cannot be read (${(error as NodeJS.ErrnoException).code ?? ''}).`,
+          'Check its path. To import a SAS URL or connection string, pass "-" and pipe it in.',
+        );
+      },
+    );
+    return this.import(text, options);
+  }
+
+  /** Tries a connection as it is typed, before it is saved. It only reads, unless asked to `write`. */
+  test(typed: ConnectionInput, edited: boolean, write: boolean): Promise<RunReport> {
+    const services = this.#services;
+    const connection = services.connections.complete(typed, edited);
+    const { name, kind, path = '' } = connection;
+    if (write && kind !== 'folder' && path === '')
+      throw invalidInput('Writing needs a bucket or container.', 'Name one.', 'path');
+    const location =
+      kind === 'folder' || path !== ''
+        ? connectionLocation(connection, path, () => connection)
+        : undefined;
+    return startRun(
+      services,
+      { kind: 'connection-test', title: `Connection test of ${name}` },
+      (run) =>
+        inSession(services, { ...INTERACTIVE, observer: run }, async (session) => {
+          if (!location) {
+            const buckets = await bucketsOf(connection, session.context, run.signal);
+            run.log.info(`Listed ${countOf(buckets.length, 'bucket')}`);
+            return;
+          }
+          if (location.folder !== undefined) await requireFolder(location.folder);
+          const store = await session.open(location, 'target');
+          await (write ? testConnection(store, undefined, run) : testReading(store, run));
+        }),
+    ).finished;
+  }
+
+  /** Lists one level: of a folder, of a bucket, or for `name:` alone of a connection's buckets. */
+  browse(typed: string): Promise<Level> {
+    const services = this.#services;
+    const { connections } = services;
+    const bare = /^([^:]+):\/?$/.exec(typed.trim())?.[1];
+    const account = bare === undefined ? undefined : connections.find(bare);
+    return inSession(services, INTERACTIVE, async (session) => {
+      if (account && account.kind !== 'folder') {
+        const known = account.path?.split('/', 1);
+        const buckets = await bucketsOf(
+          connections.unsealed(account.name),
+          session.context,
+          never,
+        ).catch((error: unknown) => {
+          if (known && isStoreError(error, 'denied', 'unauthenticated', 'rejected')) return known;
+          throw error;
+        });
+        const folders = buckets.map((name) => ({ name, location: `${account.name}:${name}` }));
+        return {
+          location: `${account.name}:`,
+          parent: null,
+          choosable: false,
+          folders,
+          files: 0,
+          truncated: false,
+        };
+      }
+      let location = services.locate(typed.trim() === '' ? homedir() : typed);
+      const onDisk = location.connection === undefined ? location.folder : undefined;
+      if (onDisk !== undefined) location = services.locate(nearestExisting(onDisk));
+      else if (location.connection === undefined)
+        throw invalidInput(
+          'Only folders and saved connections can be browsed.',
+          'Save it as a connection first.',
+        );
+      const { text, folder = '' } = location;
+      const level = await (await session.open(location, 'source')).listLevel('', never);
+      const up =
+        onDisk === undefined ? text.replace(/(?:\/|(?<=:))[^/:]+\/?$/, '') : dirname(folder);
+      const folders = level.folders.sort(new Intl.Collator().compare).flatMap((name) =>
+        ['', '.', '..'].includes(name)
+          ? []
+          : [
+              {
+                name,
+                location: onDisk === undefined ? location.below(name).text : join(folder, name),
+              },
+            ],
+      );
+      return {
+        location: text,
+        parent: up === text ? null : up,
+        choosable: true,
+        folders,
+        files: level.files.length,
+        truncated: level.truncated,
+      };
+    });
+  }
+
+  #saveCandidate(candidate: Candidate, chosenName: string | undefined): ConnectionView {
+    const { connections } = this.#services;
+    if ('skipped' in candidate)
+      throw invalidInput(
+        `It cannot be used: ${candidate.skipped}.`,
+        'Add it by hand, if it is needed.',
+      );
+    const plain = candidate.name
+      .replace(/[^\p{L}\p{N}_.+-]+/gu, '-')
+      .replace(/^[.+-]+/, '')
+      .slice(0, 50);
+    const stem = chosenName ?? (isConnectionName(plain) ? plain : `my-${plain}`);
+    const connection = normalise({ ...candidate, name: stem });
+    const placeOf = ({ kind, endpoint, account, folder, path }: ConnectionInput): string =>
+      JSON.stringify([kind, endpoint, account, folder, path]);
+    for (let suffix = 2; ; suffix++) {
+      const earlier = connections.find(connection.name);
+      // Two S3 accounts can have one address, so there only a temporary credential is replaced unasked.
+      const renews =
+        earlier &&
+        placeOf(earlier) === placeOf(connection) &&
+        (connection.kind !== 's3' ||
+          !earlier.hasCredential ||
+          this.#sameOrTemporary(earlier, connection));
+      if (!earlier || renews) return connections.save(connection);
+      connection.name = `${stem}-${String(suffix)}`;
+    }
+  }
+
+  #sameOrTemporary({ name }: ConnectionView, { accessKeyId, profile }: ConnectionInput): boolean {
+    const saved = this.#services.connections.unsealed(name);
+    return (
+      saved.sessionToken !== undefined ||
+      (saved.accessKeyId === accessKeyId && saved.profile === profile)
+    );
+  }
+}

@@ -1,0 +1,127 @@
+import { SIGN_INS, type ConnectionInput, type SecretField } from '../../../shared/connections.ts';
+import { invalidInput } from '../../../shared/findings.ts';
+import { accountOf } from '../stores/azure/azure-address.ts';
+import { parseAzureAccount, parseContainerUrl, parseSas } from '../stores/azure/azure-location.ts';
+import { normalisePrefix, parseEndpoint } from '../stores/location-parts.ts';
+import { inField, localPath } from '../stores/parse-location.ts';
+import { parseRegion } from '../stores/s3/s3-location.ts';
+
+/** The secrets that each way of signing in needs. */
+export const NEEDED_SECRETS: Partial<Record<ConnectionInput['signIn'], SecretField[]>> = {
+  keys: ['accessKeyId', 'secretAccessKey'],
+  sas: ['sas'],
+  'account-key': ['accountKey'],
+};
+
+const SCHEMES = ['s3', 'azblob', 'http', 'https', 'file'];
+
+/** One letter before a colon is a drive. */
+export const isConnectionName = (name: string): boolean =>
+  /^[\p{L}\p{N}_][\p{L}\p{N}_.+-]{1,63}$/u.test(name) && !SCHEMES.includes(name.toLowerCase());
+
+/** Spaces and quotes around a pasted value do not count. */
+export const tidy = (typed: string | undefined): string | undefined => {
+  const value = typed
+    ?.trim()
+    .replace(/^(["'])(.*)\1$/s, '$2')
+    .trim();
+  return value === '' ? undefined : value;
+};
+
+/** Checks a connection as typed, and returns only the fields that its kind and sign-in use. A secret may be absent. */
+export function normalise(typed: ConnectionInput): ConnectionInput {
+  const { kind, signIn } = typed;
+  const name = typed.name.trim().normalize('NFC');
+  if (!isConnectionName(name))
+    throw invalidInput(
+      `"${name}" cannot name a connection.`,
+      'Use 2 to 64 letters, digits, "-", "_" or ".", with no spaces, and not "s3" or "azblob".',
+      'name',
+    );
+  if (!(SIGN_INS[kind] as readonly string[]).includes(signIn))
+    throw invalidInput(
+      `A ${kind} connection cannot sign in by "${signIn}".`,
+      `Choose one of: ${SIGN_INS[kind].join(', ')}.`,
+      'signIn',
+    );
+  const read = (
+    field: keyof ConnectionInput,
+    parse = (value: string): string => value,
+  ): string | undefined => {
+    const value = tidy(typed[field]);
+    return value === undefined ? undefined : inField(field, () => parse(value));
+  };
+  const required = (field: keyof ConnectionInput, noun: string): never => {
+    throw invalidInput(`The ${noun} is needed.`, 'Fill it in.', field);
+  };
+  if (kind === 'folder')
+    return {
+      name,
+      kind,
+      signIn,
+      folder: read('folder', (value) => localPath(value, 'folder')) ?? required('folder', 'folder'),
+    };
+
+  const path = read('path', (value) => normalisePrefix(value).slice(0, -1));
+  const endpoint = read('endpoint', (value) =>
+    parseEndpoint(value.includes('://') ? value : `https://${value}`),
+  );
+  if (kind === 's3') {
+    const common = { name, kind, signIn, path, endpoint, region: read('region', parseRegion) };
+    if (signIn === 'environment') return common;
+    if (signIn === 'profile')
+      return { ...common, profile: read('profile') ?? required('profile', "profile's name") };
+    const sessionToken = read('sessionToken', oneWord);
+    return {
+      ...common,
+      accessKeyId: read('accessKeyId', oneWord),
+      secretAccessKey: read('secretAccessKey'),
+      sessionToken,
+      expiresAt: sessionToken && read('expiresAt', parseTime),
+    };
+  }
+
+  const sasText = signIn === 'sas' ? tidy(typed.sas) : undefined;
+  const url =
+    sasText !== undefined && /^https?:/i.test(sasText)
+      ? inField('sas', () => parseContainerUrl(sasText))
+      : undefined;
+  const sas =
+    sasText && (url?.sas ?? inField('sas', () => parseSas(url ? '' : sasText, 'this connection')));
+  const service = url?.endpoint ?? endpoint;
+  const account = url
+    ? accountOf(url.endpoint)
+    : (read('account', parseAzureAccount) ??
+      (service && accountOf(service)) ??
+      required('account', 'storage account'));
+  const end = Date.parse(new URLSearchParams(sas).get('se') ?? '');
+  const inUrl = url?.container ? `${url.container}/${url.prefix}`.slice(0, -1) : undefined;
+  return {
+    ...{ name, kind, signIn, account, endpoint: service, sas },
+    path: inUrl ?? path,
+    expiresAt: Number.isNaN(end) ? undefined : new Date(end).toISOString(),
+    accountKey: signIn === 'account-key' ? read('accountKey', parseAccountKey) : undefined,
+  };
+}
+
+function oneWord(value: string): string {
+  if (/^[!-~]+$/.test(value)) return value;
+  throw invalidInput(
+    'It has a space or an unusual character in it.',
+    'Copy it again, on one line.',
+  );
+}
+
+function parseAccountKey(value: string): string {
+  if (/^[\w+/]+={0,2}$/.test(value)) return value;
+  throw invalidInput(
+    'An account key is one line of Base64.',
+    'Copy it again. To use a connection string, import it.',
+  );
+}
+
+function parseTime(value: string): string {
+  const time = /^\d{4}-\d\d-\d\dT/.test(value) ? Date.parse(value) : NaN;
+  if (!Number.isNaN(time)) return new Date(time).toISOString();
+  throw invalidInput(`"${value}" is not a time.`, 'Write it like 2030-01-31T18:00:00Z.');
+}

@@ -1,0 +1,127 @@
+import * as z from 'zod';
+import { invalidInput, Problem } from '../../shared/findings.ts';
+import { parseRate } from '../../shared/rates.ts';
+import { runRequestSchema, type RunRequest } from '../../shared/requests.ts';
+import type { RunSummary } from '../../shared/runs.ts';
+import { startCheck } from './content/check/start.ts';
+import { startIngestion } from './content/ingestion/start.ts';
+import { startExtraction, startPrecopy } from './content/start-runs.ts';
+import { startVerification } from './content/verification/start.ts';
+import { startProbe } from './estimates/probe.ts';
+import { redact } from './redact.ts';
+import type { RunHandle } from './runs/run.ts';
+import type { Services } from './services.ts';
+
+/** Starts runs, starts them again, and steers them. Steering reaches any process on this machine. */
+export class Dispatcher {
+  readonly #services: Services;
+  readonly #active = new Map<string, RunHandle>();
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  start(given: RunRequest): RunHandle {
+    const { data: request, error } = runRequestSchema.safeParse(given);
+    if (error) throw invalidInput(z.prettifyError(error), 'Correct the value and try again.');
+    const run = this.track(this.#begin(request));
+    this.#remember(run.id, request);
+    return run;
+  }
+
+  /** Every kind of work skips what is done, so this both resumes a run and retries what failed in it. */
+  repeat(id: string): RunHandle {
+    const earlier = this.#services.runs.summary(id);
+    const request = this.requestOf(earlier.run);
+    if (!request || earlier.status === 'running')
+      throw invalidInput('This run cannot be started again from here.', 'Start the work anew.');
+    if (request.kind === 'extract' && earlier.phase === 'done') request.overwriteStaging = false;
+    if (request.kind === 'ingest') {
+      // Consent covers the deletions that were planned then, and not those that the source has made since.
+      const planned = this.#services.runs
+        .history(earlier.run)
+        .phases.some(({ phase }) => phase === 'keeping');
+      if (!request.dryRun && (planned || earlier.phase === 'done'))
+        request.maxDeletions = Math.min(request.maxDeletions, earlier.ingestion?.deletions ?? 0);
+      request.undo &&= 'last';
+    }
+    if ('bandwidth' in request || earlier.bytesASecond !== undefined)
+      Object.assign(request, {
+        bandwidth: earlier.bytesASecond && `${String(earlier.bytesASecond)}B/s`,
+      });
+    const run = this.start(request);
+    this.#services.runs.dismiss(earlier.run);
+    return run;
+  }
+
+  /** It may hold a secret. */
+  requestOf(id: string): RunRequest | undefined {
+    const { runs, vault } = this.#services;
+    const sealed = runs.sealedRequest(id);
+    return sealed === undefined
+      ? undefined
+      : runRequestSchema.parse(JSON.parse(vault.unseal(sealed)));
+  }
+
+  /** An empty `bandwidth` lifts the limit. */
+  steer(id: string, { paused, bandwidth }: { paused?: boolean; bandwidth?: string }): void {
+    const limit =
+      bandwidth === undefined
+        ? {}
+        : { bytesASecond: bandwidth.trim() === '' ? null : parseRate(bandwidth) };
+    this.#services.runs.control(id, { ...(paused !== undefined && { paused }), ...limit });
+  }
+
+  /** The runs of this process, which end with it. */
+  own(): RunSummary[] {
+    return [...this.#active.keys()].map((id) => this.#services.runs.summary(id));
+  }
+
+  track(run: RunHandle): RunHandle {
+    this.#active.set(run.id, run);
+    const forget = (): boolean => this.#active.delete(run.id);
+    run.finished.then(forget, forget);
+    return run;
+  }
+
+  /** Resolves once the runs have saved their state. */
+  async stopAll(): Promise<void> {
+    const runs = [...this.#active.values()];
+    for (const run of runs) run.stop();
+    await Promise.allSettled(runs.map((run) => run.finished));
+  }
+
+  #begin(request: RunRequest): RunHandle {
+    const services = this.#services;
+    switch (request.kind) {
+      case 'precopy':
+        return startPrecopy(services, request);
+      case 'check':
+        return startCheck(services, request);
+      case 'probe':
+        return startProbe(services, request);
+      case 'extract':
+        return startExtraction(services, request);
+      case 'ingest':
+        return startIngestion(services, request);
+      case 'verify':
+        return startVerification(services, request);
+    }
+  }
+
+  /** Locations are kept in the form that means the same in any working folder. */
+  #remember(id: string, request: RunRequest): void {
+    const { runs, vault, locate } = this.#services;
+    const text = JSON.stringify(request, (field, value: unknown) =>
+      ['from', 'to', 'target'].includes(field) && typeof value === 'string'
+        ? locate(value).text
+        : value,
+    );
+    try {
+      runs.remember(id, redact(text) === text ? vault.plain(text) : vault.seal(text));
+    } catch (error) {
+      // With the secrets locked, the run still works, and merely cannot be repeated from the app.
+      if (!(error instanceof Problem)) throw error;
+    }
+  }
+}

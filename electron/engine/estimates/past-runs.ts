@@ -1,0 +1,103 @@
+import { calibrate, type Measurement } from '../../../shared/calibration.ts';
+import {
+  estimate,
+  type Estimate,
+  type Stage,
+  type Work,
+  type Workload,
+} from '../../../shared/estimate.ts';
+import type { Progress, RunKind, RunSummary } from '../../../shared/runs.ts';
+import {
+  parsePrices,
+  parseWorkload,
+  type KnownWorkload,
+  type WorkloadInput,
+} from '../../../shared/workload.ts';
+import type { Services } from '../services.ts';
+
+const RUNS_CONSIDERED = 200;
+const RUNS_USED = 30;
+
+/** A shorter run is mostly starting up. */
+const SHORTEST_SECONDS = 3;
+
+const STAGES: Partial<Record<RunKind, Stage>> = {
+  precopy: 'precopy',
+  extract: 'extraction',
+  ingest: 'ingestion',
+  verify: 'verification',
+};
+
+export function workOf({ work, nodes, ingestion, verification }: Progress): Work {
+  const ingested = ingestion && Object.values(nodes).reduce((sum, count) => sum + count);
+  return {
+    items: work.items,
+    bytes: work.bytes,
+    nodes: verification?.total ?? ingested ?? work.listed,
+  };
+}
+
+/** Estimates a migration, calibrated by this machine's runs: for a set, by those through the same container. */
+export function estimateFor(
+  { sets, runs }: Services,
+  input: WorkloadInput,
+): Estimate & { workload: Workload } {
+  const set = input.set === undefined ? undefined : sets.get(input.set);
+  const neighbours = sets
+    .list()
+    .filter(({ staging }) => staging.label === set?.staging.label)
+    .map(({ name }) => name);
+  const finished = runs
+    .list(RUNS_CONSIDERED)
+    .filter(
+      (run) =>
+        run.phase === 'done' &&
+        !run.dryRun &&
+        (!set || run.kind === 'precopy' || neighbours.includes(run.set ?? '')),
+    );
+  const probe = finished.find((run) => run.probe)?.probe;
+  const measurements = finished
+    .flatMap((run) => {
+      const stage = STAGES[run.kind];
+      const seconds = (Date.parse(run.finishedAt ?? '') - Date.parse(run.startedAt)) / 1000;
+      if (!stage || !(seconds >= SHORTEST_SECONDS) || runs.history(run.run).disturbed) return [];
+      const link = {
+        bytesASecond: run.bytesASecond ?? null,
+        latencySeconds: probe?.latencySeconds ?? 0,
+      };
+      const serverSide = stage === 'precopy' && run.routes.serverSide > run.routes.streamed;
+      return [{ stage, ...workOf(run), ...link, seconds, serverSide } satisfies Measurement];
+    })
+    .slice(0, RUNS_USED);
+  const calibration = calibrate([...measurements, ...(probe?.measurements ?? [])]);
+  const known = set
+    ? {
+        ...sizeOf(finished.filter((run) => run.set === set.name)),
+        latencySeconds: probe?.latencySeconds,
+      }
+    : {};
+  const workload = parseWorkload(
+    input,
+    known,
+    set !== undefined && calibration.basis.extraction > 0,
+  );
+  return { ...estimate(workload, calibration, parsePrices(input)), workload };
+}
+
+/** From the latest check, or else the latest extraction that read everything. */
+function sizeOf(runs: RunSummary[]): KnownWorkload {
+  const check = runs.find((run) => run.check)?.check;
+  if (check)
+    return {
+      bytes: check.files.bytes,
+      blobs: check.files.count,
+      nodes: check.files.count + check.folders + check.links,
+    };
+  const whole = runs.find(
+    ({ kind, nodes, work }) =>
+      kind === 'extract' && nodes.added === work.listed && nodes.unchanged === 0,
+  );
+  return whole
+    ? { bytes: whole.work.bytes, blobs: whole.work.items, nodes: whole.work.listed }
+    : {};
+}

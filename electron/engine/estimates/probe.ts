@@ -1,0 +1,184 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Measurement } from '../../../shared/calibration.ts';
+import type { Stage } from '../../../shared/estimate.ts';
+import { Problem } from '../../../shared/findings.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
+import { emptyProgress } from '../../../shared/runs.ts';
+import { extract } from '../content/extract.ts';
+import { ingest } from '../content/ingestion/ingest.ts';
+import { optionalTarget } from '../content/set-stores.ts';
+import { verify } from '../content/verification/verify.ts';
+import { startRun, type Run, type RunHandle } from '../runs/run.ts';
+import { inSession, type Services } from '../services.ts';
+import { sourceKind } from '../sources/kinds.ts';
+import { setIdOf } from '../staging/set-definition.ts';
+import { listAll, type BlobStore } from '../stores/blob-store.ts';
+import type { Location } from '../stores/location.ts';
+import { parseLocation } from '../stores/parse-location.ts';
+import { unless } from '../stores/store-error.ts';
+import type { StoreSession } from '../stores/store-session.ts';
+import { openTree } from '../targets/kinds.ts';
+import { KIB, MIB, MINUTE } from '../units.ts';
+import { workOf } from './past-runs.ts';
+
+/** Each shape goes first in a small round, which warms up and shows how much fits in the time. */
+const SHAPES = [
+  { size: 4 * KIB, first: 300, most: 4000 },
+  { size: 12 * MIB, first: 1, most: 32 },
+];
+const SECONDS_A_SAMPLE = 3;
+
+/** Times the real engine on generated files, in folders of its own in staging and the target, which it then removes. */
+export function startProbe(services: Services, input: RequestFor<'probe'>): RunHandle {
+  const set = services.sets.get(input.name);
+  const staging = services.sets.unseal(set.staging);
+  const target = optionalTarget(services, set, input)?.location;
+  return startRun(
+    services,
+    { kind: 'probe', title: `Speed probe for ${set.name}`, set: set.name },
+    (run) =>
+      inSession(services, { observer: run }, async (session) => {
+        const latencySeconds = await latencyOf(await session.open(staging, 'control'), run.signal);
+        const measurements: Measurement[] = [];
+        run.enter('copying');
+        run.progress.work.items = SHAPES.length * 2;
+        for (const { size, first, most } of SHAPES) {
+          const round = async (count: number): Promise<Measurement[]> => {
+            const timed = await migrateSample(
+              { count, size },
+              { staging, target },
+              { services, session, run },
+            );
+            run.progress.work.itemsDone++;
+            return timed.map((each) => ({ ...each, latencySeconds }));
+          };
+          const trial = await round(first);
+          const count = Math.min(
+            most,
+            Math.floor(
+              (first * SECONDS_A_SAMPLE) /
+                Math.max(0.01, (trial[0]?.seconds ?? 0) - 30 * latencySeconds),
+            ),
+          );
+          measurements.push(...(count > first ? await round(count) : trial));
+        }
+        run.progress.probe = { latencySeconds, measurements };
+      }),
+  );
+}
+
+async function latencyOf(store: BlobStore, signal: AbortSignal): Promise<number> {
+  const times = [];
+  for (let tries = 0; tries < 6; tries++) {
+    const started = performance.now();
+    await unless(['not-found'], store.stat('crossdock.json', signal));
+    times.push((performance.now() - started) / 1000);
+  }
+  return Math.min(...times);
+}
+
+async function migrateSample(
+  { count, size }: { count: number; size: number },
+  places: { staging: Location; target: Location | undefined },
+  { services: { state }, session, run }: { services: Services; session: StoreSession; run: Run },
+): Promise<Measurement[]> {
+  const name = `.crossdock-probe-${randomUUID()}`;
+  const local = await mkdtemp(join(tmpdir(), 'crossdock-probe-'));
+  const source = parseLocation(join(local, 'source'));
+  const stagingPlace = places.staging.below(name);
+  const location = places.target?.below(name) ?? parseLocation(join(local, 'target'));
+  const measurements: Measurement[] = [];
+  const timed = async (stage: Stage, work: (inner: Run) => Promise<void>): Promise<void> => {
+    const inner = silently(run);
+    const started = performance.now();
+    await work(inner);
+    measurements.push({
+      stage,
+      ...workOf(inner.progress),
+      seconds: (performance.now() - started) / 1000,
+      bytesASecond: null,
+      latencySeconds: 0,
+    });
+  };
+  try {
+    await mkdir(source.label);
+    for (let file = 0; file < count; file++)
+      await writeFile(join(source.label, String(file)), randomBytes(size), { signal: run.signal });
+    const store = await session.open(source, 'source');
+    const reader = sourceKind('files').open(source, store);
+    const stores = {
+      staging: await session.open(stagingPlace, 'target'),
+      control: await session.open(stagingPlace, 'control'),
+    };
+    const scope = { paths: ['/'], exclude: [], includeVersions: false };
+    const common = {
+      setId: setIdOf(name),
+      ...stores,
+      allowServerSide: false,
+      bytesASecond: undefined,
+    };
+    const set = { name, kind: 'files', source: 'generated', datastore: null, ...scope };
+    const tree = await openTree(location, common.setId, session, run);
+    await timed('extraction', (inner) =>
+      extract(
+        {
+          ...common,
+          set,
+          bound: true,
+          source: reader,
+          stores: { ...stores, source: store },
+          overwrite: false,
+          beforeScan: () => Promise.resolve(),
+        },
+        inner,
+        state,
+      ),
+    );
+    await timed('ingestion', (inner) =>
+      ingest(
+        { ...common, scope, location, tree, dryRun: false, deep: false, maxDeletions: 0 },
+        inner,
+        state,
+      ),
+    );
+    for (const deep of [false, true]) {
+      const sides = {
+        source: { reader, store, scope },
+        target: { location, tree, mappings: undefined },
+      };
+      await timed('verification', (inner) =>
+        verify({ ...common, ...sides, deep, repair: false, exact: false }, inner, state),
+      );
+    }
+    return measurements;
+  } finally {
+    await rm(local, { recursive: true, force: true });
+    for (const place of [stagingPlace, location]) await removeAll(place, session);
+  }
+}
+
+/** A run of the probe's own, which keeps no records, and fails where the real one would be incomplete. */
+function silently(run: Run): Run {
+  const nothing = (): void => undefined;
+  return {
+    ...run,
+    progress: emptyProgress(),
+    log: run.log.child({}, { level: 'warn' }),
+    ...{ enter: nothing, item: nothing, copied: nothing, retract: nothing, defer: nothing },
+    report(found) {
+      if (found.severity === 'error') run.fail(new Problem(found));
+    },
+  };
+}
+
+/** It has a signal of its own, as a stopped probe must clear up too. */
+async function removeAll(place: Location, session: StoreSession): Promise<void> {
+  if (place.folder !== undefined) return rm(place.folder, { recursive: true, force: true });
+  const signal = AbortSignal.timeout(2 * MINUTE);
+  const store = await session.open(place, 'control');
+  for await (const entries of listAll(store, '', signal))
+    await Promise.all(entries.map(({ key }) => store.remove(key, signal)));
+}

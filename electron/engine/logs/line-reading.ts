@@ -1,0 +1,47 @@
+import type { LogLevel } from '../../../shared/logs.ts';
+import { redact } from '../redact.ts';
+
+/** Matching and showing stop here. A log may hold a line of any length. */
+export const LONGEST_LINE = 8192;
+
+/** Crossdock's JSON and its printed forms, then the upper-case words of Java's, rclone's and AzCopy's logs. */
+const LEVEL =
+  /"level": ?"(\w+)"|^(?:\d\S+Z )?(debug|info|warn|warning|error) |\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|SEVERE|FATAL|CRITICAL)\b/;
+
+/** Undefined for a line that goes on from the one before, as in a stack trace. */
+export function levelOf(line: string): LogLevel | undefined {
+  const [, json, printed, word] = LEVEL.exec(line.slice(0, 160)) ?? [];
+  const initial = (json ?? printed ?? word)?.[0]?.toLowerCase();
+  if (initial === undefined) return undefined;
+  return 'td'.includes(initial)
+    ? 'debug'
+    : 'in'.includes(initial)
+      ? 'info'
+      : initial === 'w'
+        ? 'warn'
+        : 'error';
+}
+
+export type LogRecord = Partial<
+  Record<'time' | 'level' | 'msg' | 'code' | 'remedy' | 'path', string>
+>;
+
+export function recordIn(line: string): LogRecord | undefined {
+  try {
+    const record = line.startsWith('{') ? (JSON.parse(line) as LogRecord) : undefined;
+    return typeof record?.msg === 'string' && typeof record.level === 'string' ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function recordText({ time = '', level = '', msg = '', ...details }: LogRecord): string {
+  const rest = Object.keys(details).length === 0 ? '' : ` ${JSON.stringify(details)}`;
+  return `${time} ${level.padEnd(5)} ${msg}${rest}`;
+}
+
+/** Other tools write their credentials into their logs. */
+export function displayText(line: string): string {
+  const record = recordIn(line);
+  return redact(record ? recordText(record) : line);
+}

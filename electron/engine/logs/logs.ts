@@ -1,0 +1,47 @@
+import type { LogFinding, LogSource } from '../../../shared/logs.ts';
+import type { LogLine } from '../../../shared/runs.ts';
+import { logFileOf, readJsonLines } from '../runs/run-log.ts';
+import type { Services } from '../services.ts';
+import { localPath } from '../stores/parse-location.ts';
+import { LogIndex } from './log-index.ts';
+import { LogView } from './log-view.ts';
+
+const VIEWS_KEPT = 2;
+
+/** Reads Crossdock's logs and other tools'. */
+export class Logs {
+  readonly #services: Pick<Services, 'home' | 'runs'>;
+  readonly #views = new Map<string, LogView>();
+
+  constructor(services: Pick<Services, 'home' | 'runs'>) {
+    this.#services = services;
+  }
+
+  read(run: string): AsyncIterable<LogLine> {
+    return readJsonLines(this.#fileOf({ run }));
+  }
+
+  view(source: LogSource): LogView {
+    const file = this.#fileOf(source);
+    const view = this.#views.get(file) ?? new LogView(file);
+    this.#views.delete(file);
+    this.#views.set(file, view);
+    for (const old of [...this.#views.keys()].slice(0, -VIEWS_KEPT)) this.#views.delete(old);
+    return view;
+  }
+
+  /** The known failures in a whole log. */
+  async explain(source: LogSource): Promise<LogFinding[]> {
+    const index = new LogIndex(this.#fileOf(source), false);
+    await index.measure();
+    while (await index.advance());
+    return index.diagnosis.findings();
+  }
+
+  #fileOf(source: LogSource): string {
+    const { home, runs } = this.#services;
+    return 'run' in source
+      ? logFileOf(home, runs.summary(source.run).run)
+      : localPath(source.file, 'file');
+  }
+}

@@ -1,0 +1,35 @@
+import type { RunHistory } from '../../../shared/history.ts';
+import type { Phase, Progress } from '../../../shared/runs.ts';
+
+const MOST_SAMPLES = 240;
+
+/** Keeps a run's history at a bounded size, however long it runs. */
+export class Recorder {
+  readonly history: RunHistory = {
+    phases: [{ phase: 'connecting', at: 0 }],
+    samples: [{ at: 0, bytes: 0, items: 0 }],
+    disturbed: false,
+  };
+  readonly #started = performance.now();
+  #interval = 1;
+
+  enter(phase: Phase): void {
+    const { phases } = this.history;
+    if (!phases.some((each) => each.phase === phase)) phases.push({ phase, at: this.#now() });
+  }
+
+  sample({ work, waitingFor }: Progress): void {
+    const { history } = this;
+    const at = this.#now();
+    history.disturbed ||= waitingFor !== undefined;
+    if (at - (history.samples.at(-1)?.at ?? 0) < this.#interval) return;
+    if (history.samples.push({ at, bytes: work.bytesDone, items: work.itemsDone }) <= MOST_SAMPLES)
+      return;
+    history.samples = history.samples.filter((_, index) => index % 2 === 0);
+    this.#interval *= 2;
+  }
+
+  #now(): number {
+    return Math.round(performance.now() - this.#started) / 1000;
+  }
+}

@@ -1,0 +1,32 @@
+import * as z from 'zod';
+import { expectXml, orEmpty } from '../http/xml.ts';
+import type { StoreContext } from '../location.ts';
+import type { AzureAddress } from './azure-address.ts';
+import { createAuthoriser } from './azure-authorisers.ts';
+import { AzureClient } from './azure-client.ts';
+
+const shape = z.object({
+  EnumerationResults: z.object({
+    Containers: orEmpty(z.object({ Container: z.array(z.object({ Name: z.string() })) })),
+  }),
+});
+
+/** The first 5,000. `address` has an empty container name. */
+export async function listContainers(
+  address: AzureAddress & { endpoint: string },
+  label: string,
+  context: StoreContext,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const { account = '', endpoint, secret = { type: 'entra' } } = address;
+  const authoriser = await createAuthoriser({ account, endpoint, secret }, context.transport);
+  const response = await new AzureClient(address, authoriser, label, context).send(
+    { method: 'GET', query: { comp: 'list' } },
+    signal,
+  );
+  return (
+    expectXml(response, shape, label).EnumerationResults.Containers?.Container.map(
+      ({ Name }) => Name,
+    ) ?? []
+  );
+}

@@ -1,0 +1,158 @@
+import { statSync } from 'node:fs';
+import os from 'node:os';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import manifest from '../../../package.json' with { type: 'json' };
+import { invalidInput } from '../../../shared/findings.ts';
+import type { BundleEntry } from '../../../shared/support.ts';
+import { viewOf } from '../content/manage-sets.ts';
+import { logFileOf, readJsonLines } from '../runs/run-log.ts';
+import type { Services } from '../services.ts';
+import { localPath } from '../stores/parse-location.ts';
+import { writeWhole } from '../write-whole.ts';
+import { Masker, type Masking } from './masker.ts';
+
+const RUNS_BUNDLED = 50;
+const PREVIEW_CHARACTERS = 20_000;
+
+/** Only whether each is set goes into a bundle. */
+const VARIABLES = /^(?:AWS_|AZURE_|CROSSDOCK_|NODE_EXTRA_CA_CERTS$)|_proxy$/i;
+
+interface Part extends BundleEntry {
+  text(): AsyncIterable<string> | Iterable<string>;
+}
+
+/** What support needs to see. It is built from views and logs, which hold no secret and no file's content. */
+export class Bundle {
+  readonly #parts: Part[];
+
+  constructor(services: Services, masking: Masking) {
+    const { home, settings, connections, runs, secretKey } = services;
+    const sets = services.sets
+      .list()
+      .map((set) => ({ ...viewOf(services, set), lastRun: undefined }));
+    const views = connections.list();
+    const latest = runs.list(RUNS_BUNDLED);
+    const masker = new Masker(masking, {
+      paths: [
+        home,
+        ...sets.flatMap(({ source, staging }) => [source, staging]),
+        ...latest.flatMap(({ ingestion }) => ingestion?.target ?? []),
+      ],
+      hosts: [os.hostname(), ...views.flatMap(({ account }) => account ?? [])],
+    });
+    const document = (name: string, description: string, value: unknown): Part => {
+      const text = `${masker.json(value, 2)}\n`;
+      return { name, description, bytes: Buffer.byteLength(text), text: () => [text] };
+    };
+    async function* lines(
+      records: AsyncIterable<unknown> | Iterable<unknown>,
+    ): AsyncGenerator<string> {
+      for await (const record of records) yield `${masker.json(record)}\n`;
+    }
+    function* findings(): Generator<object> {
+      for (const { run } of latest) for (const found of runs.findings(run)) yield { run, ...found };
+    }
+    const versions = {
+      format: 1,
+      crossdock: manifest.version,
+      node: process.versions.node,
+      electron: process.versions.electron,
+    };
+    const tests = latest
+      .filter(({ kind }) => kind === 'connection-test')
+      .map(({ run }) => runs.report(run));
+    this.#parts = [
+      document('versions.json', 'Versions of Crossdock and its runtime', versions),
+      document(
+        'system.json',
+        'System, memory, and the names of the variables that are set',
+        systemFacts(home),
+      ),
+      document('settings.json', 'Settings, and how secrets are protected', {
+        ...settings.list(),
+        secrets: secretKey.status(),
+      }),
+      document('connections.json', 'Connections, without their credentials', views),
+      document('connection-tests.json', 'Results of the latest connection tests', tests),
+      document('sets.json', 'Migration sets', sets),
+      document('runs.json', 'Summaries of the latest runs', latest),
+      {
+        name: 'findings.jsonl',
+        description: 'Every finding of those runs',
+        bytes: null,
+        text: () => lines(findings()),
+      },
+      ...latest.map(({ run, kind }) => ({
+        name: `logs/${run}.jsonl`,
+        description: `Log of a run (${kind})`,
+        bytes: statSync(logFileOf(home, run), { throwIfNoEntry: false })?.size ?? 0,
+        text: () => lines(readJsonLines(logFileOf(home, run))),
+      })),
+    ];
+  }
+
+  entries(): BundleEntry[] {
+    return this.#parts.map(({ name, description, bytes }) => ({ name, description, bytes }));
+  }
+
+  /** The start of one entry, as it would be written. */
+  async preview(name: string): Promise<{ text: string; truncated: boolean }> {
+    let text = '';
+    for await (const piece of this.#parts.find((part) => part.name === name)?.text() ?? []) {
+      text += piece;
+      if (text.length > PREVIEW_CHARACTERS) break;
+    }
+    return { text: text.slice(0, PREVIEW_CHARACTERS), truncated: text.length > PREVIEW_CHARACTERS };
+  }
+
+  /** Resolves to the zip's full path. */
+  async write(typed: string): Promise<string> {
+    const file = localPath(typed, 'file');
+    if (!/\.zip$/i.test(file))
+      throw invalidInput(`${file} is not named as a zip.`, 'End its name in .zip.', 'file');
+    const { ZipArchive } = await import('archiver');
+    await writeWhole(file, 'Choose a folder that can be written.', async (output) => {
+      const zip = new ZipArchive();
+      for (const part of this.#parts) {
+        const source = Readable.from(inBatches(part), { objectMode: false }).on('error', (error) =>
+          zip.destroy(error),
+        );
+        zip.append(source, { name: part.name });
+      }
+      await Promise.all([pipeline(zip, output), zip.finalize()]);
+    });
+    return file;
+  }
+}
+
+/** Compressing a line at a time would cost a trip to another thread for each. */
+async function* inBatches(part: Part): AsyncGenerator<string> {
+  let batch = '';
+  for await (const piece of part.text()) {
+    batch += piece;
+    if (batch.length < 65_536) continue;
+    yield batch;
+    batch = '';
+  }
+  yield batch;
+}
+
+function systemFacts(home: string): object {
+  return {
+    platform: process.platform,
+    release: os.release(),
+    architecture: process.arch,
+    host: os.hostname(),
+    processors: os.availableParallelism(),
+    processor: os.cpus()[0]?.model,
+    memoryBytes: os.totalmem(),
+    freeMemoryBytes: os.freemem(),
+    time: new Date().toISOString(),
+    utcOffsetMinutes: -new Date().getTimezoneOffset(),
+    home,
+    variablesSet: Object.keys(process.env)
+      .filter((name) => VARIABLES.test(name))
+      .sort(),
+  };
+}

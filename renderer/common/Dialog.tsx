@@ -1,0 +1,39 @@
+import { Modal } from '@mantine/core';
+import { useEffect, useState, type ReactNode } from 'react';
+
+interface Props {
+  title: string;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** It is open for as long as it is rendered, and then gives the focus back. Escape closes only the topmost. */
+export function Dialog({ title, onClose, children }: Props): ReactNode {
+  const [opener] = useState(() => document.activeElement as HTMLElement | null);
+  useEffect(() => () => opener?.focus(), [opener]);
+  return (
+    <Modal.Root
+      opened
+      size="lg"
+      onClose={onClose}
+      closeOnEscape={false}
+      closeOnClickOutside={false}
+      returnFocus={false}
+    >
+      <Modal.Overlay backgroundOpacity={0.45} />
+      <Modal.Content
+        onKeyDown={(event) => {
+          if (event.key !== 'Escape') return;
+          event.stopPropagation();
+          onClose();
+        }}
+      >
+        <Modal.Header role="presentation">
+          <Modal.Title fw={600}>{title}</Modal.Title>
+          <Modal.CloseButton aria-label="Close" />
+        </Modal.Header>
+        <Modal.Body>{children}</Modal.Body>
+      </Modal.Content>
+    </Modal.Root>
+  );
+}

@@ -1,0 +1,21 @@
+import { Button } from '@mantine/core';
+import { useNavigate } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import type { Fix } from '../../shared/failure-patterns.ts';
+
+const PLACES = {
+  proxy: ['Proxy setting', { to: '/settings', search: { focus: 'proxy' } }],
+  certificates: ['Certificate setting', { to: '/settings', search: { focus: 'ca-file' } }],
+  connections: ['Open connections', { to: '/connections' }],
+  sets: ['Open sets', { to: '/' }],
+} as const;
+
+export function FixButton({ fix }: { fix: Fix }): ReactNode {
+  const navigate = useNavigate();
+  const [label, place] = PLACES[fix];
+  return (
+    <Button size="compact-sm" variant="default" onClick={() => void navigate(place)}>
+      {label}
+    </Button>
+  );
+}

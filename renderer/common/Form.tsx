@@ -1,0 +1,68 @@
+import { Button, Group, Stack } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { Problem } from '../../shared/findings.ts';
+import { FindingAlert } from './FindingAlert.tsx';
+
+export interface Submission {
+  error: Problem | null;
+  isPending: boolean;
+  mutate: () => void;
+}
+
+interface Props {
+  action: Submission;
+  submit: string;
+  /** The fields that show their own errors. */
+  fields?: readonly string[];
+  destructive?: boolean;
+  disabled?: boolean;
+  onCancel?: () => void;
+  /** Stands to the left of the buttons. */
+  aside?: ReactNode;
+  /** That of the row of buttons. */
+  className?: string;
+  children?: ReactNode;
+}
+
+export function Form(props: Props): ReactNode {
+  const { action, fields = [], onCancel } = props;
+  return (
+    <form
+      noValidate
+      style={{ display: 'flex', flex: 1 }}
+      onSubmit={(event) => {
+        event.preventDefault();
+        // React passes a dialog's events on to the form that opened it.
+        event.stopPropagation();
+        if (!action.isPending && !props.disabled) action.mutate();
+      }}
+    >
+      <Stack flex={1} miw={0}>
+        {props.children}
+        {action.error && !fields.includes(action.error.field ?? '') && (
+          <FindingAlert finding={action.error.finding} reveal />
+        )}
+        <Group gap="xs" className={props.className}>
+          <Group gap="xs" flex={1}>
+            {props.aside}
+          </Group>
+          {onCancel && (
+            <Button variant="default" onClick={onCancel}>
+              Cancel
+            </Button>
+          )}
+          <Button
+            type="submit"
+            color={props.destructive ? 'red' : undefined}
+            loading={action.isPending}
+            // A button that is disabled while it works would lose the focus.
+            renderRoot={(root) => <button {...root} disabled={props.disabled} />}
+            disabled={props.disabled}
+          >
+            {props.submit}
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}

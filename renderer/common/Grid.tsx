@@ -1,0 +1,37 @@
+import { Table } from '@mantine/core';
+import type { ReactNode } from 'react';
+
+interface Props<Row> {
+  label: string;
+  rows: readonly Row[];
+  keyOf?: (row: Row) => string;
+  columns: { name: string; width?: number; right?: boolean; cell: (row: Row) => ReactNode }[];
+}
+
+/** A table of rows. Columns with no width share what is left. */
+export function Grid<Row>({ label, rows, keyOf, columns }: Props<Row>): ReactNode {
+  return (
+    <Table aria-label={label} layout="fixed">
+      <Table.Thead>
+        <Table.Tr>
+          {columns.map(({ name, width, right }) => (
+            <Table.Th key={name} w={width} ta={right ? 'right' : undefined}>
+              {name}
+            </Table.Th>
+          ))}
+        </Table.Tr>
+      </Table.Thead>
+      <Table.Tbody>
+        {rows.map((row, index) => (
+          <Table.Tr key={keyOf?.(row) ?? index}>
+            {columns.map(({ name, right, cell }) => (
+              <Table.Td key={name} ta={right ? 'right' : undefined}>
+                {cell(row)}
+              </Table.Td>
+            ))}
+          </Table.Tr>
+        ))}
+      </Table.Tbody>
+    </Table>
+  );
+}

@@ -1,0 +1,19 @@
+import { Button } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { call } from '../app/api.ts';
+import { useAbilities, useAction } from '../app/queries.ts';
+import { Notice } from './Notice.tsx';
+
+export function SavedFile({ file }: { file: string }): ReactNode {
+  const open = useAction(() => call('host.openFile', { file }));
+  const button = useAbilities()?.dialogs && (
+    <Button size="compact-sm" variant="default" onClick={() => open.mutate()}>
+      Show
+    </Button>
+  );
+  return (
+    <Notice tone="success" title={`Saved as ${file}`} action={button}>
+      {open.error?.message}
+    </Notice>
+  );
+}

@@ -1,0 +1,28 @@
+/** What the app calls each option that a remedy names by its flag. */
+export const OPTIONS = {
+  'overwrite-staging': 'Overwrite staging container',
+  delete: 'Delete what the source has lost',
+  wipe: 'Make the target match exactly',
+  overwrite: 'Replace files changed at the target',
+  deep: 'Read every byte',
+  repair: 'Repair staging',
+  undo: 'Undo',
+  map: 'Path mappings',
+  layout: 'Layout',
+  'dry-run': 'Preview',
+};
+
+const isOption = (flag: string): flag is keyof typeof OPTIONS => Object.hasOwn(OPTIONS, flag);
+
+/** Remedies are written once, for the command line and the app. */
+export function inAppTerms(remedy: string): string {
+  return remedy
+    .replace('"Overwrite staging" (--overwrite-staging)', '--overwrite-staging')
+    .replace('crossdock settings set ca-file FILE', 'choose its certificate file in Settings')
+    .replace('pass --no-server-side', 'turn off server-side copying')
+    .replace('"crossdock verify NAME --repair"', 'a verification with --repair')
+    .replace(/(?<!\S)--([a-z-]+)/g, (flag, name: string) =>
+      isOption(name) ? `“${OPTIONS[name]}”` : flag,
+    )
+    .replace(/\bPass (?=(?:the )?“)/, 'Choose ');
+}

@@ -1,0 +1,111 @@
+import { Group, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { ConnectionView } from '../../shared/connections.ts';
+import { protectionSentence, signInNames } from '../../shared/wording.ts';
+import { call } from '../app/api.ts';
+import { useAnswer, useLive } from '../app/queries.ts';
+import { Confirmation } from '../common/Confirmation.tsx';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { Empty } from '../common/Empty.tsx';
+import { Grid } from '../common/Grid.tsx';
+import { Loaded } from '../common/Loaded.tsx';
+import { Page } from '../common/Page.tsx';
+import { TextLink } from '../common/TextLink.tsx';
+import { ConnectionForm } from './ConnectionForm.tsx';
+import { KINDS } from './connection-fields.ts';
+import { Expiry } from './Expiry.tsx';
+import { ImportForm } from './ImportForm.tsx';
+import { StoreBrowser } from './StoreBrowser.tsx';
+
+export function ConnectionsPage(): ReactNode {
+  const secrets = useAnswer('secrets.status', {}).data;
+  const actions = (
+    <>
+      <DialogButton label="Paste or import…" title="Paste or import credentials">
+        {(close) => <ImportForm onClose={close} />}
+      </DialogButton>
+      <DialogButton label="New connection…" title="New connection" variant="filled">
+        {(close) => <ConnectionForm onSaved={close} onCancel={close} />}
+      </DialogButton>
+    </>
+  );
+  return (
+    <Page
+      title="Connections"
+      intro="Each is a place and its credential. The command line takes them too, as name:bucket/prefix."
+      actions={actions}
+    >
+      <Loaded query={useLive('connections.list', {})}>
+        {({ connections }) =>
+          connections.length === 0 ? (
+            <Empty title="No connections yet">
+              Add one for each S3 or Azure account. A folder on this computer needs none.
+            </Empty>
+          ) : (
+            <Grid
+              label="Connections"
+              rows={connections}
+              keyOf={({ name }) => name}
+              columns={[
+                { name: 'Name', width: 160, cell: ({ name }) => <Text fw={600}>{name}</Text> },
+                { name: 'Place', cell: placeOf },
+                { name: 'Sign-in', width: 130, cell: ({ signIn }) => signInNames[signIn] },
+                { name: 'Credential', width: 190, cell: (each) => <Expiry connection={each} /> },
+                { name: 'Actions', width: 230, cell: (each) => <Actions connection={each} /> },
+              ]}
+            />
+          )
+        }
+      </Loaded>
+      {secrets && (
+        <Text c="dimmed">
+          {protectionSentence(secrets)}{' '}
+          <TextLink to="/settings" style={{ textDecoration: 'underline' }}>
+            Change that
+          </TextLink>
+        </Text>
+      )}
+    </Page>
+  );
+}
+
+function placeOf({ kind, folder, endpoint, account, path }: ConnectionView): ReactNode {
+  return (
+    <>
+      {KINDS[kind]}
+      {path && `: ${path}`}
+      <Text size="xs" c="dimmed">
+        {folder ?? endpoint ?? account}
+      </Text>
+    </>
+  );
+}
+
+function Actions({ connection }: { connection: ConnectionView }): ReactNode {
+  const { name, location } = connection;
+  const button = (verb: string): Record<'label' | 'title' | 'aria-label' | 'size', string> => ({
+    label: verb,
+    title: `${verb} ${name}`,
+    'aria-label': `${verb} ${name}`,
+    size: 'compact-sm',
+  });
+  return (
+    <Group gap={6} wrap="nowrap">
+      <DialogButton {...button('Browse')}>{() => <StoreBrowser start={location} />}</DialogButton>
+      <DialogButton {...button('Edit')}>
+        {(close) => <ConnectionForm saved={connection} onSaved={close} onCancel={close} />}
+      </DialogButton>
+      <DialogButton {...button('Delete')}>
+        {(close) => (
+          <Confirmation
+            submit="Delete connection"
+            act={() => call('connections.delete', { name })}
+            onClose={close}
+          >
+            Crossdock forgets this connection and its credential. Nothing in the store is touched.
+          </Confirmation>
+        )}
+      </DialogButton>
+    </Group>
+  );
+}

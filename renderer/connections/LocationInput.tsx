@@ -1,0 +1,45 @@
+import { Group, TextInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { call } from '../app/api.ts';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { inField, type TextField } from '../common/fields.ts';
+import { ConnectionPicker } from './ConnectionPicker.tsx';
+import { FolderButton } from './FolderButton.tsx';
+
+type Props = TextField & { label: string; description: string };
+
+/** A folder, bucket or container: typed, pasted or browsed to. */
+export function LocationInput(props: Props): ReactNode {
+  const { value, onChange, label } = props;
+  return (
+    <TextInput
+      placeholder="A folder, connection:bucket/prefix, or a SAS URL"
+      styles={{ wrapper: { flex: 1, margin: 0 } }}
+      inputContainer={(input) => (
+        <Group role="group" aria-label={`Choose the ${label.toLowerCase()}`} gap="xs" my={5}>
+          {input}
+          <FolderButton start={value} onChoose={onChange} />
+          <DialogButton label="S3 or Azure…" title={`Choose the ${label.toLowerCase()}`}>
+            {(close) => (
+              <ConnectionPicker
+                current={value}
+                onChoose={(location) => {
+                  onChange(location);
+                  close();
+                }}
+              />
+            )}
+          </DialogButton>
+        </Group>
+      )}
+      {...props}
+    />
+  );
+}
+
+/** A pasted SAS URL becomes a connection, so that its secret is stored once, and can be renewed. */
+export async function withoutSecret(field: string, typed: string): Promise<string> {
+  if (!/[?&;]sig=/i.test(typed)) return typed;
+  const { connections } = await inField(field, call('connections.import', { text: typed }));
+  return connections[0]?.location ?? typed;
+}

@@ -1,0 +1,48 @@
+import { Button, Text } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { useAnswer, useLive } from '../app/queries.ts';
+import { Dialog } from '../common/Dialog.tsx';
+import { Notice } from '../common/Notice.tsx';
+import { ConnectionForm } from './ConnectionForm.tsx';
+
+/** Asks, on whichever page is open, for the credential that a run is waiting for. */
+export function RenewalNotice(): ReactNode {
+  const waiting = useLive('runs.list', {}).data?.runs.find(
+    ({ status, waitingFor }) => status === 'running' && waitingFor,
+  );
+  if (!waiting?.waitingFor) return null;
+  const { store, connection } = waiting.waitingFor;
+  return <Renewal key={`${waiting.run} ${store}`} store={store} name={connection} />;
+}
+
+function Renewal({ store, name }: { store: string; name: string | undefined }): ReactNode {
+  const [asking, setAsking] = useState(true);
+  const { data } = useAnswer('connections.list', {});
+  const connection = data?.connections.find((each) => each.name === name);
+  const close = (): void => setAsking(false);
+  const enter = connection && (
+    <Button size="compact-sm" onClick={() => setAsking(true)}>
+      Enter a new credential…
+    </Button>
+  );
+  return (
+    <>
+      <Notice tone="warning" title={`The credential for ${store} has expired.`} action={enter}>
+        The run is paused, and goes on by itself once{' '}
+        {connection
+          ? 'it has a new one.'
+          : 'the AWS profile or sign-in is renewed, or the set is given a new SAS.'}
+      </Notice>
+      {asking && connection && (
+        <Dialog title={`New credential for ${connection.name}`} onClose={close}>
+          <ConnectionForm saved={connection} onSaved={close} onCancel={close}>
+            <Text>
+              The old one has expired, so the run has paused. Save a new one, and it goes on from
+              where it is.
+            </Text>
+          </ConnectionForm>
+        </Dialog>
+      )}
+    </>
+  );
+}

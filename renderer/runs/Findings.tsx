@@ -1,0 +1,45 @@
+import { Stack, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { FIXES } from '../../shared/failure-patterns.ts';
+import type { Finding } from '../../shared/findings.ts';
+import type { RunReport } from '../../shared/runs.ts';
+import { countOf, formatNumber, printable } from '../../shared/wording.ts';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { FixButton } from '../common/FixButton.tsx';
+import { TextLink } from '../common/TextLink.tsx';
+
+/** Findings that have one remedy are shown as one, so that a hundred of them cannot hide another. */
+export function Findings({ report }: { report: RunReport }): ReactNode {
+  const { run, findings, findingCount } = report;
+  if (findings.length === 0) return null;
+  const groups = new Map<string, Finding[]>();
+  for (const each of findings) {
+    const key = `${each.code} ${each.severity} ${each.remedy}`;
+    groups.set(key, [...(groups.get(key) ?? []), each]);
+  }
+  return (
+    <Stack component="section" aria-label="Findings" gap="xs">
+      {[...groups].map(([key, [first, ...rest]]) => {
+        if (!first) return null;
+        const fix = FIXES[first.code];
+        return (
+          <FindingAlert key={key} finding={first} action={fix && <FixButton fix={fix} />}>
+            {rest.length > 0 && (
+              <details>
+                <summary>{formatNumber(rest.length)} more like this</summary>
+                {rest.map(({ message }, index) => (
+                  <Text key={index}>{printable(message)}</Text>
+                ))}
+              </details>
+            )}
+          </FindingAlert>
+        );
+      })}
+      {findingCount > findings.length && (
+        <TextLink to="/logs" search={{ run }}>
+          {countOf(findingCount - findings.length, 'more finding')} in the log
+        </TextLink>
+      )}
+    </Stack>
+  );
+}

@@ -1,0 +1,88 @@
+import { Button, Group, TextInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { RunDetails } from '../../shared/contract.ts';
+import { formatBytes } from '../../shared/wording.ts';
+import { call } from '../app/api.ts';
+import { useAction } from '../app/queries.ts';
+import { Dialog } from '../common/Dialog.tsx';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { fieldsOf, useValues } from '../common/fields.ts';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { Form } from '../common/Form.tsx';
+
+interface Props {
+  report: RunDetails;
+  onRepeat: (run: string) => void;
+}
+
+export function RunControls({ report, onRepeat }: Props): ReactNode {
+  const { run, status, paused = false, bytesASecond } = report;
+  const pause = useAction(() => call('runs.steer', { run, paused: !paused }));
+  const stop = useAction(() => call('runs.stop', { run }));
+  const repeat = useAction(
+    () => call('runs.repeat', { run }),
+    (started) => onRepeat(started.run),
+  );
+  const refused = [pause, stop, repeat].find(({ error }) => error);
+  const again = repeatLabel(report);
+  return (
+    <Group gap="xs" wrap="nowrap">
+      {status === 'running' ? (
+        <>
+          <DialogButton
+            label={bytesASecond === undefined ? 'Limit…' : `Limit: ${formatBytes(bytesASecond)}/s`}
+            title="Bandwidth limit"
+          >
+            {(close) => <LimitForm report={report} onClose={close} />}
+          </DialogButton>
+          <Button variant="default" onClick={() => pause.mutate()}>
+            {paused ? 'Resume' : 'Pause'}
+          </Button>
+          <Button variant="default" loading={stop.isSuccess} onClick={() => stop.mutate()}>
+            Stop
+          </Button>
+        </>
+      ) : (
+        again && (
+          <Button
+            variant={status === 'complete' ? 'default' : 'filled'}
+            loading={repeat.isPending}
+            onClick={() => repeat.mutate()}
+          >
+            {again}
+          </Button>
+        )
+      )}
+      {refused?.error && (
+        <Dialog title="That did not work" onClose={refused.reset}>
+          <FindingAlert finding={refused.error.finding} />
+        </Dialog>
+      )}
+    </Group>
+  );
+}
+
+function repeatLabel({ repeatable, status, kind, dryRun }: RunDetails): string | undefined {
+  if (!repeatable) return undefined;
+  if (dryRun || ['check', 'verify', 'probe'].includes(kind)) return 'Run again';
+  if (status === 'complete') return undefined;
+  return status === 'stopped' ? 'Resume' : status === 'failed' ? 'Try again' : 'Retry failed items';
+}
+
+function LimitForm({ report, onClose }: { report: RunDetails; onClose: () => void }): ReactNode {
+  const { run, bytesASecond } = report;
+  const [values, change] = useValues({
+    bandwidth: bytesASecond === undefined ? '' : `${formatBytes(bytesASecond)}/s`,
+  });
+  const steer = useAction(() => call('runs.steer', { run, ...values }), onClose);
+  return (
+    <Form action={steer} submit="Apply" fields={['bandwidth']} onCancel={onClose}>
+      <TextInput
+        label="Limit"
+        description="Like 20MB/s or 100Mbps, or empty for none. It takes effect while the run goes on."
+        data-autofocus
+        {...fieldsOf(values, change, steer).text('bandwidth')}
+      />
+    </Form>
+  );
+}

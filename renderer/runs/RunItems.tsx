@@ -1,0 +1,70 @@
+import { Group, Paper, Tabs, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { RunItem, RunReport } from '../../shared/runs.ts';
+import { countOf, printable } from '../../shared/wording.ts';
+import { useAnswer } from '../app/queries.ts';
+import { Loaded } from '../common/Loaded.tsx';
+
+/** What needs a second look comes first. */
+const KINDS = 'failed conflict missing different removed extra changed moved added excluded'.split(
+  ' ',
+);
+
+const kindOf = (item: RunItem): string =>
+  'change' in item ? item.change : 'bucket' in item ? item.bucket : '';
+
+function textOf(item: RunItem): string {
+  if ('change' in item) return item.from === undefined ? item.path : `${item.from} → ${item.path}`;
+  if ('blob' in item) return item.blob;
+  return item.reason === undefined ? item.path : `${item.path} (${item.reason})`;
+}
+
+/** The first items of each kind that an ingestion changed, or that a verification did not pass. */
+export function RunItems({ report }: { report: RunReport }): ReactNode {
+  const query = useAnswer('runs.items', { run: report.run }, { staleTime: 'static' });
+  return (
+    <Loaded query={query}>
+      {({ items, totals }) => {
+        const kinds = KINDS.filter((kind) => items.some((item) => kindOf(item) === kind));
+        if (kinds.length === 0) return null;
+        return (
+          <Paper>
+            <Tabs defaultValue={kinds[0]} keepMounted={false}>
+              <Tabs.List aria-label="Kinds of item">
+                {kinds.map((kind) => (
+                  <Tabs.Tab key={kind} value={kind} tt="capitalize">
+                    {kind}
+                  </Tabs.Tab>
+                ))}
+              </Tabs.List>
+              {kinds.map((kind) => {
+                const shown = items.filter((item) => kindOf(item) === kind);
+                const more = (totals[kind] ?? 0) - shown.length;
+                return (
+                  <Tabs.Panel
+                    key={kind}
+                    value={kind}
+                    tabIndex={0}
+                    mah={170}
+                    px="sm"
+                    py="xs"
+                    style={{ overflowY: 'auto' }}
+                  >
+                    {shown.map((item, index) => (
+                      <Text key={index} ff="monospace" size="xs" lh="lg">
+                        {printable(textOf(item))}
+                      </Text>
+                    ))}
+                    <Group c="dimmed" fz="xs">
+                      {more > 0 && `And ${countOf(more, 'more item')}.`}
+                    </Group>
+                  </Tabs.Panel>
+                );
+              })}
+            </Tabs>
+          </Paper>
+        );
+      }}
+    </Loaded>
+  );
+}

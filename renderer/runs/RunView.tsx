@@ -1,0 +1,87 @@
+import { Group, Progress, Stack, Text } from '@mantine/core';
+import { lazy, Suspense, type ReactNode } from 'react';
+import type { RunDetails } from '../../shared/contract.ts';
+import { secondsLeft } from '../../shared/history.ts';
+import { fractionDone } from '../../shared/runs.ts';
+import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
+import { Loaded } from '../common/Loaded.tsx';
+import { Findings } from './Findings.tsx';
+import { Phases } from './Phases.tsx';
+import { RunControls } from './RunControls.tsx';
+import { RunCounts } from './RunCounts.tsx';
+import { RunItems } from './RunItems.tsx';
+import { StatusBadge, statusColours, statusOf } from './StatusBadge.tsx';
+import { useRun } from './useRun.ts';
+
+const ThroughputChart = lazy(() => import('./ThroughputChart.tsx'));
+
+/** Any kind of run, as it goes and when it has ended. `onRepeat` gets the run that takes its place. */
+export function RunView(props: { run: string; onRepeat: (run: string) => void }): ReactNode {
+  return (
+    <Loaded query={useRun(props.run)}>
+      {(report) => {
+        const status = statusOf(report);
+        const ended = report.status !== 'running';
+        const { samples } = report.history;
+        const findings = <Findings report={report} />;
+        return (
+          <Stack gap="sm">
+            <Group justify="space-between" wrap="nowrap" mih={36}>
+              <Group gap="xs" wrap="nowrap">
+                <div role="status" aria-label="Status">
+                  <StatusBadge summary={report} />
+                </div>
+                <Text>{timing(report)}</Text>
+              </Group>
+              <RunControls key={report.run} report={report} onRepeat={props.onRepeat} />
+            </Group>
+            <Progress
+              aria-label="Progress"
+              color={statusColours[status]}
+              animated={status === 'running'}
+              value={report.phase === 'done' ? 100 : Math.floor(fractionDone(report) * 100)}
+            />
+            <Group justify="space-between" gap={4}>
+              <Phases report={report} />
+              <Text size="xs" c="dimmed">
+                {workOf(report)}
+              </Text>
+            </Group>
+            {report.status !== 'complete' && ended && findings}
+            <RunCounts report={report} />
+            {samples.length > 1 && report.work.bytesDone > 0 && !report.dryRun && (
+              <Suspense>
+                <ThroughputChart history={report.history} />
+              </Suspense>
+            )}
+            {(report.status === 'complete' || !ended) && findings}
+            {ended && (report.ingestion ?? report.verification) && <RunItems report={report} />}
+          </Stack>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function timing(report: RunDetails): string {
+  const { status, startedAt, finishedAt, history } = report;
+  if (status !== 'running')
+    return finishedAt === null
+      ? ''
+      : `after ${formatDuration((Date.parse(finishedAt) - Date.parse(startedAt)) / 1000)}`;
+  if (report.waitingFor) return 'for a new credential';
+  if (report.paused) return 'No new requests are sent.';
+  const left = secondsLeft(report, history);
+  return left === undefined ? 'Time left is not yet known' : `About ${formatDuration(left)} left`;
+}
+
+function workOf({ work, traffic }: RunDetails): string {
+  return [
+    work.listed > 0 && `${countOf(work.listed, 'item')} found`,
+    work.items > 0 && `${formatNumber(work.itemsDone)} of ${formatNumber(work.items)} done`,
+    work.bytes > 0 && `${formatBytes(work.bytesDone)} of ${formatBytes(work.bytes)}`,
+    traffic.retries > 0 && `${countOf(traffic.retries, 'request')} retried`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}

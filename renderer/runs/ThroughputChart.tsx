@@ -1,0 +1,45 @@
+import { AreaChart } from '@mantine/charts';
+import { Group, Paper, Text, Title } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { throughputOf, type RunHistory } from '../../shared/history.ts';
+import { formatBytes, formatNumber, unitFor } from '../../shared/wording.ts';
+
+const formatRate = (rate: number): string => `${formatBytes(Math.round(rate))}/s`;
+
+export default function ThroughputChart({ history }: { history: RunHistory }): ReactNode {
+  const points = throughputOf(history);
+  const { at = 1, bytes = 0 } = history.samples.at(-1) ?? {};
+  const [unit, length] = unitFor(at);
+  return (
+    <Paper component="section" aria-label="Throughput" p="sm" pb={0}>
+      <Group justify="space-between" mb={6}>
+        <Title order={2} size="h6">
+          Throughput
+        </Title>
+        <Text size="xs" c="dimmed">
+          {formatRate(points.at(-1)?.rate ?? 0)} at last, {formatRate(bytes / at)} on average
+        </Text>
+      </Group>
+      <AreaChart
+        aria-hidden
+        accessibilityLayer={false}
+        h={110}
+        data={points.map((point) => ({ ...point, at: point.at / length }))}
+        dataKey="at"
+        series={[{ name: 'rate', color: 'blue.6' }]}
+        curveType="linear"
+        withDots={points.length < 3}
+        withTooltip={false}
+        valueFormatter={formatRate}
+        yAxisProps={{ width: 80, tickCount: 3 }}
+        xAxisProps={{
+          type: 'number',
+          domain: [0, 'dataMax'],
+          allowDecimals: false,
+          tickFormatter: (time: number) =>
+            `${formatNumber(Math.round(time))} ${unit === 'minute' ? 'min' : unit.charAt(0)}`,
+        }}
+      />
+    </Paper>
+  );
+}

@@ -1,0 +1,16 @@
+import type { UseQueryResult } from '@tanstack/react-query';
+import type { RunDetails } from '../../shared/contract.ts';
+import { POLL } from '../app/api.ts';
+import { useAnswer } from '../app/queries.ts';
+
+/** Follows a run until it ends. */
+export function useRun(run: string | undefined): UseQueryResult<RunDetails> {
+  return useAnswer(
+    'runs.show',
+    { run: run ?? '' },
+    {
+      enabled: run !== undefined,
+      refetchInterval: ({ state }) => state.data?.status === 'running' && POLL.run,
+    },
+  );
+}

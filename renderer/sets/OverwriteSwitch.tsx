@@ -1,0 +1,43 @@
+import { Switch, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { useAnswer } from '../app/queries.ts';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { Notice } from '../common/Notice.tsx';
+import { OPTIONS } from '../common/option-names.ts';
+import { formatTime } from '../common/time.ts';
+
+interface Props {
+  name: string;
+  checked: boolean;
+  onChange: (checked: boolean) => void;
+}
+
+/** The container itself is asked whether the set has changed, so the advice is that of the extraction. */
+export function OverwriteSwitch({ name, checked, onChange }: Props): ReactNode {
+  const { data, error } = useAnswer('sets.status', { name }, { gcTime: 0 });
+  return (
+    <>
+      <Switch
+        label={OPTIONS['overwrite-staging']}
+        description="Reads everything again and rebuilds the set's index. Blobs are kept, so none is uploaded twice. It is needed only when the set has changed since it was last extracted."
+        checked={checked}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
+      {data?.changed ? (
+        <Notice tone="warning" title={`Turn on “${OPTIONS['overwrite-staging']}”.`}>
+          {data.changed.message}
+        </Notice>
+      ) : error ? (
+        <FindingAlert finding={error.finding} />
+      ) : (
+        <Text role="status" c="dimmed">
+          {!data
+            ? 'Looking at the container…'
+            : data.extractedAt === null
+              ? "Leave it off: this is the set's first extraction."
+              : `Leave it off: only what has changed since ${formatTime(data.extractedAt)} is copied.`}
+        </Text>
+      )}
+    </>
+  );
+}

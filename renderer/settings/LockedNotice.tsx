@@ -1,0 +1,39 @@
+import { PasswordInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { call } from '../app/api.ts';
+import { useAction, useAnswer } from '../app/queries.ts';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { fieldsOf, useValues } from '../common/fields.ts';
+import { Form } from '../common/Form.tsx';
+import { Notice } from '../common/Notice.tsx';
+
+export function LockedNotice(): ReactNode {
+  const status = useAnswer('secrets.status', {}).data;
+  if (!status?.locked) return null;
+  const unlock = status.protection.includes('passphrase') && (
+    <DialogButton label="Unlock…" title="Unlock the saved credentials" size="compact-sm">
+      {(close) => <UnlockForm onClose={close} />}
+    </DialogButton>
+  );
+  return (
+    <Notice tone="warning" title="The saved credentials are locked." action={unlock}>
+      {unlock
+        ? 'Enter the passphrase to use them.'
+        : 'They are in the system keychain. Unlock it, and start the desktop app.'}
+    </Notice>
+  );
+}
+
+function UnlockForm({ onClose }: { onClose: () => void }): ReactNode {
+  const [values, change] = useValues({ passphrase: '' });
+  const unlock = useAction(() => call('secrets.unlock', values), onClose);
+  return (
+    <Form action={unlock} submit="Unlock" fields={['passphrase']} onCancel={onClose}>
+      <PasswordInput
+        label="Passphrase"
+        data-autofocus
+        {...fieldsOf(values, change, unlock).text('passphrase')}
+      />
+    </Form>
+  );
+}

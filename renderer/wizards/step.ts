@@ -1,0 +1,26 @@
+import type { ComponentType } from 'react';
+import type { Draft } from '../../shared/drafts.ts';
+
+export interface Step {
+  id: string;
+  /** In the list of steps. */
+  name: string;
+  title: string;
+  /** One sentence that says what the step is for. */
+  intro: string;
+  Body: ComponentType<StepProps>;
+}
+
+/** A step's hold on its wizard. Every change is saved at once. */
+export interface StepProps {
+  draft: Draft;
+  /** This step's own run, once it has one. */
+  run: string | undefined;
+  /** A changed answer voids the runs of this step and of those after it. */
+  change: (changes: Partial<Draft>) => void;
+  /** A new run voids those after it. */
+  setRun: (run: string) => void;
+  back: (() => void) | undefined;
+  /** On the last step, this ends the wizard. The `changes` void nothing. */
+  next: (changes?: Partial<Draft>) => Promise<void>;
+}

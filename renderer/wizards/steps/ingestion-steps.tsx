@@ -1,0 +1,123 @@
+import { Checkbox, Radio, SimpleGrid, Text, TextInput } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import type { Draft } from '../../../shared/drafts.ts';
+import { DELETION_CAP, type RunRequest } from '../../../shared/requests.ts';
+import { countOf, formatBytes, formatNumber } from '../../../shared/wording.ts';
+import { call } from '../../app/api.ts';
+import { Facts } from '../../common/Facts.tsx';
+import { fieldsOf } from '../../common/fields.ts';
+import { OPTIONS } from '../../common/option-names.ts';
+import { useRun } from '../../runs/useRun.ts';
+import { RunStep } from '../RunStep.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { setAndTarget } from '../TargetFields.tsx';
+
+export const preview: Step = {
+  id: 'preview',
+  name: 'Preview',
+  title: 'What will change at the target?',
+  intro: 'This compares staging with the target, and writes nothing.',
+  Body: PreviewStep,
+};
+
+export const ingest: Step = {
+  id: 'ingest',
+  name: 'Ingest',
+  title: 'Ingest into the target',
+  intro: 'Whatever is replaced or deleted is kept aside first, so this can be undone.',
+  Body: IngestStep,
+};
+
+const MODES: Record<Draft['mode'], [label: string, description: string]> = {
+  merge: ['Merge', 'Adds and updates, and deletes nothing.'],
+  delete: [OPTIONS.delete, 'Only files that Crossdock put there.'],
+  wipe: [OPTIONS.wipe, "Deletes all else within the set's paths."],
+};
+
+function requestOf(draft: Draft, dryRun: boolean, maxDeletions: number): RunRequest {
+  const { mode, overwrite } = draft;
+  const options = { delete: mode === 'delete', wipe: mode === 'wipe', overwrite };
+  return { kind: 'ingest', ...setAndTarget(draft), ...options, dryRun, maxDeletions };
+}
+
+function PreviewStep(props: StepProps): ReactNode {
+  const { draft, run } = props;
+  const { text, toggle } = fieldsOf(draft, (changes) => {
+    // The preview that is being replaced may be a long one, or may have just ended.
+    if (run !== undefined) call('runs.stop', { run }).catch(() => undefined);
+    props.change(changes);
+  });
+  const { value, onChange } = text('mode');
+  return (
+    <RunStep {...props} request={requestOf(draft, true, Number.MAX_SAFE_INTEGER)}>
+      <Radio.Group
+        aria-label="What to do with other files at the target"
+        value={value}
+        onChange={onChange}
+      >
+        <SimpleGrid cols={3} spacing="xs">
+          {Object.entries(MODES).map(([mode, [label, description]]) => (
+            <Radio key={mode} value={mode} label={label} description={description} />
+          ))}
+        </SimpleGrid>
+      </Radio.Group>
+      <Checkbox
+        label={OPTIONS.overwrite}
+        disabled={draft.mode === 'wipe'}
+        {...toggle('overwrite')}
+        {...(draft.mode === 'wipe' && { checked: true })}
+      />
+    </RunStep>
+  );
+}
+
+function IngestStep(props: StepProps): ReactNode {
+  const { draft } = props;
+  const [agreed, setAgreed] = useState(false);
+  const { data: previewed, error } = useRun(draft.runs.preview);
+  const { deletions = 0, conflicts = 0 } = previewed?.ingestion ?? {};
+  const { added = 0, changed = 0, moved = 0, removed = 0 } = previewed?.nodes ?? {};
+  const needsConsent = deletions > 0 || (draft.mode !== 'merge' && removed > 0);
+  const some = (count: number): string => (count === 0 ? '' : countOf(count, 'item'));
+  return (
+    <RunStep
+      {...props}
+      // The consent covers what the preview showed, and no more.
+      request={requestOf(draft, false, deletions)}
+      start="Start ingestion"
+      destructive={needsConsent}
+      ready={previewed !== undefined && (agreed || !needsConsent)}
+    >
+      <Facts
+        facts={{
+          Target: draft.target,
+          Mode: MODES[draft.mode][0],
+          'To copy': previewed && formatBytes(previewed.blobs.bytes),
+          'To add': some(added),
+          'To change': some(changed),
+          'To move': some(moved),
+          'To remove': some(removed),
+          'Left in conflict': some(conflicts),
+        }}
+      />
+      {error && <Text role="alert">{error.message} Go back, and preview again.</Text>}
+      {deletions > DELETION_CAP ? (
+        <TextInput
+          label={`This deletes ${countOf(deletions, 'file')}. Type that number to allow it.`}
+          description={`Over ${formatNumber(DELETION_CAP)} deletions often mean a wrong path or an unmounted source.`}
+          onChange={(event) =>
+            setAgreed(event.currentTarget.value.replace(/\D/g, '') === String(deletions))
+          }
+        />
+      ) : (
+        needsConsent && (
+          <Checkbox
+            label={`Remove ${countOf(removed, 'item')} from the target`}
+            checked={agreed}
+            onChange={(event) => setAgreed(event.currentTarget.checked)}
+          />
+        )
+      )}
+    </RunStep>
+  );
+}

@@ -1,0 +1,137 @@
+import { Textarea, TextInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { Draft } from '../../../shared/drafts.ts';
+import { invalidInput } from '../../../shared/findings.ts';
+import { call } from '../../app/api.ts';
+import { useAction } from '../../app/queries.ts';
+import { fieldsOf, inField, linesOf } from '../../common/fields.ts';
+import { LocationInput, withoutSecret } from '../../connections/LocationInput.tsx';
+import { PathTree } from '../PathTree.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { StepForm } from '../StepForm.tsx';
+import { checkedTarget, TargetFields } from '../TargetFields.tsx';
+
+export const source: Step = {
+  id: 'source',
+  name: 'Source',
+  title: 'Where is the content now?',
+  intro: 'Choose the folder, bucket or container to move. Crossdock only ever reads it.',
+  Body: SourceStep,
+};
+
+export const paths: Step = {
+  id: 'paths',
+  name: 'Paths',
+  title: 'What should move?',
+  intro: 'Tick the parts to take. A ticked folder also takes whatever is added to it later.',
+  Body: PathsStep,
+};
+
+export const staging: Step = {
+  id: 'staging',
+  name: 'Staging',
+  title: 'Where does it go?',
+  intro: 'Content waits in a staging container, so the source and the target never have to meet.',
+  Body: StagingStep,
+};
+
+const savedName = ({ saved, name }: Draft): string | undefined => (saved ? name : undefined);
+
+function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    const source = await withoutSecret('source', draft.source);
+    const name =
+      draft.name.trim() ||
+      (/([^/\\:]+)[/\\]*$/.exec(source.replace(/\?.*/s, '').trim())?.[1] ?? 'content');
+    await call('sets.validate', { source, name: draft.saved ? undefined : name });
+    await inField('source', call('sources.tree', { source, path: '/', set: savedName(draft) }));
+    await next({ source, name });
+  });
+  const { text } = fieldsOf(
+    draft,
+    // Paths that were ticked in one source mean nothing in another.
+    (changes) =>
+      change('source' in changes && !draft.saved ? { ...changes, paths: ['/'] } : changes),
+    action,
+  );
+  return (
+    <StepForm action={action} back={back} fields={['source', 'name']}>
+      <LocationInput
+        label="Source"
+        description="Type or paste it, or browse to it."
+        {...text('source')}
+      />
+      <TextInput
+        label="Name"
+        description="What to call this migration set. Left empty, it is named after the source."
+        disabled={draft.saved}
+        maw={460}
+        {...text('name')}
+      />
+    </StepForm>
+  );
+}
+
+function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
+  const { source, paths } = draft;
+  const action = useAction(async () => {
+    if (paths.length === 0)
+      throw invalidInput('Nothing is ticked.', 'Tick at least one folder or file.');
+    await call('sets.validate', { source, paths, exclude: linesOf(draft.exclude) });
+    await next();
+  });
+  return (
+    <StepForm action={action} back={back} fields={['exclude']}>
+      <PathTree
+        of={{ source, set: savedName(draft) }}
+        paths={paths}
+        onChange={(ticked) => {
+          change({ paths: ticked });
+          action.reset();
+        }}
+      />
+      <Textarea
+        label="Exclusions (optional)"
+        description="What to leave out of the ticked folders. One a line, like *.tmp or /archive/2019."
+        rows={3}
+        {...fieldsOf(draft, change, action).text('exclude')}
+      />
+    </StepForm>
+  );
+}
+
+/** A location that is as the set shows it is left alone, as the set may hold its credential. */
+async function saveSet(draft: Draft): Promise<string> {
+  const { name, source, staging, paths } = draft;
+  const input = { name, source, staging, paths, exclude: linesOf(draft.exclude) };
+  const { sets } = await call('sets.list', {});
+  const set = sets.find((each) => draft.saved && each.name === name);
+  const saved = await (set
+    ? call('sets.edit', {
+        ...input,
+        source: source === (set.sourceVia ?? set.source) ? undefined : source,
+        staging: staging === (set.stagingVia ?? set.staging) ? undefined : staging,
+      })
+    : call('sets.create', input));
+  return saved.set.name;
+}
+
+function StagingStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    const staging = await withoutSecret('staging', draft.staging);
+    const name = await saveSet({ ...draft, staging });
+    if (!draft.saved) change({ name, staging, saved: true });
+    await next({ staging, target: await checkedTarget({ ...draft, name }) });
+  });
+  const { text } = fieldsOf(draft, change, action);
+  return (
+    <StepForm action={action} back={back} fields={['staging', 'target', 'map']}>
+      <LocationInput
+        label="Staging container"
+        description="An empty folder, bucket or container outside the source, with room for the content."
+        {...text('staging')}
+      />
+      <TargetFields text={text} />
+    </StepForm>
+  );
+}

@@ -1,0 +1,123 @@
+import { Checkbox, NativeSelect, Radio, Stack } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { invalidInput } from '../../../shared/findings.ts';
+import { formatRange } from '../../../shared/wording.ts';
+import { call } from '../../app/api.ts';
+import { useAction, useAnswer } from '../../app/queries.ts';
+import { Empty } from '../../common/Empty.tsx';
+import { errorAt, fieldsOf } from '../../common/fields.ts';
+import { Loaded } from '../../common/Loaded.tsx';
+import { Notice } from '../../common/Notice.tsx';
+import { draftOfSet } from '../open-wizard.ts';
+import type { Step, StepProps } from '../step.ts';
+import { StepForm } from '../StepForm.tsx';
+import { checkedTarget, TargetFields } from '../TargetFields.tsx';
+
+export const chooseSet: Step = {
+  id: 'set',
+  name: 'Set',
+  title: 'Which set should be topped up?',
+  intro: 'A top-up brings across only what has changed since the last time.',
+  Body: SetStep,
+};
+
+export const cutOver: Step = {
+  id: 'cut-over',
+  name: 'Cut-over',
+  title: 'Is this the last one?',
+  intro:
+    'For the last top-up the source has to stand still, so that no late change is left behind.',
+  Body: CutOverStep,
+};
+
+function SetStep({ draft, change, back, next }: StepProps): ReactNode {
+  const query = useAnswer('sets.list', {});
+  const action = useAction(async () => {
+    if (draft.name === '') throw invalidInput('No set is chosen.', 'Choose one.', 'name');
+    await next({ target: await checkedTarget(draft) });
+  });
+  const pick = useAction(async (name: string) => {
+    const set = query.data?.sets.find((each) => each.name === name);
+    if (set) change(draftOfSet(set, (await call('sets.lastTarget', { name })).target ?? ''));
+    action.reset();
+  });
+  return (
+    <StepForm
+      action={{ ...action, error: action.error ?? pick.error }}
+      back={back}
+      fields={['name', 'target', 'map']}
+      disabled={!query.data?.sets.length || pick.isPending}
+    >
+      <Loaded query={query}>
+        {({ sets }) =>
+          sets.length === 0 ? (
+            <Empty title="No migration sets yet">Start a migration from the dashboard first.</Empty>
+          ) : (
+            <>
+              <NativeSelect
+                label="Migration set"
+                maw={460}
+                data={[
+                  { value: '', label: 'Choose…', disabled: true },
+                  ...sets.map(({ name }) => name),
+                ]}
+                value={pick.isPending ? pick.variables : draft.name}
+                error={errorAt(action.error, 'name')}
+                onChange={(event) => pick.mutate(event.currentTarget.value)}
+              />
+              <TargetFields text={fieldsOf(draft, change, action).text} />
+            </>
+          )
+        }
+      </Loaded>
+    </StepForm>
+  );
+}
+
+function CutOverStep({ draft, change, back, next }: StepProps): ReactNode {
+  const [last, setLast] = useState(draft.frozen);
+  const action = useAction(() => next());
+  const freeze = useAnswer('estimate', { set: draft.name }).data?.freezeSeconds;
+  return (
+    <StepForm action={action} back={back} disabled={last && !draft.frozen}>
+      <Radio.Group
+        aria-label="Kind of top-up"
+        value={String(last)}
+        onChange={(value) => {
+          setLast(value === 'true');
+          if (draft.frozen) change({ frozen: false });
+        }}
+      >
+        <Stack gap="sm">
+          <Radio
+            value="false"
+            label="A routine top-up"
+            description="The source stays in use. Each one makes the last one shorter."
+          />
+          <Radio
+            value="true"
+            label="The cut-over"
+            description="The source is frozen, and users move to the target afterwards."
+          />
+        </Stack>
+      </Radio.Group>
+      {last && (
+        <>
+          <Notice tone="info" title="Stop all writes to the source now.">
+            Make it read-only, or stop the applications that write to it. Crossdock does not do that
+            for you, but its verification fails if anything changed.
+            {freeze && ` Expect ${formatRange(freeze)}, and longer to read every byte.`}
+          </Notice>
+          <Checkbox
+            label="Writes to the source have stopped"
+            checked={draft.frozen}
+            onChange={({ currentTarget: { checked } }) =>
+              // At a cut-over, what the source has lost should not live on at the target.
+              change({ frozen: checked, mode: checked ? 'delete' : 'merge' })
+            }
+          />
+        </>
+      )}
+    </StepForm>
+  );
+}

@@ -1,0 +1,26 @@
+import type { Draft } from '../../shared/drafts.ts';
+import type { Step } from './step.ts';
+import { estimate } from './steps/EstimateStep.tsx';
+import { ingest, preview } from './steps/ingestion-steps.tsx';
+import { copy, layout, stores, survey } from './steps/precopy-steps.tsx';
+import { report, verify } from './steps/proof-steps.tsx';
+import { paths, source, staging } from './steps/set-steps.tsx';
+import { check, extract } from './steps/staging-steps.tsx';
+import { chooseSet, cutOver } from './steps/top-up-steps.tsx';
+
+export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...Step[]] }> = {
+  migration: {
+    title: 'Migration',
+    steps: [source, paths, staging, check, estimate, extract, preview, ingest, verify, report],
+  },
+  precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
+  'top-up': {
+    title: 'Top-up',
+    steps: [chooseSet, cutOver, extract, preview, ingest, verify, report],
+  },
+};
+
+export function stepOf({ wizard, step }: Draft): Step {
+  const { steps } = WIZARDS[wizard];
+  return steps.find(({ id }) => id === step) ?? steps[0];
+}

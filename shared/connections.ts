@@ -1,0 +1,71 @@
+import * as z from 'zod';
+
+const text = z.string().max(8192).optional();
+
+/** In bytes, of a file or of pasted text. */
+export const LONGEST_IMPORT = 500_000;
+
+/** The fields that are encrypted at rest, and never shown again. */
+export const SECRET_FIELDS = [
+  'accessKeyId',
+  'secretAccessKey',
+  'sessionToken',
+  'accountKey',
+  'sas',
+] as const;
+export type SecretField = (typeof SECRET_FIELDS)[number];
+
+export const SIGN_INS = {
+  folder: ['none'],
+  s3: ['keys', 'profile', 'environment'],
+  azure: ['sas', 'account-key', 'entra'],
+} as const;
+
+/** A connection as it is typed. Which fields count depends on `kind` and `signIn`. */
+export const connectionInputSchema = z.object({
+  name: z.string().max(200),
+  kind: z.enum(['folder', 's3', 'azure']),
+  signIn: z.enum([...SIGN_INS.folder, ...SIGN_INS.s3, ...SIGN_INS.azure]),
+  folder: text,
+  endpoint: text,
+  region: text,
+  profile: text,
+  account: text,
+  /** Where browsing starts, as `bucket/prefix`. A credential may be unable to list buckets. */
+  path: text,
+  expiresAt: text,
+  accessKeyId: text,
+  secretAccessKey: text,
+  sessionToken: text,
+  accountKey: text,
+  sas: text,
+});
+export type ConnectionInput = z.infer<typeof connectionInputSchema>;
+
+export interface ConnectionView extends Omit<ConnectionInput, SecretField> {
+  /** What to type for it, as `name:bucket/prefix`. */
+  location: string;
+  /** False for an import whose secret could not be read. */
+  hasCredential: boolean;
+}
+
+/** One level of a store, for choosing a place in it. */
+export interface Level {
+  location: string;
+  parent: string | null;
+  /** False for a list of buckets, which is not itself a store. */
+  choosable: boolean;
+  folders: { name: string; location: string }[];
+  files: number;
+  truncated: boolean;
+}
+
+export type Protection = 'keychain' | 'passphrase' | 'key-file';
+
+export interface SecretsStatus {
+  /** Any one of these opens the secrets. */
+  protection: Protection[];
+  keyFile: string;
+  locked: boolean;
+  keychainAvailable: boolean;
+}

@@ -1,0 +1,187 @@
+import type { FindingCode } from './findings.ts';
+
+/** Where in the app a fix is made. */
+export type Fix = 'proxy' | 'certificates' | 'connections' | 'sets';
+
+export interface FailurePattern {
+  id: string;
+  code: FindingCode;
+  /** It is tried on one line. Its first group, if it has one, names the item concerned. */
+  matches: RegExp;
+  title: string;
+  cause: string;
+  remedy: string;
+  fix?: Fix;
+  /** It only says that AzCopy failed. The reason is in AzCopy's own lines before it. */
+  followsAzCopy?: true;
+}
+
+/** The first that matches a line counts, so the specific come before the general. */
+export const FAILURE_PATTERNS: readonly FailurePattern[] = [
+  {
+    id: 'azure-firewall',
+    code: 'connection-failed',
+    matches: /StorageException.{0,300}Connection refused/,
+    title: 'Azure storage is out of reach',
+    cause: 'The connection to the migration container was refused, most likely by a firewall.',
+    remedy: 'Allow outgoing HTTPS to blob.core.windows.net from that machine.',
+    fix: 'proxy',
+  },
+  {
+    id: 'azcopy-failed',
+    code: 'precopy-failed',
+    matches: /AzCopyProcessException/,
+    title: 'The AzCopy pre-copy failed',
+    cause: 'AzCopy ended with an error, which stopped the extraction.',
+    remedy: 'Act on what AzCopy said before it, and check the SAS or keys in azcopy.config.',
+    fix: 'connections',
+    followsAzCopy: true,
+  },
+  {
+    id: 'malformed-sas',
+    code: 'auth-failed',
+    matches: /Signature fields not well formed/,
+    title: 'The SAS is malformed',
+    cause: 'Azure says "Signature fields not well formed": the SAS was cut short or altered.',
+    remedy: 'Make a new SAS, and paste its whole URL on one line.',
+    fix: 'connections',
+  },
+  {
+    id: 'blob-not-retrieved',
+    code: 'missing-blob',
+    matches: /Cannot retrieve blob(?:[\s.:]*(?:identifier|id)\s*[=:]\s*([\w-]+))?/,
+    title: 'A blob is missing from the data store',
+    cause:
+      'Content refers to a blob that the data store lacks. Often the instance is a clone, and its production twin deleted the blob from the data store that they share.',
+    remedy:
+      'Restore the blob from a backup, or delete the asset that refers to it. Give a clone its own copy of the data store.',
+  },
+  {
+    id: 'set-changed',
+    code: 'set-changed',
+    matches: /include version parameters doesn.{1,6}t match|set has changed since it was extracted/,
+    title: 'The set has changed',
+    cause:
+      'Its paths or "include versions" differ from the last extraction, so a top-up is not possible.',
+    remedy: 'Extract again with "Overwrite staging container" on.',
+    fix: 'sets',
+  },
+  {
+    id: 'proxy',
+    code: 'connection-failed',
+    matches:
+      /The proxy refused the way|proxy or sign-in page|Proxy Authentication Required|Unable to tunnel through proxy|proxyconnect tcp/,
+    title: 'A proxy is in the way',
+    cause: 'A proxy or a sign-in page answered instead of the store.',
+    remedy: "Correct the proxy's address, user and password, or have it allow the store's host.",
+    fix: 'proxy',
+  },
+  {
+    id: 'dns',
+    code: 'connection-failed',
+    matches: /ENOTFOUND|EAI_AGAIN|UnknownHostException|no such host/,
+    title: 'A host name was not found',
+    cause: "DNS has no address for the store's or the proxy's name.",
+    remedy:
+      "Check the endpoint's spelling and the account's name. If this network has no public DNS, set a proxy.",
+    fix: 'connections',
+  },
+  {
+    id: 'tls',
+    code: 'connection-failed',
+    matches:
+      /is not trusted: |TLS with \S+ failed|PKIX path|SSLHandshakeException|x509: certificate/,
+    title: 'TLS failed',
+    cause:
+      'The certificate is not trusted, as when a proxy inspects traffic, or the port does not speak TLS.',
+    remedy:
+      "Trust your organisation's certificate authority, and check the port and whether it is http or https.",
+    fix: 'certificates',
+  },
+  {
+    id: 'firewall',
+    code: 'connection-failed',
+    matches:
+      /ECONNREFUSED|ETIMEDOUT|E(?:HOST|NET)UNREACH|ECONNRESET|[Cc]onnection (?:refused|timed out|reset)|[Cc]onnect [Tt]ime(?:out|d out)|i\/o timeout|other side closed|connection to \S+ stalled/,
+    title: 'The store is out of reach',
+    cause:
+      'The connection was refused, dropped or never answered: a firewall, a wrong port, or a store that is down.',
+    remedy:
+      "Allow outgoing traffic to the store's host and port, or set the proxy that this network needs.",
+    fix: 'proxy',
+  },
+  {
+    id: 'clock',
+    code: 'clock-skew',
+    matches: /RequestTimeTooSkewed|Request date header too old|clock is \d+ minutes/,
+    title: 'The clock is wrong',
+    cause: "The machine's clock and the store's disagree, and requests are signed with the time.",
+    remedy: 'Turn on automatic time on that machine.',
+  },
+  {
+    id: 'expired',
+    code: 'credential-expired',
+    matches:
+      /ExpiredToken|Signature not valid in the specified time frame|Signed expiry time|The SAS for \S+ expired|sign-in has ended/,
+    title: 'A credential has expired',
+    cause: 'The SAS, session token or sign-in has reached its end.',
+    remedy: 'Enter a new one that outlasts the work, then run again.',
+    fix: 'connections',
+  },
+  {
+    id: 'credential',
+    code: 'auth-failed',
+    matches:
+      /InvalidAccessKeyId|SignatureDoesNotMatch|AuthenticationFailed|Authorization(?:Failure|PermissionMismatch)|\bAccessDenied\b|Signature did not match/,
+    title: 'A credential was refused',
+    cause: 'The key or SAS is wrong, or lacks a permission.',
+    remedy:
+      'Enter it again. A source needs read and list, and staging or a target also write and delete.',
+    fix: 'connections',
+  },
+  {
+    id: 'no-store',
+    code: 'store-missing',
+    matches: /ContainerNotFound|NoSuchBucket/,
+    title: 'The bucket or container does not exist',
+    cause: 'The store knows nothing of that name.',
+    remedy: 'Check its spelling and the account, or create it.',
+    fix: 'connections',
+  },
+  {
+    id: 'throttling',
+    code: 'throttled',
+    matches: /SlowDown|ServerBusy|HTTP 429|Too Many Requests|store is throttling/,
+    title: 'The store is throttling',
+    cause: 'It gets more requests or bytes than its account allows.',
+    remedy:
+      "Crossdock slows down by itself. If it goes on, set a bandwidth limit, or have the account's limits raised.",
+  },
+  {
+    id: 'disk-full',
+    code: 'store-full',
+    matches: /ENOSPC|EDQUOT|[Nn]o space left on device|not enough space on the disk/,
+    title: 'A disk is full',
+    cause: 'A volume that is being written to has no space left.',
+    remedy: 'Free some space, or prune staging, then run again.',
+  },
+  {
+    id: 'corrupt',
+    code: 'corrupt-blob',
+    matches: /bytes of blob ([\w-]+) hash to|corrupted on transfer/,
+    title: 'A blob is corrupt',
+    cause: 'Its bytes do not match its hash.',
+    remedy:
+      'If it is in staging, verify with repair. If it is in the source, restore it from a backup.',
+  },
+];
+
+/** For a finding of Crossdock's own that no pattern explains better. */
+export const FIXES: Partial<Record<string, Fix>> = {
+  'connection-failed': 'proxy',
+  'auth-failed': 'connections',
+  'credential-expired': 'connections',
+  'credential-expiring': 'connections',
+  'credential-renewal': 'connections',
+  'set-changed': 'sets',
+};

@@ -1,0 +1,55 @@
+import * as z from 'zod';
+
+const text = z.string().max(8192);
+const flag = z.boolean().optional();
+const transfer = { bandwidth: text.optional(), serverSide: flag };
+const look = {
+  name: text,
+  target: text.optional(),
+  map: z.array(text).optional(),
+  deep: flag,
+  bandwidth: text.optional(),
+};
+
+/** An ingestion that deletes more files than this has to be allowed to on purpose. */
+export const DELETION_CAP = 1000;
+
+/** Work that can be started from the app, and started again to resume it or to retry what failed. */
+export const runRequestSchema = z.discriminatedUnion('kind', [
+  z.object({
+    kind: z.literal('precopy'),
+    from: text,
+    to: text,
+    layout: z.enum(['flat', 'oak-file', 'oak-cloud']),
+    dryRun: flag,
+    ...transfer,
+  }),
+  z.object({ kind: z.literal('check'), ...look }),
+  z.object({ kind: z.literal('probe'), name: text, target: text.optional() }),
+  z.object({
+    kind: z.literal('extract'),
+    name: text,
+    overwriteStaging: flag,
+    preCopy: flag,
+    ...transfer,
+  }),
+  z.object({
+    kind: z.literal('ingest'),
+    ...look,
+    ...transfer,
+    target: text,
+    as: text.optional(),
+    dryRun: flag,
+    delete: flag,
+    wipe: flag,
+    overwrite: flag,
+    undo: z.enum(['last', 'earlier']).optional(),
+    maxDeletions: z.number().int().nonnegative(),
+  }),
+  z.object({ kind: z.literal('verify'), ...look, source: flag, repair: flag, exact: flag }),
+]);
+export type RunRequest = z.infer<typeof runRequestSchema>;
+export type RequestFor<Kind extends RunRequest['kind']> = Omit<
+  Extract<RunRequest, { kind: Kind }>,
+  'kind'
+>;
