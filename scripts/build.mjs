@@ -29,6 +29,8 @@ const { metafile } = await bundle({
   logLevel: 'warning',
 });
 await copyFile('electron/cli/crossdock.cjs', 'dist/node/crossdock.cjs');
+// In the packed app, the project's own package.json is inside the archive and these files are not.
+await writeFile('dist/node/package.json', '{ "type": "module" }');
 await chmod('dist/node/crossdock.cjs', 0o755);
 await writeFile('dist/node/licences.md', await licencesOf(Object.keys(metafile.inputs)));
 
@@ -40,6 +42,8 @@ await buildPage({
   build: {
     outDir: '../dist/renderer',
     emptyOutDir: true,
+    // The first browsers with light-dark(). Vite's rewrite of it for older ones does not follow Mantine's scheme.
+    cssTarget: ['chrome123', 'firefox120', 'safari17.5'],
     chunkSizeWarningLimit: 1500,
     license: { fileName: 'licences.md' },
   },

@@ -5,6 +5,7 @@ import path from 'node:path';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
 const SUITES = ['unit', 'content', 'faults', 'ui'];
+const BENCHMARKS = ['precopy', 'estimates', 'log'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -80,8 +81,18 @@ const tasks = {
     const node = prepared();
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
-    return run(node, ['e2e/bench/bench.ts', ...args]);
+    const [name, ...rest] = /^[a-z]+$/.test(args[0] ?? '') ? args : ['precopy', ...args];
+    if (!BENCHMARKS.includes(name))
+      stop(`there is no benchmark "${name}". They are ${BENCHMARKS.join(', ')}.`);
+    return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
+
+  screenshots: () => run(prepared(), ['e2e/docs/screenshots.ts']),
+
+  installers: (args) =>
+    run(prepared(), [tool('electron-builder/cli.js'), '--publish', 'never', ...args]),
+
+  'check-app': () => run(prepared(), ['scripts/check-app.mjs']),
 
   lint: (args) =>
     runAll(prepared(), [

@@ -27,9 +27,9 @@ export function formatDuration(seconds: number): string {
   return countOf(Math.max(1, Math.round(seconds / length)), unit);
 }
 
-/** "22 to 31 hours". */
-export function formatRange({ low, high }: Range): string {
-  const [unit, length] = unitFor(high);
+/** "22 to 31 hours". Ranges that are to be compared take their unit from one `scale`. */
+export function formatRange({ low, high }: Range, scale = high): string {
+  const [unit, length] = unitFor(scale);
   const [from, to] = [roughly(low / length), roughly(high / length)];
   return `${from === to ? '' : `${formatNumber(from)} to `}${countOf(to, unit)}`;
 }

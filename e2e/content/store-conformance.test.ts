@@ -110,7 +110,10 @@ describe.each(KINDS)('a %s store', (kind) => {
     async (_, key) => {
       const { store } = await open();
       await write(store, 'b', 'bystander');
-      const refusal = await write(store, key, 'hostile').catch((error) => error);
+      const refusal = await write(store, key, 'hostile').then(
+        () => undefined,
+        (error) => error,
+      );
       if (refusal) expect(refusal).toMatchObject({ kind: 'bad-key' });
       else expect(await text(store, key)).toBe('hostile');
       expect(await keysOf(store)).toEqual(refusal ? ['b'] : ['b', key].sort());
@@ -217,6 +220,19 @@ describe.each(KINDS)('a %s store', (kind) => {
       expect((await store.stat('big', never)).attributes).toEqual(attributes);
     },
   );
+
+  test('lists one level, with each folder once', async () => {
+    const { store } = await open();
+    for (const key of ['top', 'a b/1', 'a b/2', 'a b/c&d/3', 'a b/c&d/4', 'a bc/5'])
+      await write(store, key, 'x');
+    const level = async (prefix) => {
+      const { folders, files, truncated } = await store.listLevel(prefix, never);
+      return [folders.sort(), files.sort(), truncated];
+    };
+    expect(await level('')).toEqual([['a b', 'a bc'], ['top'], false]);
+    expect(await level('a b/')).toEqual([['c&d'], ['1', '2'], false]);
+    expect(await level('none/')).toEqual([[], [], false]);
+  });
 
   test('starts nothing once aborted', async () => {
     const { real, store } = await open();

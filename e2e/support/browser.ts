@@ -2,14 +2,11 @@ import path from 'node:path';
 import { AxeBuilder } from '@axe-core/playwright';
 import { chromium } from 'playwright-core';
 import { expect } from 'vitest';
-import { ROOT } from './servers.ts';
+import { QUIET_CHROMIUM, ROOT } from './servers.ts';
 import { programs } from './stores.ts';
 
-const QUIET =
-  '--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync';
-
 export const launchBrowser = () =>
-  chromium.launch({ executablePath: programs.chromium, args: QUIET.split(' ') });
+  chromium.launch({ executablePath: programs.chromium, args: QUIET_CHROMIUM });
 
 /** Checks accessibility, and leaves a picture for a person to look at. */
 export async function review(page, screen, { fullPage = false } = {}) {

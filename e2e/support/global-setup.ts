@@ -1,13 +1,10 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import { findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
-
-const MAC_CHROME = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
+import { findChromium, findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
 
 /** Starts the servers that all suites share, and says what has to be skipped for want of a program. */
 export default async function setup(project) {
-  const chromium =
-    findProgram('chromium', 'chromium-browser', 'google-chrome') ?? [MAC_CHROME].find(existsSync);
+  const chromium = findChromium();
   const hasMinio = findProgram('minio') !== undefined;
   const lacking = [
     !hasMinio &&

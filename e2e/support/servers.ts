@@ -23,6 +23,16 @@ export function findProgram(...names) {
     .find(existsSync);
 }
 
+const MAC_CHROME = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
+
+export const findChromium = () =>
+  findProgram('chromium', 'chromium-browser', 'google-chrome') ?? [MAC_CHROME].find(existsSync);
+
+export const QUIET_CHROMIUM =
+  '--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync'.split(
+    ' ',
+  );
+
 /** Both servers are several times faster on a memory-backed volume. */
 export function fastFolder() {
   const roomy =

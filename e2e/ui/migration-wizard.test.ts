@@ -194,9 +194,9 @@ describe.skipIf(!programs.chromium)('the migration wizard', { timeout: 400_000 }
       );
       await type('Target', `minio:${target.bucket}/pre fix`);
       await onTo('Will it work?');
-      await status('failed');
+      await status('incomplete');
       await see('credential-expired');
-      expect(await page.getByRole('button', { name: 'Continue' }).isDisabled()).toBe(true);
+      await see('Continue anyway');
       await review('wizard-check-failed');
       await onTo('Where does it go?', 'Back');
       await type('Staging container', staging.via(proxy.port));
@@ -209,6 +209,7 @@ describe.skipIf(!programs.chromium)('the migration wizard', { timeout: 400_000 }
       await expect.poll(() => count('Blobs', 'copied'), { timeout: 60_000 }).toBe(12);
       await press('Stop');
       await status('stopped');
+      expect(await page.getByRole('button', { name: 'Continue' }).isDisabled()).toBe(true);
       await review('wizard-stopped');
       [allowed, tried] = [10, 0];
       await press('Resume');

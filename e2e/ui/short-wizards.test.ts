@@ -68,7 +68,7 @@ describe.skipIf(!programs.chromium)('the short wizards', { timeout: 300_000 }, (
     await see('Leave it off: only what has changed');
     await press('Start extraction');
     await onTo('What will change at the target?');
-    await page.getByRole('tabpanel', { name: 'removed' }).getByText('/a/gone').waitFor();
+    await page.getByRole('tabpanel', { name: 'to remove' }).getByText('/a/gone').waitFor();
     await review('top-up-preview');
     await onTo('Ingest into the target');
     await see('Remove 1 item from the target');

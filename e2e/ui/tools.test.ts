@@ -27,7 +27,7 @@ describe.skipIf(!programs.chromium)('the tools in the app', { timeout: 300_000 }
     await review('import-refused');
     await type('Text to import', ` ${store.location}\n`);
     await press('Import');
-    await see('Expires in 2 hours');
+    await see(/Expires in 1\d\d minutes/);
     await press('Done');
     await press('Paste or import…');
     const chooser = page.waitForEvent('filechooser');

@@ -25,39 +25,54 @@ const root = createRootRoute({
 const getParentRoute = (): typeof root => root;
 const optional = z.coerce.string().optional();
 
+const dashboard = createRoute({ getParentRoute, path: '/', component: DashboardPage });
+const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage });
+const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
+const connections = createRoute({
+  getParentRoute,
+  path: '/connections',
+  component: ConnectionsPage,
+});
+const calculator = createRoute({ getParentRoute, path: '/calculator', component: CalculatorPage });
+const support = createRoute({ getParentRoute, path: '/support', component: SupportPage });
+const settings = createRoute({
+  getParentRoute,
+  path: '/settings',
+  validateSearch: z.object({ focus: optional }),
+  component: SettingsPage,
+});
+const logs = createRoute({
+  getParentRoute,
+  path: '/logs',
+  validateSearch: z.object({ run: optional, file: optional }),
+  component: LogsPage,
+});
+const wizard = createRoute({ getParentRoute, path: '/wizards/$wizard/$id', component: WizardPage });
+const start = createRoute({
+  getParentRoute,
+  path: '/start/$wizard',
+  beforeLoad: ({ params }): unknown =>
+    redirect({ href: `/wizards/${params.wizard}/${crypto.randomUUID()}`, replace: true }),
+});
+
 const routeTree = root.addChildren([
-  createRoute({ getParentRoute, path: '/', component: DashboardPage }),
-  createRoute({ getParentRoute, path: '/sets/$id', component: SetPage }),
-  createRoute({ getParentRoute, path: '/runs/$run', component: RunPage }),
-  createRoute({ getParentRoute, path: '/connections', component: ConnectionsPage }),
-  createRoute({ getParentRoute, path: '/calculator', component: CalculatorPage }),
-  createRoute({ getParentRoute, path: '/support', component: SupportPage }),
-  createRoute({
-    getParentRoute,
-    path: '/settings',
-    validateSearch: z.object({ focus: optional }),
-    component: SettingsPage,
-  }),
-  createRoute({
-    getParentRoute,
-    path: '/logs',
-    validateSearch: z.object({ run: optional, file: optional }),
-    component: LogsPage,
-  }),
-  createRoute({ getParentRoute, path: '/wizards/$wizard/$id', component: WizardPage }),
-  createRoute({
-    getParentRoute,
-    path: '/start/$wizard',
-    beforeLoad: ({ params: { wizard } }): unknown =>
-      redirect({ href: `/wizards/${wizard}/${crypto.randomUUID()}`, replace: true }),
-  }),
+  dashboard,
+  set,
+  run,
+  connections,
+  calculator,
+  support,
+  settings,
+  logs,
+  wizard,
+  start,
 ]);
 
 export const router = createRouter({
   routeTree,
   // The address's own path and query stay as they are, so a reload keeps the token.
   history: createHashHistory(),
-  defaultRemountDeps: ({ params }) => params,
+  defaultRemountDeps: ({ params }): unknown => params,
   defaultErrorComponent: ({ error }) => (
     <Page title="This page cannot be shown" intro={`${String(error)} Your runs go on.`} />
   ),

@@ -9,6 +9,7 @@ export const theme = createTheme({
   components: {
     Text: { defaultProps: { size: 'sm' } },
     Paper: { defaultProps: { withBorder: true } },
+    Checkbox: { defaultProps: { radius: 'sm' } },
     TextInput: plainText,
     Textarea: plainText,
     PasswordInput: plainText,

@@ -33,6 +33,7 @@ export default function EstimateChart(props: { scenarios: Record<string, Scenari
       dataKey="label"
       series={scenarios.map(([name], index) => ({ name, color: COLOURS[index] }))}
       barProps={{ radius: 3, minPointSize: 3 }}
+      barChartProps={{ barGap: 1, barCategoryGap: '20%' }}
       withLegend
       withTooltip={false}
       gridAxis="y"

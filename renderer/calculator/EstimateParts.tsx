@@ -49,6 +49,7 @@ export function EstimateSummary({ estimate }: { estimate: Estimate }): ReactNode
 /** A column for each scenario. */
 export function PhaseTimes({ scenarios }: { scenarios: Record<string, Scenario> }): ReactNode {
   const all = Object.values(scenarios).flatMap(({ phases }) => phases);
+  const shortest = Math.min(...Object.values(scenarios).map(({ seconds }) => seconds.high));
   const stages = (Object.keys(STAGE_NAMES) as Stage[]).filter((stage) =>
     all.some(({ phase }) => phase === stage),
   );
@@ -62,7 +63,7 @@ export function PhaseTimes({ scenarios }: { scenarios: Record<string, Scenario> 
           name,
           right: true,
           cell: (stage: Stage | 'total'): ReactNode => {
-            if (stage === 'total') return <b>{formatRange(seconds)}</b>;
+            if (stage === 'total') return <b>{formatRange(seconds, shortest)}</b>;
             const found = phases.find(({ phase }) => phase === stage);
             return found ? formatRange(found.seconds) : 'None';
           },

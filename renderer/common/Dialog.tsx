@@ -19,15 +19,14 @@ export function Dialog({ title, onClose, children }: Props): ReactNode {
       closeOnEscape={false}
       closeOnClickOutside={false}
       returnFocus={false}
+      onKeyDown={(event) => {
+        if (event.key !== 'Escape') return;
+        event.stopPropagation();
+        onClose();
+      }}
     >
       <Modal.Overlay backgroundOpacity={0.45} />
-      <Modal.Content
-        onKeyDown={(event) => {
-          if (event.key !== 'Escape') return;
-          event.stopPropagation();
-          onClose();
-        }}
-      >
+      <Modal.Content>
         <Modal.Header role="presentation">
           <Modal.Title fw={600}>{title}</Modal.Title>
           <Modal.CloseButton aria-label="Close" />

@@ -2,7 +2,7 @@ import { Table } from '@mantine/core';
 import type { ReactNode } from 'react';
 
 /** A fact with no value is left out. */
-export function Facts({ facts }: { facts: Record<string, ReactNode> }): ReactNode {
+export function Facts({ facts }: { facts: Record<string, string | undefined> }): ReactNode {
   return (
     <Table variant="vertical" layout="fixed" withTableBorder>
       <Table.Tbody>

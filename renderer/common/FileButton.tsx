@@ -11,7 +11,7 @@ interface Props extends Pick<ButtonProps, 'variant' | 'size'> {
   label: string;
   /** The name to suggest, for a file that is to be written. */
   saveAs?: string;
-  withFile: (file: string) => Promise<unknown>;
+  withFile: (file: string) => Promise<void> | void;
 }
 
 /** Asks for a file on the engine's machine: with the system's dialog, or in a browser by its path. */
@@ -50,7 +50,7 @@ function PathForm(props: {
 }): ReactNode {
   const { suggested, withFile, onClose } = props;
   const [file, setFile] = useState(suggested ?? '');
-  const action = useAction(() => withFile(file), onClose);
+  const action = useAction(async () => withFile(file), onClose);
   return (
     <Form action={action} submit={suggested === undefined ? 'Open' : 'Save'} onCancel={onClose}>
       <TextInput

@@ -14,7 +14,7 @@ interface Props {
 }
 
 const scrollTo = (element: HTMLElement | null): void =>
-  void element?.scrollIntoView({ block: 'nearest' });
+  element?.scrollIntoView({ block: 'nearest' });
 
 export function FindingAlert({ finding, reveal, action, children }: Props): ReactNode {
   return (

@@ -14,7 +14,7 @@ export function FixButton({ fix }: { fix: Fix }): ReactNode {
   const navigate = useNavigate();
   const [label, place] = PLACES[fix];
   return (
-    <Button size="compact-sm" variant="default" onClick={() => void navigate(place)}>
+    <Button size="xs" variant="default" onClick={() => void navigate(place)}>
       {label}
     </Button>
   );

@@ -15,6 +15,8 @@ interface Props {
   /** The fields that show their own errors. */
   fields?: readonly string[];
   destructive?: boolean;
+  /** Submitting is allowed, but is not what is advised. */
+  discouraged?: boolean;
   disabled?: boolean;
   onCancel?: () => void;
   /** Stands to the left of the buttons. */
@@ -54,6 +56,7 @@ export function Form(props: Props): ReactNode {
           <Button
             type="submit"
             color={props.destructive ? 'red' : undefined}
+            variant={props.discouraged ? 'default' : 'filled'}
             loading={action.isPending}
             // A button that is disabled while it works would lose the focus.
             renderRoot={(root) => <button {...root} disabled={props.disabled} />}

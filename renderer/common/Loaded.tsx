@@ -13,7 +13,7 @@ export function Loaded<Data>({ query, children }: Props<Data>): ReactNode {
   if (query.isSuccess) return children(query.data);
   if (query.isError) {
     const retry = (
-      <Button size="compact-sm" variant="default" onClick={() => void query.refetch()}>
+      <Button size="xs" variant="default" onClick={() => void query.refetch()}>
         Try again
       </Button>
     );

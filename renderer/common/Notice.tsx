@@ -24,7 +24,13 @@ interface Props {
 
 export function Notice({ tone, title, action, children, ref }: Props): ReactNode {
   return (
-    <Alert {...looks[tone]} ref={ref} py="xs" flex="none">
+    <Alert
+      {...looks[tone]}
+      ref={ref}
+      bg={`color-mix(in srgb, var(--mantine-color-${looks[tone].color}-6) 14%, var(--mantine-color-body))`}
+      py="xs"
+      flex="none"
+    >
       <Group wrap="nowrap" gap="xs">
         <Text component="div" flex={1} miw={0}>
           <Text fw={600}>{title}</Text>

@@ -7,7 +7,7 @@ import { Notice } from './Notice.tsx';
 export function SavedFile({ file }: { file: string }): ReactNode {
   const open = useAction(() => call('host.openFile', { file }));
   const button = useAbilities()?.dialogs && (
-    <Button size="compact-sm" variant="default" onClick={() => open.mutate()}>
+    <Button size="xs" variant="default" onClick={() => open.mutate()}>
       Show
     </Button>
   );

@@ -87,7 +87,7 @@ function Actions({ connection }: { connection: ConnectionView }): ReactNode {
     label: verb,
     title: `${verb} ${name}`,
     'aria-label': `${verb} ${name}`,
-    size: 'compact-sm',
+    size: 'xs',
   });
   return (
     <Group gap={6} wrap="nowrap">

@@ -21,7 +21,7 @@ function Renewal({ store, name }: { store: string; name: string | undefined }): 
   const connection = data?.connections.find((each) => each.name === name);
   const close = (): void => setAsking(false);
   const enter = connection && (
-    <Button size="compact-sm" onClick={() => setAsking(true)}>
+    <Button size="xs" onClick={() => setAsking(true)}>
       Enter a new credential…
     </Button>
   );
@@ -35,7 +35,11 @@ function Renewal({ store, name }: { store: string; name: string | undefined }): 
       </Notice>
       {asking && connection && (
         <Dialog title={`New credential for ${connection.name}`} onClose={close}>
-          <ConnectionForm saved={connection} onSaved={close} onCancel={close}>
+          <ConnectionForm
+            saved={{ ...connection, hasCredential: false }}
+            onSaved={close}
+            onCancel={close}
+          >
             <Text>
               The old one has expired, so the run has paused. Save a new one, and it goes on from
               where it is.

@@ -34,7 +34,7 @@ export function StoreBrowser({ start, onChoose }: Props): ReactNode {
     <Stack gap="xs">
       <Group gap="xs" wrap="nowrap">
         <Button
-          size="compact-sm"
+          size="xs"
           variant="default"
           leftSection={<IconArrowUp size={16} />}
           disabled={typeof parent !== 'string'}

@@ -31,14 +31,10 @@ export function Interrupted(): ReactNode {
           title={`${title} was interrupted.`}
           action={
             <>
-              <Button size="compact-sm" variant="default" onClick={() => dismiss.mutate(run)}>
+              <Button size="xs" variant="default" onClick={() => dismiss.mutate(run)}>
                 Dismiss
               </Button>
-              <Button
-                size="compact-sm"
-                loading={resume.isPending}
-                onClick={() => resume.mutate(run)}
-              >
+              <Button size="xs" loading={resume.isPending} onClick={() => resume.mutate(run)}>
                 Resume
               </Button>
             </>
@@ -70,7 +66,7 @@ export function UnfinishedWizards({ drafts }: { drafts: Draft[] }): ReactNode {
               <Text c="dimmed" flex={1} miw="max-content">
                 Step {steps.indexOf(step) + 1} of {steps.length}, {step.name}
               </Text>
-              <DialogButton label="Discard…" title="Discard this wizard" size="compact-sm">
+              <DialogButton label="Discard…" title="Discard this wizard" size="xs">
                 {(close) => (
                   <Confirmation
                     submit="Discard"
@@ -82,7 +78,7 @@ export function UnfinishedWizards({ drafts }: { drafts: Draft[] }): ReactNode {
                   </Confirmation>
                 )}
               </DialogButton>
-              <Button size="compact-sm" component={Link} to={`/wizards/${wizard}/${id}`}>
+              <Button size="xs" component={Link} to={`/wizards/${wizard}/${id}`}>
                 Continue
               </Button>
             </Group>

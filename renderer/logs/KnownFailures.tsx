@@ -55,7 +55,7 @@ function Failure({ found, onShow }: { found: LogFinding } & Pick<Props, 'onShow'
           <b>Fix:</b> {inAppTerms(remedy)}
         </Text>
         <Group gap={6} mt={2}>
-          <Button size="compact-sm" variant="default" onClick={() => onShow(line)}>
+          <Button size="xs" variant="default" onClick={() => onShow(line)}>
             Line {formatNumber(line)}
           </Button>
           {fix && <FixButton fix={fix} />}

@@ -2,7 +2,7 @@ import { Paper, SimpleGrid, Text, Title } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { formatNumber } from '../../shared/wording.ts';
 
-const TROUBLE = /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit)$/;
+const TROUBLE = /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit)/;
 
 export function Counts(props: { title: string; values: Record<string, number> }): ReactNode {
   return (
@@ -13,7 +13,7 @@ export function Counts(props: { title: string; values: Record<string, number> })
       <SimpleGrid component="dl" cols={6} m={0} spacing="xs">
         {Object.entries(props.values).map(([name, value]) => (
           <div key={name}>
-            <Text component="dt" size="xs" c="dimmed" tt="capitalize">
+            <Text component="dt" size="xs" c="dimmed" className="sentence">
               {name}
             </Text>
             <Text

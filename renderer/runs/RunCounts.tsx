@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import type { Amount } from '../../shared/results.ts';
 import type { RunReport } from '../../shared/runs.ts';
 import { formatBytes } from '../../shared/wording.ts';
+import { Notice } from '../common/Notice.tsx';
 import { Counts } from './Counts.tsx';
 
 const countsOf = (amounts: Record<string, Amount>): Record<string, number> =>
@@ -11,6 +12,7 @@ const countsOf = (amounts: Record<string, Amount>): Record<string, number> =>
 export function RunCounts({ report }: { report: RunReport }): ReactNode {
   const { kind, phase, dryRun, check, ingestion, verification, pruning } = report;
   const { bytes, ...blobs } = report.blobs;
+  const { added, changed, moved, removed, unchanged } = report.nodes;
   if (check) {
     const { files, staged, duplicated, toCopy, unreadable, missing, archived, unfit } = check;
     return (
@@ -19,7 +21,14 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
           title={`Files (${formatBytes(files.bytes)})`}
           values={countsOf({ all: files, staged, duplicated, 'to copy': toCopy })}
         />
-        <Counts title="Trouble" values={{ unreadable, missing, archived, unfit }} />
+        <Counts
+          title="Trouble"
+          values={{ unreadable, missing, archived, 'unfit for target': unfit }}
+        />
+        {report.status === 'complete' &&
+          report.findings.every(({ severity }) => severity === 'info') && (
+            <Notice tone="success" title="Nothing stands in the way." />
+          )}
       </>
     );
   }
@@ -44,7 +53,18 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
       {ingestion && (
         <Counts
           title={dryRun ? `Items (${formatBytes(bytes)} to copy)` : 'Items'}
-          values={{ ...report.nodes, conflicts: ingestion.conflicts }}
+          values={{
+            ...(dryRun
+              ? {
+                  'to add': added,
+                  'to change': changed,
+                  'to move': moved,
+                  'to remove': removed,
+                  unchanged,
+                }
+              : report.nodes),
+            conflicts: ingestion.conflicts,
+          }}
         />
       )}
     </>

@@ -10,6 +10,13 @@ const KINDS = 'failed conflict missing different removed extra changed moved add
   ' ',
 );
 
+const PLANNED: Partial<Record<string, string>> = {
+  added: 'to add',
+  changed: 'to change',
+  moved: 'to move',
+  removed: 'to remove',
+};
+
 const kindOf = (item: RunItem): string =>
   'change' in item ? item.change : 'bucket' in item ? item.bucket : '';
 
@@ -32,8 +39,10 @@ export function RunItems({ report }: { report: RunReport }): ReactNode {
             <Tabs defaultValue={kinds[0]} keepMounted={false}>
               <Tabs.List aria-label="Kinds of item">
                 {kinds.map((kind) => (
-                  <Tabs.Tab key={kind} value={kind} tt="capitalize">
-                    {kind}
+                  <Tabs.Tab key={kind} value={kind}>
+                    <div className="sentence">
+                      {(report.dryRun ? PLANNED[kind] : undefined) ?? kind}
+                    </div>
                   </Tabs.Tab>
                 ))}
               </Tabs.List>

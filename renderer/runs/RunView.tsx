@@ -49,7 +49,7 @@ export function RunView(props: { run: string; onRepeat: (run: string) => void })
             </Group>
             {report.status !== 'complete' && ended && findings}
             <RunCounts report={report} />
-            {samples.length > 1 && report.work.bytesDone > 0 && !report.dryRun && (
+            {samples.length > 2 && samples.some(({ bytes }) => bytes > 0) && !report.dryRun && (
               <Suspense>
                 <ThroughputChart history={report.history} />
               </Suspense>

@@ -17,7 +17,7 @@ export default function ThroughputChart({ history }: { history: RunHistory }): R
           Throughput
         </Title>
         <Text size="xs" c="dimmed">
-          {formatRate(points.at(-1)?.rate ?? 0)} at last, {formatRate(bytes / at)} on average
+          {formatRate(points.at(-1)?.rate ?? 0)} lately, {formatRate(bytes / at)} on average
         </Text>
       </Group>
       <AreaChart

@@ -66,18 +66,14 @@ function SetDetails({ set }: { set: SetView }): ReactNode {
       />
       <Group gap="xs">
         {target !== undefined && (
-          <DialogButton
-            label="Undo the last ingestion…"
-            title="Undo the last ingestion"
-            size="compact-sm"
-          >
+          <DialogButton label="Undo the last ingestion…" title="Undo the last ingestion" size="xs">
             {(close) => <UndoForm name={name} target={target} onClose={close} />}
           </DialogButton>
         )}
-        <DialogButton label="Prune staging…" title="Prune staging" size="compact-sm">
+        <DialogButton label="Prune staging…" title="Prune staging" size="xs">
           {(close) => <PruneForm name={name} onClose={close} />}
         </DialogButton>
-        <DialogButton label="Delete set…" title={`Delete ${name}`} size="compact-sm">
+        <DialogButton label="Delete set…" title={`Delete ${name}`} size="xs">
           {(close) => (
             <Confirmation submit="Delete set" act={remove} onClose={close}>
               This computer forgets the set. The source, the staging container and the target stay

@@ -11,7 +11,7 @@ export function LockedNotice(): ReactNode {
   const status = useAnswer('secrets.status', {}).data;
   if (!status?.locked) return null;
   const unlock = status.protection.includes('passphrase') && (
-    <DialogButton label="Unlock…" title="Unlock the saved credentials" size="compact-sm">
+    <DialogButton label="Unlock…" title="Unlock the saved credentials" size="xs">
       {(close) => <UnlockForm onClose={close} />}
     </DialogButton>
   );

@@ -62,7 +62,7 @@ function NetworkForm({ saved }: { saved: Record<string, string | null> }): React
       {useAbilities()?.dialogs && (
         <FileButton
           label="Choose a certificate…"
-          withFile={(file) => Promise.resolve(change({ 'ca-file': file }))}
+          withFile={(file) => change({ 'ca-file': file })}
         />
       )}
       <Text role="status">{save.isSuccess && untouched && 'Saved.'}</Text>

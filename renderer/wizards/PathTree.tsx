@@ -106,7 +106,7 @@ function Row({
         )}
         <Checkbox
           flex={1}
-          radius="sm"
+
           label={printable(name)}
           checked={isChosen(tree.paths, path)}
           indeterminate={partly}

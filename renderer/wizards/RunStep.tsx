@@ -24,46 +24,46 @@ interface Props extends StepProps {
 /** A step that is one run. The wizard goes on only once that has got to its end. */
 export function RunStep(props: Props): ReactNode {
   const { run, request, start, back, setRun, children, ready = true } = props;
-  const begin = useAction(async () => setRun((await call('runs.start', request)).run));
+  const wanted = useRef('');
+  const begin = useAction(async () => {
+    const asked = (wanted.current = JSON.stringify(request));
+    const started = await call('runs.start', request);
+    // The options may have been changed again meanwhile.
+    if (wanted.current === asked) setRun(started.run);
+    else await call('runs.stop', started);
+  });
   const next = useAction(() => props.next());
   const status = useRun(run).data?.status;
   const due = start === undefined && run === undefined ? JSON.stringify(request) : undefined;
-  const begun = useRef<string>(undefined);
   const beginNow = useEffectEvent(() => begin.mutate());
   useEffect(() => {
-    if (due !== undefined && due !== begun.current) beginNow();
-    begun.current = due;
+    if (due !== undefined) beginNow();
   }, [due]);
 
-  if (run === undefined)
-    return (
-      <StepForm
-        action={begin}
-        back={back}
-        submit={start ?? (begin.error ? 'Try again' : 'Continue')}
-        destructive={props.destructive}
-        disabled={!ready}
-      >
-        {children}
-      </StepForm>
-    );
+  const buttons =
+    run === undefined
+      ? {
+          action: begin,
+          submit: start ?? (begin.error ? 'Try again' : 'Continue'),
+          destructive: props.destructive,
+          disabled: !ready,
+        }
+      : {
+          action: next,
+          submit: props.submit ?? (status === 'incomplete' ? 'Continue anyway' : 'Continue'),
+          discouraged: status === 'incomplete',
+          disabled: status !== 'complete' && status !== 'incomplete',
+        };
   const ended = status !== undefined && status !== 'running';
+  const startOver = start !== undefined && ended && (
+    <Button variant="default" onClick={() => props.change({})}>
+      {status === 'complete' ? 'Repeat this step' : 'Change the options'}
+    </Button>
+  );
   return (
-    <StepForm
-      action={next}
-      back={back}
-      submit={props.submit ?? (status === 'incomplete' ? 'Continue anyway' : 'Continue')}
-      disabled={status !== 'complete' && status !== 'incomplete'}
-    >
-      {start === undefined && children}
-      <RunView run={run} onRepeat={setRun} />
-      {start !== undefined && ended && status !== 'complete' && (
-        <div>
-          <Button size="compact-sm" variant="default" onClick={() => props.change({})}>
-            Change the options
-          </Button>
-        </div>
-      )}
+    <StepForm {...buttons} back={back} aside={startOver}>
+      {(start === undefined || run === undefined) && children}
+      {run !== undefined && <RunView run={run} onRepeat={setRun} />}
     </StepForm>
   );
 }

@@ -7,10 +7,15 @@ type Props = Pick<StepProps, 'back'> &
   Omit<ComponentProps<typeof Form>, 'submit'> & { submit?: string };
 
 export function StepForm({ back, submit = 'Continue', ...form }: Props): ReactNode {
-  const aside = back && (
-    <Button variant="default" onClick={back}>
-      Back
-    </Button>
+  const aside = (
+    <>
+      {back && (
+        <Button variant="default" onClick={back}>
+          Back
+        </Button>
+      )}
+      {form.aside}
+    </>
   );
   return <Form {...form} submit={submit} aside={aside} className="wizard-buttons" />;
 }

@@ -18,6 +18,11 @@ const idOf = (name: string): string => name.trim().normalize('NFC').toLowerCase(
 const isSecret = ([field]: [string, unknown]): boolean =>
   (SECRET_FIELDS as readonly string[]).includes(field);
 
+/** A key's id is often an ordinary word on a compatible store, which would be blanked out of paths too. */
+function rememberSecretsOf(secrets: Secrets): void {
+  for (const field of SECRET_FIELDS) if (field !== 'accessKeyId') rememberSecret(secrets[field]);
+}
+
 /** The saved connections. Names are matched without regard to case. */
 export class ConnectionStore {
   readonly #db: Db;
@@ -58,7 +63,7 @@ export class ConnectionStore {
       .pluck()
       .get(idOf(name));
     const secrets = sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Secrets) : {};
-    Object.values(secrets).forEach(rememberSecret);
+    rememberSecretsOf(secrets);
     return { ...view, ...secrets };
   }
 
@@ -73,13 +78,13 @@ export class ConnectionStore {
     const lacking = lackingSecret(connection);
     if (lacking)
       throw invalidInput('This part of the credential is needed.', 'Fill it in.', lacking);
-    for (const field of SECRET_FIELDS) rememberSecret(connection[field]);
+    rememberSecretsOf(connection);
     return connection;
   }
 
   /** Takes what `normalise` or `complete` gave, and replaces any of the same name. */
   save(connection: ConnectionInput): ConnectionView {
-    const fields = Object.entries(connection).filter(([, value]) => value !== undefined);
+    const fields = Object.entries<unknown>(connection).filter(([, value]) => value !== undefined);
     const secrets = fields.filter(isSecret);
     const view = {
       ...Object.fromEntries(fields.filter((field) => !isSecret(field))),

@@ -103,7 +103,7 @@ export class SourceTree {
         level.measured = true;
       }).catch((error: unknown) => {
         level.problem = explain(error);
-        reject(error as Error);
+        reject(error instanceof Error ? error : new Error(String(error)));
       });
     });
   }

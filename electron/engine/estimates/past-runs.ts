@@ -60,9 +60,11 @@ export function estimateFor(
     .flatMap((run) => {
       const stage = STAGES[run.kind];
       const seconds = (Date.parse(run.finishedAt ?? '') - Date.parse(run.startedAt)) / 1000;
-      if (!stage || !(seconds >= SHORTEST_SECONDS) || runs.history(run.run).disturbed) return [];
+      // A run that was held back says nothing of how fast it could have been.
+      const heldBack = run.bytesASecond !== undefined || runs.history(run.run).disturbed;
+      if (!stage || !(seconds >= SHORTEST_SECONDS) || heldBack) return [];
       const link = {
-        bytesASecond: run.bytesASecond ?? null,
+        bytesASecond: null,
         latencySeconds: probe?.latencySeconds ?? 0,
       };
       const serverSide = stage === 'precopy' && run.routes.serverSide > run.routes.streamed;

@@ -1,5 +1,6 @@
 import type { RunHistory } from '../../../shared/history.ts';
 import type { Phase, Progress } from '../../../shared/runs.ts';
+import type { UnderWay } from '../stores/under-way.ts';
 
 const MOST_SAMPLES = 240;
 
@@ -10,6 +11,7 @@ export class Recorder {
     samples: [{ at: 0, bytes: 0, items: 0 }],
     disturbed: false,
   };
+  readonly underWay: UnderWay = { sent: 0, received: 0 };
   readonly #started = performance.now();
   #interval = 1;
 
@@ -22,9 +24,12 @@ export class Recorder {
     const { history } = this;
     const at = this.#now();
     history.disturbed ||= waitingFor !== undefined;
-    if (at - (history.samples.at(-1)?.at ?? 0) < this.#interval) return;
-    if (history.samples.push({ at, bytes: work.bytesDone, items: work.itemsDone }) <= MOST_SAMPLES)
-      return;
+    const last = history.samples.at(-1) ?? { at: 0, bytes: 0 };
+    if (at - last.at < this.#interval) return;
+    // A blob that is read and then written counts once.
+    const moving = this.underWay.sent || this.underWay.received;
+    const bytes = Math.max(last.bytes, Math.min(work.bytes, work.bytesDone + moving));
+    if (history.samples.push({ at, bytes, items: work.itemsDone }) <= MOST_SAMPLES) return;
     history.samples = history.samples.filter((_, index) => index % 2 === 0);
     this.#interval *= 2;
   }

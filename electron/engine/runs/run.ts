@@ -11,6 +11,7 @@ import {
   type RunStatus,
 } from '../../../shared/runs.ts';
 import { explain, redactFinding } from './explain.ts';
+import type { UnderWay } from '../stores/under-way.ts';
 import { Recorder } from './recorder.ts';
 import { ItemWriter } from './run-items.ts';
 import { logFileOf, openRunLog } from './run-log.ts';
@@ -24,6 +25,7 @@ export interface Run {
   /** Change it in place. It is saved several times a second. */
   readonly progress: Progress;
   readonly valve: Valve;
+  readonly underWay: UnderWay;
   enter(phase: Phase): void;
   /** A finding of severity `error` makes the run incomplete. */
   report(finding: Finding): void;
@@ -107,6 +109,7 @@ export function startRun(
     log,
     progress,
     valve,
+    underWay: recorder.underWay,
     enter(phase) {
       progress.phase = phase;
       recorder.enter(phase);

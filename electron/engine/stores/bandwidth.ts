@@ -1,5 +1,6 @@
 import type { Clock } from '../clock.ts';
 import { KIB } from '../units.ts';
+import { whileUnderWay, type UnderWay } from './under-way.ts';
 
 /** Spaces out the bytes of everything that shares it. */
 export interface Pacer {
@@ -38,13 +39,18 @@ function createPacer(limit: Pick<Bandwidth, 'bytesASecond'>, clock: Clock): Pace
 }
 
 /** Waits a slice at a time, so that others get their turns while a large write waits for its own. */
-export async function takeInSlices(
+export function takeInSlices(
   pacer: Pacer,
   bytes: number,
   signal: AbortSignal,
+  underWay?: UnderWay,
 ): Promise<void> {
-  for (let left = bytes, slice; left > 0; left -= slice)
-    await pacer.take((slice = Math.min(left, pacer.sliceSize)), signal);
+  return whileUnderWay(underWay, async (count) => {
+    for (let left = bytes, slice; left > 0; left -= slice) {
+      await pacer.take((slice = Math.min(left, pacer.sliceSize)), signal);
+      count('sent', slice);
+    }
+  });
 }
 
 export function limitBandwidth(bytesASecond: number, clock: Clock): Bandwidth {

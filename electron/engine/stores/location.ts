@@ -3,6 +3,7 @@ import type { Clock } from '../clock.ts';
 import type { Bandwidth } from './bandwidth.ts';
 import type { BlobStore } from './blob-store.ts';
 import type { Transport } from './http/transport.ts';
+import type { UnderWay } from './under-way.ts';
 
 /** What a provider needs from its surroundings. */
 export interface StoreContext {
@@ -10,6 +11,7 @@ export interface StoreContext {
   clock: Clock;
   /** Read it for each request, as a limit can come and go. */
   readonly bandwidth?: Bandwidth;
+  underWay?: UnderWay;
   /** Tells the admin of something that the store handled itself. Repeats are dropped. */
   notice: (finding: Finding) => void;
 }

@@ -8,6 +8,7 @@ import type { BlobStore } from './blob-store.ts';
 import type { NetworkSettings } from './http/transport.ts';
 import { createTransport } from './http/undici-transport.ts';
 import type { Location, StoreContext } from './location.ts';
+import type { UnderWay } from './under-way.ts';
 import { limited } from './wrappers/limited.ts';
 import { metered } from './wrappers/metered.ts';
 import { renewing } from './wrappers/renewing.ts';
@@ -21,7 +22,13 @@ export interface SessionOptions {
   clock: Clock;
   bytesASecond?: number;
   /** The run to keep informed, if there is one. */
-  observer?: { log: Logger; progress: Progress; valve: Valve; notice(finding: Finding): void };
+  observer?: {
+    log: Logger;
+    progress: Progress;
+    valve: Valve;
+    underWay: UnderWay;
+    notice(finding: Finding): void;
+  };
 }
 
 /** A `control` store carries locks: it is exempt from the bandwidth limit and from pausing, and has its own queue. */
@@ -40,7 +47,7 @@ export async function withStores<T>(
   { network, patience, renewalPatience, clock, bytesASecond, observer }: SessionOptions,
   work: (session: StoreSession) => Promise<T>,
 ): Promise<T> {
-  const transport = createTransport(network);
+  const transport = createTransport(network, observer?.underWay);
   const bandwidth = limitBandwidth(bytesASecond ?? Infinity, clock);
   if (observer) {
     observer.progress.bytesASecond = bytesASecond;
@@ -58,6 +65,7 @@ export async function withStores<T>(
       transport,
       clock,
       notice,
+      underWay: observer?.underWay,
       get bandwidth() {
         return role === 'control' || bandwidth.bytesASecond === Infinity ? undefined : bandwidth;
       },

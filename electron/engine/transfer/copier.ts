@@ -109,15 +109,19 @@ export function createCopier(options: CopierOptions): Copier {
         );
         return;
       }
-      const halfWay = (bytes: number): void => {
-        advance(bytes / 2);
-      };
+      // Hashing a local file is no progress over the link, and would pass for a burst of speed.
+      const hashing = source.sharing ? 0.5 : 0;
+      const pass =
+        (share: number) =>
+        (bytes: number): void => {
+          advance(bytes * share);
+        };
       const { attributes } = await source.stat(from.key, signal);
-      const name = await streamer.sha256(from, halfWay, signal);
+      const name = await streamer.sha256(from, pass(hashing), signal);
       await use({
         name,
         attributes,
-        copyTo: (key) => copier.copy({ from, name, key, advance: halfWay }, signal),
+        copyTo: (key) => copier.copy({ from, name, key, advance: pass(1 - hashing) }, signal),
       });
     },
   };

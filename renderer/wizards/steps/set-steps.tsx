@@ -63,8 +63,13 @@ function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
       />
       <TextInput
         label="Name"
-        description="What to call this migration set. Left empty, it is named after the source."
-        disabled={draft.saved}
+        description={
+          draft.saved
+            ? 'The set has been saved under this name.'
+            : 'What to call this migration set. Left empty, it is named after the source.'
+        }
+        readOnly={draft.saved}
+        variant={draft.saved ? 'filled' : 'default'}
         maw={460}
         {...text('name')}
       />

@@ -89,9 +89,14 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
     listLevel: (prefix, signal) =>
       classified('read', signal, async () => {
         const names: Names = { folders: [], files: [], truncated: false };
-        for await (const entry of await opendir(
-          prefix === '' ? root : fileFor(prefix.slice(0, -1)),
-        )) {
+        const entries = await (prefix === ''
+          ? opendir(root)
+          : unless(
+              ['not-found'],
+              classified('read', signal, () => opendir(fileFor(prefix.slice(0, -1)))),
+            ));
+        for await (const entry of entries ?? []) {
+          if (prefix + entry.name === PARTIAL_FOLDER) continue;
           const group = entry.isDirectory() ? names.folders : names.files;
           if (group.length < NAMES_IN_A_LEVEL) group.push(entry.name);
           else names.truncated = true;
@@ -115,7 +120,8 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
     write: (key, bytes, { ifAbsent = false }, signal) =>
       classified('write', signal, async () => {
         const file = fileFor(key, refusal);
-        if (context.bandwidth) await takeInSlices(context.bandwidth.sending, bytes.length, signal);
+        if (context.bandwidth)
+          await takeInSlices(context.bandwidth.sending, bytes.length, signal, context.underWay);
         const partial = await partials.create(bytes, false);
         await partials.publish(partial, file, ifAbsent).catch(async (error: unknown) => {
           await rm(partials.pathOf(partial), { force: true });
@@ -139,7 +145,8 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
       }),
     writePart: ({ id }, part, bytes, _sha256, signal) =>
       classified('write', signal, async () => {
-        if (context.bandwidth) await takeInSlices(context.bandwidth.sending, bytes.length, signal);
+        if (context.bandwidth)
+          await takeInSlices(context.bandwidth.sending, bytes.length, signal, context.underWay);
         await writeInto(partials.pathOf(id), bytes, part.offset);
         return String(part.offset + part.length);
       }),

@@ -1,6 +1,7 @@
 import type { Dispatcher } from 'undici';
 import { KIB } from '../../units.ts';
 import type { Pacer } from '../bandwidth.ts';
+import type { Count } from '../under-way.ts';
 import type { HttpRequest, HttpResponse } from './transport.ts';
 
 /** The stall timer restarts with each slice written, so a slow upload is not taken for a dead one. */
@@ -26,6 +27,7 @@ function cancelsOf(signal: AbortSignal): Set<Cancel> {
 export function exchange(
   dispatcher: Dispatcher,
   { method, origin, path, headers, body, bandwidth }: HttpRequest,
+  count: Count,
   signal: AbortSignal,
 ): Promise<HttpResponse> {
   const sliced = body && body.length > (bandwidth ? 0 : UNPACED_SLICE);
@@ -35,7 +37,7 @@ export function exchange(
     path,
     headers: sliced ? { ...headers, 'content-length': String(body.length) } : headers,
     // undici takes an async iterable, which its types leave out.
-    body: sliced ? (slices(body, bandwidth?.sending, signal) as unknown as Buffer) : body,
+    body: sliced ? (slices(body, bandwidth?.sending, count, signal) as unknown as Buffer) : body,
   };
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
@@ -64,6 +66,7 @@ export function exchange(
       },
       onResponseData(controller, chunk) {
         chunks.push(chunk);
+        count('received', chunk.length);
         // Resuming delivers an empty chunk, and pausing for that would never end.
         if (!bandwidth || chunk.length === 0) return;
         controller.pause();
@@ -87,11 +90,13 @@ export function exchange(
 async function* slices(
   body: Buffer,
   pacer: Pacer | undefined,
+  count: Count,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
   for (let offset = 0, slice; offset < body.length; offset += slice.length) {
     slice = body.subarray(offset, offset + (pacer?.sliceSize ?? UNPACED_SLICE));
     await pacer?.take(slice.length, signal);
     yield slice;
+    count('sent', slice.length);
   }
 }

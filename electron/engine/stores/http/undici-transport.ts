@@ -2,10 +2,11 @@ import tls from 'node:tls';
 import type { Dispatcher } from 'undici';
 import Pool from 'undici/lib/dispatcher/pool.js';
 import { StoreError } from '../store-error.ts';
+import { whileUnderWay, type UnderWay } from '../under-way.ts';
 import { exchange } from './exchange.ts';
 import type { NetworkSettings, Transport } from './transport.ts';
 
-export function createTransport(settings: NetworkSettings): Transport {
+export function createTransport(settings: NetworkSettings, underWay?: UnderWay): Transport {
   const dispatchers = new Map<string, Promise<Dispatcher>>();
   return {
     async send(request, signal) {
@@ -16,7 +17,9 @@ export function createTransport(settings: NetworkSettings): Transport {
       }
       const ready = await dispatcher;
       try {
-        return await exchange(ready, request, signal ?? new AbortController().signal);
+        return await whileUnderWay(underWay, (count) =>
+          exchange(ready, request, count, signal ?? new AbortController().signal),
+        );
       } catch (error) {
         signal?.throwIfAborted();
         throw explainFailure(error as NodeJS.ErrnoException, request.origin);

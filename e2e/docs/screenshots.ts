@@ -1,0 +1,67 @@
+// Regenerates docs/images from the built app, and the installers' icon from its drawing.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
+import { ROOT } from '../support/servers.ts';
+import { withApp } from '../support/standalone.ts';
+import { walkThroughSample } from '../support/walkthrough.ts';
+
+const home = mkdtempSync(path.join(tmpdir(), 'crossdock-'));
+
+async function photograph(page) {
+  const click = (name) =>
+    page.getByRole('button', { name }).or(page.getByRole('link', { name })).first().click();
+  const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
+  async function shoot(screen) {
+    await page.mouse.move(0, 0);
+    await page.locator('h1').click();
+    await page.screenshot({
+      path: path.join(ROOT, `docs/images/${screen}.png`),
+      animations: 'disabled',
+    });
+  }
+  // At full speed, the sample's extraction would end before it had a chart.
+  await page.route('**/api/runs.start', (route) => {
+    const request = route.request().postDataJSON();
+    return route.continue({
+      postData: { ...request, ...(request.kind === 'extract' && { bandwidth: '1MB/s' }) },
+    });
+  });
+  await walkThroughSample(page, async (screen) => {
+    if (screen === 'extraction') await page.getByText(/About 1\d seconds left/).waitFor();
+    await shoot(screen);
+  });
+
+  await click('Time calculator');
+  await fill('Data store size', '10TB');
+  await fill('Blobs', '20M');
+  await page.locator('.recharts-bar-rectangle').nth(6).waitFor();
+  await shoot('calculator');
+
+  const log = path.join(home, 'error.log');
+  writeFileSync(
+    log,
+    `${[...healthyLines(40), ...FAILURES.azCopy, ...healthyLines(6), ...FAILURES.firewall, ...healthyLines(40)].join('\n')}\n`,
+  );
+  await click('Logs');
+  await click('Open a log file…');
+  await fill('File', log);
+  await page.keyboard.press('Enter');
+  await click('Line 41');
+  await page.getByRole('region', { name: 'Selected line' }).waitFor();
+  await shoot('logs');
+
+  await page.setViewportSize({ width: 1024, height: 1024 });
+  await page.goto('about:blank');
+  await page.setContent(
+    `<body style="margin: 64px">${readFileSync(path.join(ROOT, 'resources/icon.svg'))}`,
+  );
+  await page.screenshot({ path: path.join(ROOT, 'resources/icon.png'), omitBackground: true });
+}
+
+try {
+  await withApp(home, photograph);
+} finally {
+  rmSync(home, { recursive: true, force: true });
+}
