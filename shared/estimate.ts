@@ -90,7 +90,8 @@ const SPREAD = { calibrated: { low: 0.8, high: 1.25 }, uncalibrated: { low: 0.7,
 
 /** The engine's own limits. */
 const [REQUESTS_AT_ONCE, PART_BYTES, PARTS_AT_ONCE, LISTED_AT_ONCE] = [256, 8 * 2 ** 20, 16, 1000];
-const [REQUEST_BYTES, FRAMING, SETUP_ROUND_TRIPS, SETUP_SECONDS] = [1000, 1.04, 30, 0.2];
+const [REQUEST_BYTES, FRAMING, SETUP_ROUND_TRIPS] = [1000, 1.04, 30];
+export const SETUP_SECONDS = 0.5;
 const DAY = 86_400;
 
 export type Link = Pick<Workload, 'bytesASecond' | 'latencySeconds'>;

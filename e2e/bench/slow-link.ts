@@ -16,7 +16,8 @@ export async function slowLink(upstreamPort, { roundTripMilliseconds, bytesASeco
         const due = freeAt + roundTripMilliseconds / 2;
         if ((underWay += chunk.length) > WINDOW_BYTES) from.pause();
         delivered = delivered.then(async () => {
-          if (due > performance.now()) await sleep(due - performance.now());
+          const wait = due - performance.now();
+          if (wait > 0) await sleep(wait);
           to.write(chunk);
           if ((underWay -= chunk.length) <= WINDOW_BYTES) from.resume();
         });

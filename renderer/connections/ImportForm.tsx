@@ -7,6 +7,7 @@ import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
 import { Notice } from '../common/Notice.tsx';
+import { KINDS } from './connection-fields.ts';
 import { Expiry } from './Expiry.tsx';
 
 /** It closes with the first connection that was imported, if any was. */
@@ -29,7 +30,8 @@ export function ImportForm({ onClose }: { onClose: (first?: ConnectionView) => v
             title={`Saved ${each.name}`}
             action={<Expiry connection={each} />}
           >
-            {each.location}
+            {KINDS[each.kind]}
+            {each.path && `: ${each.path}`}
           </Notice>
         ))}
         {findings.map((finding, index) => (

@@ -1,4 +1,4 @@
-import { SimpleGrid, Text, TextInput } from '@mantine/core';
+import { SimpleGrid, Stack, Text, TextInput } from '@mantine/core';
 import { useSearch } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import { call } from '../app/api.ts';
@@ -32,11 +32,13 @@ export function SettingsPage(): ReactNode {
             {(saved) => <NetworkForm saved={saved} />}
           </Loaded>
         </Section>
-        <SecretsSection />
+        <Stack gap="xl">
+          <SecretsSection />
+          <Section title="About">
+            <Text>Crossdock {version}</Text>
+          </Section>
+        </Stack>
       </SimpleGrid>
-      <Text c="dimmed" mt="auto">
-        Crossdock {version}
-      </Text>
     </Page>
   );
 }

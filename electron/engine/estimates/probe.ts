@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Measurement } from '../../../shared/calibration.ts';
-import type { Stage } from '../../../shared/estimate.ts';
+import { SETUP_SECONDS, type Stage } from '../../../shared/estimate.ts';
 import { Problem } from '../../../shared/findings.ts';
 import type { RequestFor } from '../../../shared/requests.ts';
 import { emptyProgress } from '../../../shared/runs.ts';
@@ -26,10 +26,13 @@ import { workOf } from './past-runs.ts';
 
 /** Each shape goes first in a small round, which warms up and shows how much fits in the time. */
 const SHAPES = [
-  { size: 4 * KIB, first: 300, most: 4000 },
+  { size: 4 * KIB, first: 300, most: 6000 },
   { size: 12 * MIB, first: 1, most: 32 },
 ];
-const SECONDS_A_SAMPLE = 3;
+const SECONDS_A_SAMPLE = 5;
+
+/** Each probe's set has this name, so the next one clears what a stopped one left in the state database. */
+const SET_NAME = '.crossdock-probe';
 
 /** Times the real engine on generated files, in folders of its own in staging and the target, which it then removes. */
 export function startProbe(services: Services, input: RequestFor<'probe'>): RunHandle {
@@ -60,7 +63,7 @@ export function startProbe(services: Services, input: RequestFor<'probe'>): RunH
             most,
             Math.floor(
               (first * SECONDS_A_SAMPLE) /
-                Math.max(0.01, (trial[0]?.seconds ?? 0) - 30 * latencySeconds),
+                Math.max(0.01, (trial[0]?.seconds ?? 0) - SETUP_SECONDS - 30 * latencySeconds),
             ),
           );
           measurements.push(...(count > first ? await round(count) : trial));
@@ -85,7 +88,7 @@ async function migrateSample(
   places: { staging: Location; target: Location | undefined },
   { services: { state }, session, run }: { services: Services; session: StoreSession; run: Run },
 ): Promise<Measurement[]> {
-  const name = `.crossdock-probe-${randomUUID()}`;
+  const name = `${SET_NAME}-${randomUUID()}`;
   const local = await mkdtemp(join(tmpdir(), 'crossdock-probe-'));
   const source = parseLocation(join(local, 'source'));
   const stagingPlace = places.staging.below(name);
@@ -98,7 +101,8 @@ async function migrateSample(
     measurements.push({
       stage,
       ...workOf(inner.progress),
-      seconds: (performance.now() - started) / 1000,
+      // The model counts a run's start, which these skip.
+      seconds: (performance.now() - started) / 1000 + SETUP_SECONDS,
       bytesASecond: null,
       latencySeconds: 0,
     });
@@ -115,12 +119,12 @@ async function migrateSample(
     };
     const scope = { paths: ['/'], exclude: [], includeVersions: false };
     const common = {
-      setId: setIdOf(name),
+      setId: setIdOf(SET_NAME),
       ...stores,
       allowServerSide: false,
       bytesASecond: undefined,
     };
-    const set = { name, kind: 'files', source: 'generated', datastore: null, ...scope };
+    const set = { name: SET_NAME, kind: 'files', source: 'generated', datastore: null, ...scope };
     const tree = await openTree(location, common.setId, session, run);
     await timed('extraction', (inner) =>
       extract(
@@ -160,14 +164,13 @@ async function migrateSample(
   }
 }
 
-/** A run of the probe's own, which keeps no records, and fails where the real one would be incomplete. */
+/** A run of the probe's own, which fails where a real one would be incomplete. It keeps the same records, as they take time too. */
 function silently(run: Run): Run {
-  const nothing = (): void => undefined;
   return {
     ...run,
     progress: emptyProgress(),
     log: run.log.child({}, { level: 'warn' }),
-    ...{ enter: nothing, item: nothing, copied: nothing, retract: nothing, defer: nothing },
+    enter: () => undefined,
     report(found) {
       if (found.severity === 'error') run.fail(new Problem(found));
     },
