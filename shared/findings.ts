@@ -90,6 +90,7 @@ const catalogue = {
     'error',
     'Review them with --dry-run. If they are right, raise the cap with --max-deletions.',
   ],
+  'preview-outdated': ['error', 'Preview it again, and confirm what that shows.'],
   'deletions-withheld': ['error', 'Extract until a run ends complete, then ingest again.'],
   'left-at-target': ['info', 'To remove them, ingest with --delete.'],
   'link-left-out': ['warning', 'Ingest into a folder to keep links, or exclude them.'],

@@ -45,6 +45,8 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
     overwrite: flag,
     undo: z.enum(['last', 'earlier']).optional(),
     maxDeletions: z.number().int().nonnegative(),
+    /** The dry run that was agreed to. Nothing is replaced or removed that it did not show. */
+    preview: text.optional(),
   }),
   z.object({ kind: z.literal('verify'), ...look, source: flag, repair: flag, exact: flag }),
 ]);

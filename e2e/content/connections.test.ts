@@ -62,6 +62,10 @@ test('a new SAS for the same place renews its connection, and so the sets that u
   );
   expect(codesOf(await admin.json('extract', 'site'))).toEqual(['credential-expired']);
   expect((await paste(staging.location)).name).toBe(old.name);
+  const readOnly = staging.via(staging.port, await staging.sasFor({ permissions: 'rl' }));
+  expect((await paste(readOnly)).name).toBe(`${old.name}-2`);
+  const blanked = staging.location.replace(/sig=[^&]+/, 'sig=[hidden]');
+  expect((await piped(admin, blanked, 'connection', 'import', '-')).exit).toBe(2);
   await admin.ok('extract', 'site');
   expect(await admin.json('connection', 'delete', old.name)).toMatchObject({
     exit: 2,

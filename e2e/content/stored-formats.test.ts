@@ -5,6 +5,8 @@ import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { sha256, writeTree } from '../support/content.ts';
 import { machine } from '../support/crossdock.ts';
+import { errorAnswer, faultProxy } from '../support/fault-proxy.ts';
+import { served } from '../support/served.ts';
 import { tempFolder } from '../support/temp.ts';
 
 // What version 1 of each format really wrote. These files never change: every later release must open them.
@@ -77,6 +79,34 @@ test('a version 1 state folder keeps its sets, runs and secrets', async () => {
   ]);
   expect(await admin.lines('runs', sets[1].lastRun.run, '--blobs')).toHaveLength(2);
   expect(await admin.ok('settings', 'list')).toMatchObject({ 'stall-seconds': '45' });
+});
+
+test('a version 2 state folder keeps its connections and wizards, under their passphrase', async () => {
+  const stored = path.join(FIXTURES, '../format-2');
+  const admin = machine({ CROSSDOCK_PASSPHRASE: 'a long passphrase' });
+  mkdirSync(admin.state);
+  cpSync(path.join(stored, 'secret.json'), path.join(admin.state, 'secret.json'));
+  new Database(path.join(admin.state, 'state.db'))
+    .exec(readFileSync(path.join(stored, 'state.sql'), 'utf8'))
+    .close();
+  const proxy = await faultProxy(0);
+  proxy.rule = () => errorAnswer(403, 'AccessDenied');
+  await admin.ok('settings', 'set', 'proxy', `127.0.0.1:${proxy.port}`);
+  await admin.json('connection', 'browse', 'store:');
+  expect(proxy.requests[0].headers.authorization).toContain('Credential=stored-key-id/');
+
+  const { url } = await served(admin);
+  const answer = await fetch(new URL('/api/drafts.list', url), {
+    method: 'POST',
+    headers: {
+      authorization: `Bearer ${url.searchParams.get('token')}`,
+      'content-type': 'application/json',
+    },
+    body: '{}',
+  });
+  expect(await answer.json()).toMatchObject({
+    drafts: [{ wizard: 'migration', step: 'paths', source: 'store:bucket' }],
+  });
 });
 
 test("a newer release's container is refused and left as it is", async () => {

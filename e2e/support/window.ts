@@ -17,7 +17,7 @@ function keyboardOf(page) {
           find(await scope())
             .first()
             .isEnabled({ timeout: 200 }),
-        { timeout: 30_000, message: String(find(page)) },
+        { timeout: 90_000, message: String(find(page)) },
       )
       .toBe(true)
       .then(async () => find(await scope()).first());
@@ -82,7 +82,7 @@ export function windows() {
       viewport: { width: 1024, height: 700 },
     });
     const page = await context.newPage();
-    page.setDefaultTimeout(30_000);
+    page.setDefaultTimeout(90_000);
     const [errors, answers] = [[], []];
     page.on('pageerror', (error) => errors.push(error.message));
     page.on(

@@ -121,11 +121,58 @@ describe.skipIf(!programs.chromium)('the short wizards', { timeout: 300_000 }, (
     await type(question, '1000');
     expect(await page.getByRole('button', { name: 'Start ingestion' }).isDisabled()).toBe(true);
     await type(question, '1,001');
+    site.target.remove('stray/0');
     site.target.put('stray/since-the-preview', '');
     await press('Start ingestion');
     await status('failed');
-    await see('too-many-deletions');
-    expect(readdirSync(site.there('stray'))).toHaveLength(1002);
+    await see('preview-outdated');
+    expect(readdirSync(site.there('stray'))).toHaveLength(1001);
+    await onTo('What will change at the target?', 'Preview again');
+    await status('complete');
+  });
+
+  test('an attached set is ingested with no source, and its verdict ends with an undo', async () => {
+    const { staging, source, target } = await migration({ a: 'ours' });
+    rmSync(source, { recursive: true });
+    target.put('a', 'theirs');
+    const { admin, page, press, type, toggle, see, onTo, review } = await open();
+    await admin.ok('set', 'attach', '--staging', staging.location);
+    await press('site');
+    await onTo('Where should the staged content go?', 'Ingest');
+    await type('Target', 'prod/bucket');
+    await press('Continue');
+    await see('neither a full path nor a place in a connection');
+    await type('Target', target.location);
+    await onTo('What will change at the target?');
+    await see('target-changed');
+    await review('preview-conflict');
+    await toggle(/Replace conflicting files/);
+    await onTo('Ingest into the target');
+    await toggle(/Replace 1 item, whoever wrote/);
+    await press('Start ingestion');
+    await onTo('Prove that nothing was lost');
+    await press('Start verification');
+    await onTo('Sign off');
+    await see('All that was staged has arrived.');
+    await admin.ok('ingest', 'site', '--target', target.location, '--undo');
+    await see('The target has been written to since it was verified.');
+    await admin.ok('set', 'delete', 'site');
+    await press('Dashboard');
+    await see('No migration sets yet');
+    await page.getByText('In progress').waitFor({ state: 'detached' });
+  });
+
+  test('a wizard keeps what the command line has changed in its set meanwhile', async () => {
+    const { admin, target } = await migration({ a: 'a' });
+    const { press, type, onTo } = await open(admin);
+    await press('site');
+    await onTo('Where is the content now?', 'Edit and migrate');
+    await onTo('What should move?');
+    await admin.ok('set', 'edit', 'site', '--exclude', '*.key');
+    await onTo('Where does it go?');
+    await type('Target', target.location);
+    await onTo('Will it work?');
+    expect((await admin.ok('set', 'show', 'site')).exclude).toEqual(['*.key']);
   });
 
   test('the extraction dialog advises overwriting exactly when the set has changed', async () => {

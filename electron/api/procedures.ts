@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import path from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Input, Outputs, Procedure } from '../../shared/contract.ts';
+import { draftOfSet } from '../../shared/drafts.ts';
 import { invalidInput } from '../../shared/findings.ts';
 import { prepareDemo } from '../engine/content/demo.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -97,7 +98,14 @@ export function procedures(engine: Engine, host: Host): Procedures {
     },
     'sets.prune': (input) => ({ run: engine.prune(input).id }),
     'drafts.list': () => ({ drafts: drafts.list() }),
-    'drafts.find': ({ id }) => ({ draft: drafts.list().find((each) => each.id === id) ?? null }),
+    'drafts.find': ({ id }) => {
+      const draft = drafts.list().find((each) => each.id === id);
+      const set = engine.listSets().find(({ name }) => draft?.saved && name === draft.name);
+      const current = Object.entries(set ? draftOfSet(set) : {}).filter(
+        ([field]) => !draft?.edited.includes(field),
+      );
+      return { draft: draft ? { ...draft, ...Object.fromEntries(current) } : null };
+    },
     'drafts.save': (draft) => {
       drafts.save(draft);
     },

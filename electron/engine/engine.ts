@@ -168,7 +168,11 @@ export class Engine {
   }
 
   deleteSet(name: string): SetView {
-    return deleteSet(this.#services, name);
+    const set = deleteSet(this.#services, name);
+    // A wizard would otherwise go on with the next set of that name.
+    for (const { id, saved, name: own } of this.drafts.list())
+      if (saved && own === set.name) this.drafts.remove(id);
+    return set;
   }
 
   /** Refuses a target or mapping that no run would take. It touches no store. */

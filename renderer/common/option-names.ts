@@ -3,7 +3,7 @@ export const OPTIONS = {
   'overwrite-staging': 'Overwrite staging container',
   delete: 'Delete what the source has lost',
   wipe: 'Make the target match exactly',
-  overwrite: 'Replace files changed at the target',
+  overwrite: 'Replace conflicting files',
   deep: 'Read every byte',
   repair: 'Repair staging',
   undo: 'Undo',

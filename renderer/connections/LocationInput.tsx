@@ -1,5 +1,6 @@
 import { Group, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
+import { invalidInput } from '../../shared/findings.ts';
 import { call } from '../app/api.ts';
 import { DialogButton } from '../common/DialogButton.tsx';
 import { inField, type TextField } from '../common/fields.ts';
@@ -37,8 +38,17 @@ export function LocationInput(props: Props): ReactNode {
   );
 }
 
-/** A pasted SAS URL becomes a connection, so that its secret is stored once, and can be renewed. */
-export async function withoutSecret(field: string, typed: string): Promise<string> {
+/**
+ * A pasted SAS URL becomes a connection, so that its secret is stored once, and can be renewed.
+ * A relative path is refused, as nobody knows which folder an app was started in.
+ */
+export async function settledLocation(field: string, typed: string): Promise<string> {
+  if (/^[\s"']*[^\s"'/\\~][^:]*$/.test(typed))
+    throw invalidInput(
+      'This is neither a full path nor a place in a connection.',
+      'Browse to it, or write it like /data/site or connection:bucket/prefix.',
+      field,
+    );
   if (!/[?&;]sig=/i.test(typed)) return typed;
   const { connections } = await inField(field, call('connections.import', { text: typed }));
   return connections[0]?.location ?? typed;

@@ -4,17 +4,18 @@ import { IconFlask, IconRoute } from '@tabler/icons-react';
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import icon from '../../resources/icon.svg';
+import { draftOfSet } from '../../shared/drafts.ts';
 import { call } from '../app/api.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { TextLink } from '../common/TextLink.tsx';
 import { AttachButton } from '../sets/AttachButton.tsx';
-import { draftOfSet, useOpenWizard } from '../wizards/open-wizard.ts';
+import { useOpenWizard } from '../wizards/open-wizard.ts';
 
 export function Welcome(): ReactNode {
   useDocumentTitle('Crossdock');
   const sample = useOpenWizard(async () => {
     const { set, target } = await call('sets.createSample', {});
-    return { ...draftOfSet(set, target), wizard: 'migration' };
+    return { ...draftOfSet(set), target, wizard: 'migration' };
   });
   return (
     <Stack maw={680} m="auto" pb={60} gap="xl">

@@ -9,6 +9,7 @@ import { DialogButton } from '../common/DialogButton.tsx';
 import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
+import { needsNewPreview } from './useRun.ts';
 
 interface Props {
   report: RunDetails;
@@ -62,8 +63,14 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
   );
 }
 
-function repeatLabel({ repeatable, status, kind, dryRun }: RunDetails): string | undefined {
-  if (!repeatable) return undefined;
+function repeatLabel({
+  repeatable,
+  status,
+  kind,
+  dryRun,
+  findings,
+}: RunDetails): string | undefined {
+  if (!repeatable || needsNewPreview(findings)) return undefined;
   if (dryRun || ['check', 'verify', 'probe'].includes(kind)) return 'Run again';
   if (status === 'complete') return undefined;
   return status === 'stopped' ? 'Resume' : status === 'failed' ? 'Try again' : 'Retry failed items';

@@ -1,5 +1,6 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { RunDetails } from '../../shared/contract.ts';
+import type { Finding } from '../../shared/findings.ts';
 import { POLL } from '../app/api.ts';
 import { useAnswer } from '../app/queries.ts';
 
@@ -14,3 +15,7 @@ export function useRun(run: string | undefined): UseQueryResult<RunDetails> {
     },
   );
 }
+
+/** The same request would only be refused again. */
+export const needsNewPreview = ([first]: Finding[]): boolean =>
+  first?.severity === 'error' && ['preview-outdated', 'too-many-deletions'].includes(first.code);

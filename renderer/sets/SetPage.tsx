@@ -1,7 +1,7 @@
 import { Button, Group } from '@mantine/core';
 import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { Draft } from '../../shared/drafts.ts';
+import { draftOfSet, type Draft } from '../../shared/drafts.ts';
 import type { SetView } from '../../shared/sets.ts';
 import { call } from '../app/api.ts';
 import { useAnswer, useLive } from '../app/queries.ts';
@@ -12,7 +12,7 @@ import { Loaded } from '../common/Loaded.tsx';
 import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
 import { RunHistory } from '../runs/RunHistory.tsx';
-import { draftOfSet, useOpenWizard } from '../wizards/open-wizard.ts';
+import { useOpenWizard } from '../wizards/open-wizard.ts';
 import { ExtractForm, PruneForm, UndoForm } from './SetForms.tsx';
 
 export function SetPage(): ReactNode {
@@ -33,7 +33,7 @@ function SetDetails({ set }: { set: SetView }): ReactNode {
   const last = useAnswer('sets.lastTarget', { name });
   const target = last.data?.target ?? undefined;
   const open = useOpenWizard((wizard: Draft['wizard']) =>
-    Promise.resolve({ ...draftOfSet(set, target), wizard }),
+    Promise.resolve({ ...draftOfSet(set), target, wizard, withSource: wizard !== 'ingestion' }),
   );
   const wizardButton = (wizard: Draft['wizard'], label: string, variant: string): ReactNode => (
     <Button variant={variant} disabled={last.isPending} onClick={() => open.mutate(wizard)}>
@@ -46,6 +46,7 @@ function SetDetails({ set }: { set: SetView }): ReactNode {
       <DialogButton label="Extract…" title={`Extract ${name}`}>
         {(close) => <ExtractForm name={name} onClose={close} />}
       </DialogButton>
+      {wizardButton('ingestion', 'Ingest', 'default')}
       {wizardButton('top-up', 'Top up', 'filled')}
     </>
   );

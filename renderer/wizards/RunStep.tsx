@@ -4,7 +4,7 @@ import type { RunRequest } from '../../shared/requests.ts';
 import { call } from '../app/api.ts';
 import { useAction } from '../app/queries.ts';
 import { RunView } from '../runs/RunView.tsx';
-import { useRun } from '../runs/useRun.ts';
+import { needsNewPreview, useRun } from '../runs/useRun.ts';
 import type { StepProps } from './step.ts';
 import { StepForm } from './StepForm.tsx';
 
@@ -33,7 +33,7 @@ export function RunStep(props: Props): ReactNode {
     else await call('runs.stop', started);
   });
   const next = useAction(() => props.next());
-  const status = useRun(run).data?.status;
+  const { status, findings } = useRun(run).data ?? {};
   const due = start === undefined && run === undefined ? JSON.stringify(request) : undefined;
   const beginNow = useEffectEvent(() => begin.mutate());
   useEffect(() => {
@@ -55,10 +55,16 @@ export function RunStep(props: Props): ReactNode {
           disabled: status !== 'complete' && status !== 'incomplete',
         };
   const ended = status !== undefined && status !== 'running';
-  const startOver = start !== undefined && ended && (
-    <Button variant="default" onClick={() => props.change({})}>
-      {status === 'complete' ? 'Repeat this step' : 'Change the options'}
-    </Button>
+  const outdated = needsNewPreview(findings ?? []);
+  const startOver = outdated ? (
+    <Button onClick={props.redoPrevious}>Preview again</Button>
+  ) : (
+    start !== undefined &&
+    ended && (
+      <Button variant="default" onClick={() => props.change({})}>
+        {status === 'complete' ? 'Repeat this step' : 'Change the options'}
+      </Button>
+    )
   );
   return (
     <StepForm {...buttons} back={back} aside={startOver}>

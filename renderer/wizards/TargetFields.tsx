@@ -4,7 +4,7 @@ import type { Draft } from '../../shared/drafts.ts';
 import { call } from '../app/api.ts';
 import { linesOf, type Fields } from '../common/fields.ts';
 import { OPTIONS } from '../common/option-names.ts';
-import { LocationInput, withoutSecret } from '../connections/LocationInput.tsx';
+import { LocationInput, settledLocation } from '../connections/LocationInput.tsx';
 
 export function TargetFields({ text }: Pick<Fields<Draft>, 'text'>): ReactNode {
   return (
@@ -34,7 +34,7 @@ export function setAndTarget({ name, target, map }: Draft): {
 }
 
 export async function checkedTarget(draft: Draft): Promise<string> {
-  const target = await withoutSecret('target', draft.target);
+  const target = await settledLocation('target', draft.target);
   await call('sets.checkTarget', setAndTarget({ ...draft, target }));
   return target;
 }

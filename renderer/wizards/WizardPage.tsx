@@ -58,12 +58,21 @@ function Wizard({ initial }: { initial: Draft }): ReactNode {
           draft={draft}
           run={draft.runs[step.id]}
           change={(changes) =>
-            void revise((now) => ({ ...now, ...changes, runs: earlierRuns(now) }))
+            void revise((now) => ({
+              ...now,
+              ...changes,
+              runs: earlierRuns(now),
+              edited: changes.saved ? [] : [...new Set([...now.edited, ...Object.keys(changes)])],
+            }))
           }
           setRun={(run) =>
             void revise((now) => ({ ...now, runs: { ...earlierRuns(now), [step.id]: run } }))
           }
           back={before && (() => void goTo(before))}
+          redoPrevious={() => {
+            const runs = Object.entries(earlierRuns(draft)).filter(([id]) => id !== before?.id);
+            if (before) void goTo(before, { runs: Object.fromEntries(runs) });
+          }}
           next={(changes) => (after ? goTo(after, changes) : finish())}
         />
       </Page>

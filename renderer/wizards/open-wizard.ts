@@ -2,19 +2,9 @@ import type { UseMutationResult } from '@tanstack/react-query';
 import { useNavigate } from '@tanstack/react-router';
 import { draftSchema, type Draft } from '../../shared/drafts.ts';
 import type { Problem } from '../../shared/findings.ts';
-import type { SetView } from '../../shared/sets.ts';
+
 import { call } from '../app/api.ts';
 import { useAction } from '../app/queries.ts';
-
-export const draftOfSet = (set: SetView, target = ''): Partial<Draft> => ({
-  name: set.name,
-  saved: true,
-  source: set.sourceVia ?? set.source,
-  paths: set.paths,
-  exclude: set.exclude.join('\n'),
-  staging: set.stagingVia ?? set.staging,
-  target,
-});
 
 /** Opens a new wizard with some answers already given. */
 export function useOpenWizard<Given = void>(

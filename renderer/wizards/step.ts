@@ -21,6 +21,8 @@ export interface StepProps {
   /** A new run voids those after it. */
   setRun: (run: string) => void;
   back: (() => void) | undefined;
+  /** Goes back, and has that step run again. */
+  redoPrevious: () => void;
   /** On the last step, this ends the wizard. The `changes` void nothing. */
   next: (changes?: Partial<Draft>) => Promise<void>;
 }

@@ -3,16 +3,18 @@ import type { Step } from './step.ts';
 import { estimate } from './steps/EstimateStep.tsx';
 import { ingest, preview } from './steps/ingestion-steps.tsx';
 import { copy, layout, stores, survey } from './steps/precopy-steps.tsx';
-import { report, verify } from './steps/proof-steps.tsx';
+import { report } from './steps/ReportStep.tsx';
+import { verify } from './steps/VerifyStep.tsx';
 import { paths, source, staging } from './steps/set-steps.tsx';
 import { check, extract } from './steps/staging-steps.tsx';
-import { chooseSet, cutOver } from './steps/top-up-steps.tsx';
+import { chooseSet, chooseTarget, cutOver } from './steps/top-up-steps.tsx';
 
 export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...Step[]] }> = {
   migration: {
     title: 'Migration',
     steps: [source, paths, staging, check, estimate, extract, preview, ingest, verify, report],
   },
+  ingestion: { title: 'Ingestion', steps: [chooseTarget, preview, ingest, verify, report] },
   precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
   'top-up': {
     title: 'Top-up',

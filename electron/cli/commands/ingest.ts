@@ -64,6 +64,7 @@ export function addIngestCommand(program: Command): void {
           const preview = await confirmed(engine, consent, flags);
           if (!preview) return;
           // The answer covers what was shown, and no more.
+          input.preview = preview.run;
           input.maxDeletions = Math.min(flags.maxDeletions, preview.ingestion?.deletions ?? 0);
         }
         const report = await watchRun(engine.work.start({ kind: 'ingest', ...input }));

@@ -233,20 +233,31 @@ export class Connections {
       JSON.stringify([kind, endpoint, account, folder, path]);
     for (let suffix = 2; ; suffix++) {
       const earlier = connections.find(connection.name);
-      // Two S3 accounts can have one address, so there only a temporary credential is replaced unasked.
       const renews =
-        earlier &&
-        placeOf(earlier) === placeOf(connection) &&
-        (connection.kind !== 's3' ||
-          !earlier.hasCredential ||
-          this.#sameOrTemporary(earlier, connection));
+        earlier && placeOf(earlier) === placeOf(connection) && this.#mayRenew(earlier, connection);
       if (!earlier || renews) return connections.save(connection);
       connection.name = `${stem}-${String(suffix)}`;
     }
   }
 
-  #sameOrTemporary({ name }: ConnectionView, { accessKeyId, profile }: ConnectionInput): boolean {
+  /** An import replaces a credential unasked only where nothing can be lost by that. */
+  #mayRenew(
+    { name, hasCredential }: ConnectionView,
+    { kind, accessKeyId, profile, sas }: ConnectionInput,
+  ): boolean {
+    if (!hasCredential) return true;
     const saved = this.#services.connections.unsealed(name);
+    const rightsOf = (token: string | undefined): string =>
+      new URLSearchParams(token).get('sp') ?? '';
+    if (kind !== 's3')
+      return (
+        !sas ||
+        (!saved.accountKey &&
+          rightsOf(saved.sas)
+            .split('')
+            .every((right) => rightsOf(sas).includes(right)))
+      );
+    // Two S3 accounts can have one address.
     return (
       saved.sessionToken !== undefined ||
       (saved.accessKeyId === accessKeyId && saved.profile === profile)

@@ -20,6 +20,12 @@ export function candidatesIn(raw: string): Candidate[] {
     throw invalidInput('It is over 500 kB.', FORMS, 'text');
   if (text.includes('\0'))
     throw invalidInput('It is not UTF-8 text.', 'Save it as UTF-8, or paste its contents.', 'text');
+  if (text.includes('[hidden]'))
+    throw invalidInput(
+      'The secret in it has been replaced by "[hidden]".',
+      'Paste the original again.',
+      'text',
+    );
   if (/^RCLONE_ENCRYPT_V\d/m.test(text))
     throw invalidInput(
       'This rclone.conf is encrypted.',
@@ -101,7 +107,12 @@ function fromRclone(name: string, values: Values): Candidate[] {
   ];
   if (type === 's3') {
     const accessKeyId = values.get('access_key_id');
-    const signIn = accessKeyId ? 'keys' : profile ? 'profile' : 'environment';
+    const signIn =
+      (accessKeyId ?? values.get('secret_access_key'))
+        ? 'keys'
+        : profile
+          ? 'profile'
+          : 'environment';
     const secrets = {
       accessKeyId,
       secretAccessKey: values.get('secret_access_key'),

@@ -34,10 +34,15 @@ const MODES: Record<Draft['mode'], [label: string, description: string]> = {
   wipe: [OPTIONS.wipe, "Deletes all else within the set's paths."],
 };
 
-function requestOf(draft: Draft, dryRun: boolean, maxDeletions: number): RunRequest {
+function requestOf(
+  draft: Draft,
+  dryRun: boolean,
+  maxDeletions: number,
+  preview?: string,
+): RunRequest {
   const { mode, overwrite } = draft;
   const options = { delete: mode === 'delete', wipe: mode === 'wipe', overwrite };
-  return { kind: 'ingest', ...setAndTarget(draft), ...options, dryRun, maxDeletions };
+  return { kind: 'ingest', ...setAndTarget(draft), ...options, dryRun, maxDeletions, preview };
 }
 
 function PreviewStep(props: StepProps): ReactNode {
@@ -62,7 +67,7 @@ function PreviewStep(props: StepProps): ReactNode {
         </SimpleGrid>
       </Radio.Group>
       <Checkbox
-        label={OPTIONS.overwrite}
+        label={`${OPTIONS.overwrite}: those that were at the target already, or were edited there`}
         disabled={draft.mode === 'wipe'}
         {...toggle('overwrite')}
         {...(draft.mode === 'wipe' && { checked: true })}
@@ -77,21 +82,29 @@ function IngestStep(props: StepProps): ReactNode {
   const { data: previewed, error } = useRun(draft.runs.preview);
   const { deletions = 0, conflicts = 0 } = previewed?.ingestion ?? {};
   const { added = 0, changed = 0, moved = 0, removed = 0 } = previewed?.nodes ?? {};
-  const needsConsent = deletions > 0 || (draft.mode !== 'merge' && removed > 0);
+  const overwrites = draft.overwrite || draft.mode === 'wipe';
+  const losses = [
+    (deletions > 0 || removed > 0) && `Remove ${countOf(removed, 'item')} from the target`,
+    overwrites &&
+      changed > 0 &&
+      `Replace ${countOf(changed, 'item')}, whoever wrote or edited them there`,
+  ].filter(Boolean);
+  const needsConsent = losses.length > 0;
   const some = (count: number): string => (count === 0 ? '' : countOf(count, 'item'));
   return (
     <RunStep
       {...props}
       // The consent covers what the preview showed, and no more.
-      request={requestOf(draft, false, deletions)}
+      request={requestOf(draft, false, deletions, draft.runs.preview)}
       start="Start ingestion"
       destructive={needsConsent}
       ready={previewed !== undefined && (agreed || !needsConsent)}
     >
       <Facts
         facts={{
-          Target: draft.target,
+          Target: previewed?.ingestion?.target,
           Mode: MODES[draft.mode][0],
+          Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone',
           'To copy': previewed && formatBytes(previewed.blobs.bytes),
           'To add': some(added),
           'To change': some(changed),
@@ -112,7 +125,7 @@ function IngestStep(props: StepProps): ReactNode {
       ) : (
         needsConsent && (
           <Checkbox
-            label={`Remove ${countOf(removed, 'item')} from the target`}
+            label={losses.join('. ')}
             checked={agreed}
             onChange={(event) => setAgreed(event.currentTarget.checked)}
           />

@@ -8,7 +8,7 @@ import { useAction } from '../../app/queries.ts';
 import { Facts } from '../../common/Facts.tsx';
 import { fieldsOf, inField } from '../../common/fields.ts';
 import { OPTIONS } from '../../common/option-names.ts';
-import { LocationInput, withoutSecret } from '../../connections/LocationInput.tsx';
+import { LocationInput, settledLocation } from '../../connections/LocationInput.tsx';
 import { useRun } from '../../runs/useRun.ts';
 import { RunStep } from '../RunStep.tsx';
 import type { Step, StepProps } from '../step.ts';
@@ -60,8 +60,8 @@ function requestOf({ source, target, layout, serverSide }: Draft, dryRun: boolea
 
 function StoresStep({ draft, change, back, next }: StepProps): ReactNode {
   const action = useAction(async () => {
-    const source = await withoutSecret('source', draft.source);
-    const target = await withoutSecret('target', draft.target);
+    const source = await settledLocation('source', draft.source);
+    const target = await settledLocation('target', draft.target);
     await inField('source', call('sources.tree', { source, path: '/' }));
     await inField('target', call('precopy.validate', { from: source, to: target }));
     await next({ source, target });

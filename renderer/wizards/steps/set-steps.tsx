@@ -5,7 +5,7 @@ import { invalidInput } from '../../../shared/findings.ts';
 import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { fieldsOf, inField, linesOf } from '../../common/fields.ts';
-import { LocationInput, withoutSecret } from '../../connections/LocationInput.tsx';
+import { LocationInput, settledLocation } from '../../connections/LocationInput.tsx';
 import { PathTree } from '../PathTree.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
@@ -39,7 +39,7 @@ const savedName = ({ saved, name }: Draft): string | undefined => (saved ? name 
 
 function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
   const action = useAction(async () => {
-    const source = await withoutSecret('source', draft.source);
+    const source = await settledLocation('source', draft.source);
     const name =
       draft.name.trim() ||
       (/([^/\\:]+)[/\\]*$/.exec(source.replace(/\?.*/s, '').trim())?.[1] ?? 'content');
@@ -83,6 +83,7 @@ function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
     if (paths.length === 0)
       throw invalidInput('Nothing is ticked.', 'Tick at least one folder or file.');
     await call('sets.validate', { source, paths, exclude: linesOf(draft.exclude) });
+    if (draft.saved) await saveSet(draft);
     await next();
   });
   return (
@@ -105,28 +106,23 @@ function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
   );
 }
 
-/** A location that is as the set shows it is left alone, as the set may hold its credential. */
+/** Only what was changed here is saved into an existing set, which may hold a credential or have been edited elsewhere. */
 async function saveSet(draft: Draft): Promise<string> {
   const { name, source, staging, paths } = draft;
   const input = { name, source, staging, paths, exclude: linesOf(draft.exclude) };
-  const { sets } = await call('sets.list', {});
-  const set = sets.find((each) => draft.saved && each.name === name);
-  const saved = await (set
-    ? call('sets.edit', {
-        ...input,
-        source: source === (set.sourceVia ?? set.source) ? undefined : source,
-        staging: staging === (set.stagingVia ?? set.staging) ? undefined : staging,
-      })
+  const changes = Object.entries(input).filter(([field]) => draft.edited.includes(field));
+  const { set } = await (draft.saved
+    ? call('sets.edit', { ...Object.fromEntries(changes), name })
     : call('sets.create', input));
-  return saved.set.name;
+  return set.name;
 }
 
 function StagingStep({ draft, change, back, next }: StepProps): ReactNode {
   const action = useAction(async () => {
-    const staging = await withoutSecret('staging', draft.staging);
+    const staging = await settledLocation('staging', draft.staging);
     const name = await saveSet({ ...draft, staging });
     if (!draft.saved) change({ name, staging, saved: true });
-    await next({ staging, target: await checkedTarget({ ...draft, name }) });
+    await next({ staging, edited: [], target: await checkedTarget({ ...draft, name }) });
   });
   const { text } = fieldsOf(draft, change, action);
   return (

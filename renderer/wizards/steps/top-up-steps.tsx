@@ -1,5 +1,6 @@
 import { Checkbox, NativeSelect, Radio, Stack } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
+import { draftOfSet } from '../../../shared/drafts.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 import { formatRange } from '../../../shared/wording.ts';
 import { call } from '../../app/api.ts';
@@ -8,7 +9,7 @@ import { Empty } from '../../common/Empty.tsx';
 import { errorAt, fieldsOf } from '../../common/fields.ts';
 import { Loaded } from '../../common/Loaded.tsx';
 import { Notice } from '../../common/Notice.tsx';
-import { draftOfSet } from '../open-wizard.ts';
+
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
 import { checkedTarget, TargetFields } from '../TargetFields.tsx';
@@ -18,6 +19,14 @@ export const chooseSet: Step = {
   name: 'Set',
   title: 'Which set should be topped up?',
   intro: 'A top-up brings across only what has changed since the last time.',
+  Body: SetStep,
+};
+
+export const chooseTarget: Step = {
+  id: 'set',
+  name: 'Target',
+  title: 'Where should the staged content go?',
+  intro: 'This takes the set as it was last extracted, and needs no way to the source.',
   Body: SetStep,
 };
 
@@ -38,7 +47,11 @@ function SetStep({ draft, change, back, next }: StepProps): ReactNode {
   });
   const pick = useAction(async (name: string) => {
     const set = query.data?.sets.find((each) => each.name === name);
-    if (set) change(draftOfSet(set, (await call('sets.lastTarget', { name })).target ?? ''));
+    if (set)
+      change({
+        ...draftOfSet(set),
+        target: (await call('sets.lastTarget', { name })).target ?? '',
+      });
     action.reset();
   });
   return (
@@ -85,7 +98,7 @@ function CutOverStep({ draft, change, back, next }: StepProps): ReactNode {
         value={String(last)}
         onChange={(value) => {
           setLast(value === 'true');
-          if (draft.frozen) change({ frozen: false });
+          if (draft.frozen) change({ frozen: false, mode: 'merge' });
         }}
       >
         <Stack gap="sm">

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { finding, Problem } from '../../../../shared/findings.ts';
+import { finding } from '../../../../shared/findings.ts';
 import type { Scope } from '../../../../shared/sets.ts';
-import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS } from '../../staging/container.ts';
 import type { Lock } from '../../staging/lock.ts';
@@ -22,6 +22,7 @@ import { requireExtraction } from '../staged-nodes.ts';
 import { Account } from './account.ts';
 import { Applier } from './applier.ts';
 import { withCheckpoints } from './checkpoints.ts';
+import { requireConsent, type Preview } from './consent.ts';
 import { stagedGoal, undoGoal, type Goal, type GoalContext } from './goals.ts';
 import { Ledger } from './ledger.ts';
 import { Planner, type Situation } from './planner.ts';
@@ -43,6 +44,7 @@ export interface IngestionJob extends IngestionFlags {
   /** Read the target's files even where they seem untouched. */
   deep: boolean;
   maxDeletions: number;
+  previewed?: Preview;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
 }
@@ -158,10 +160,15 @@ async function plan(
   }
   const deletions = situation.steps.count(STEPS.deletions);
   situation.account.result.deletions = deletions;
-  if (job.undo ?? deletions <= job.maxDeletions) return;
-  const message = `This would delete ${countOf(deletions, 'file')}, and the cap is ${formatNumber(job.maxDeletions)}. Nothing was changed.`;
-  if (!job.dryRun) throw new Problem(finding('too-many-deletions', message));
-  run.report(finding('too-many-deletions', message, { severity: 'warning' }));
+  const losses = (visit: (path: string) => void): Promise<void> =>
+    situation.steps.forEach(
+      ({ path }) => {
+        visit(path);
+      },
+      run.signal,
+      STEPS.losingFiles,
+    );
+  await requireConsent(job, { target: job.tree.label, deletions, losses }, run, scratch);
 }
 
 function preview({ steps, account, tree }: Situation, signal: AbortSignal): Promise<void> {

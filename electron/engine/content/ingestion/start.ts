@@ -1,5 +1,7 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import type { RequestFor } from '../../../../shared/requests.ts';
+import { itemFileOf } from '../../runs/run-items.ts';
+import { readJsonLines } from '../../runs/run-log.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
 import type { Location } from '../../stores/location.ts';
@@ -8,6 +10,7 @@ import { parseMappings } from '../../targets/files/mappings.ts';
 import { openTree, requireTargetKind } from '../../targets/kinds.ts';
 import { openSetStore, targetOf } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
+import type { Preview } from './consent.ts';
 import { ingest } from './ingest.ts';
 
 /** Whoever calls this has had any deletions confirmed. */
@@ -33,6 +36,7 @@ export function startIngestion(services: Services, input: RequestFor<'ingest'>):
     deep: input.deep ?? false,
     allowServerSide: input.serverSide ?? false,
     bytesASecond: rateOf(input),
+    previewed: input.preview === undefined ? undefined : previewOf(services, input.preview),
   };
   const title = `${undo ? 'Undo of the ingestion' : 'Ingestion'} of ${set.name} into ${location.label}`;
   return startRun(
@@ -52,6 +56,11 @@ export function startIngestion(services: Services, input: RequestFor<'ingest'>):
         },
       ),
   );
+}
+
+function previewOf({ home, runs }: Services, id: string): Preview {
+  const { run, ingestion } = runs.summary(id);
+  return { target: ingestion?.target, items: readJsonLines(itemFileOf(home, run)) };
 }
 
 function requireNothingOfOursIn(target: Location, { home, sets }: Services): void {

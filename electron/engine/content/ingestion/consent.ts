@@ -1,0 +1,64 @@
+import { finding, Problem } from '../../../../shared/findings.ts';
+import type { RunItem } from '../../../../shared/runs.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+
+/** What a dry run showed. */
+export interface Preview {
+  target: string | undefined;
+  items: AsyncIterable<RunItem>;
+}
+
+export interface Consent {
+  dryRun: boolean;
+  undo?: string;
+  maxDeletions: number;
+  previewed?: Preview;
+}
+
+interface Intent {
+  target: string;
+  deletions: number;
+  /** Goes through the paths whose content is to be replaced or removed. */
+  losses: (visit: (path: string) => void) => Promise<void>;
+}
+
+/** A first dry run cannot probe whether the target folds names, so it may spell them otherwise. */
+const folded = (path: string): string => path.normalize('NFC').toLowerCase();
+
+/** Fails unless the admin has allowed all that a run means to destroy. */
+export async function requireConsent(
+  consent: Consent,
+  intent: Intent,
+  run: Run,
+  scratch: Db,
+): Promise<void> {
+  if (!consent.undo && intent.deletions > consent.maxDeletions) {
+    const message = `This would delete ${countOf(intent.deletions, 'file')}, and the cap is ${formatNumber(consent.maxDeletions)}. Nothing was changed.`;
+    if (!consent.dryRun) throw new Problem(finding('too-many-deletions', message));
+    run.report(finding('too-many-deletions', message, { severity: 'warning' }));
+  }
+  if (consent.previewed) await requirePreviewed(consent.previewed, intent, scratch);
+}
+
+async function requirePreviewed(
+  preview: Preview,
+  { target, losses }: Intent,
+  scratch: Db,
+): Promise<void> {
+  const refuse = (what: string): never => {
+    throw new Problem(finding('preview-outdated', `${what} Nothing was changed.`));
+  };
+  if (preview.target !== target) refuse(`The preview was not of ${target}.`);
+  const shown = new PathTable<{ path: string }>(scratch, 'previewed');
+  for await (const item of preview.items) {
+    if (!('change' in item) || !['changed', 'moved', 'removed'].includes(item.change)) continue;
+    for (const path of [item.path, item.from ?? item.path]) shown.put({ path: folded(path) });
+  }
+  await losses((path) => {
+    if (!shown.at(folded(path)))
+      refuse(`${path} would be replaced or removed, which the preview did not show.`);
+  });
+}

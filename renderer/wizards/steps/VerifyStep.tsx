@@ -1,0 +1,63 @@
+import { Switch } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { Facts } from '../../common/Facts.tsx';
+import { fieldsOf } from '../../common/fields.ts';
+import { OPTIONS } from '../../common/option-names.ts';
+import { RunStep } from '../RunStep.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { setAndTarget } from '../TargetFields.tsx';
+
+export const verify: Step = {
+  id: 'verify',
+  name: 'Verify',
+  title: 'Prove that nothing was lost',
+  intro: 'Every item is followed from the source through staging to the target.',
+  Body: VerifyStep,
+};
+
+function VerifyStep(props: StepProps): ReactNode {
+  const { draft, change } = props;
+  const { deep, mode } = draft;
+  const [repair, setRepair] = useState(false);
+  return (
+    <RunStep
+      {...props}
+      request={{
+        kind: 'verify',
+        ...setAndTarget(draft),
+        deep,
+        source: draft.withSource,
+        repair: repair && draft.withSource,
+        exact: mode === 'wipe',
+      }}
+      start="Start verification"
+    >
+      <Facts
+        facts={{
+          Source: draft.withSource ? draft.source : undefined,
+          Staging: draft.staging,
+          Target: draft.target,
+        }}
+      />
+      <Switch
+        label={OPTIONS.deep}
+        description="Hashes all three copies, which is the full proof and takes about as long as copying. Off, it goes by names and sizes, and reads only what seems to have changed."
+        {...fieldsOf(draft, change).toggle('deep')}
+      />
+      {draft.wizard === 'ingestion' && (
+        <Switch
+          label="Compare with the source too"
+          description="This computer has to be able to reach it."
+          {...fieldsOf(draft, change).toggle('withSource')}
+        />
+      )}
+      <Switch
+        disabled={!draft.withSource}
+        label={OPTIONS.repair}
+        description="Copies a missing or corrupt blob from the source again."
+        checked={repair}
+        onChange={(event) => setRepair(event.currentTarget.checked)}
+      />
+    </RunStep>
+  );
+}
