@@ -107,8 +107,12 @@ describe.skipIf(!hasMinio)('an S3-compatible store', () => {
       home: tempFolder(),
       clock: { ...systemClock, now: () => Date.now() - 2 * 3_600_000 },
     });
-    const report = await engine.precopy({ from: from.location, to: to.location, layout: 'flat' })
-      .finished;
+    const report = await engine.work.start({
+      kind: 'precopy',
+      from: from.location,
+      to: to.location,
+      layout: 'flat',
+    }).finished;
     await engine.close();
     expect(report).toMatchObject({
       status: 'complete',
