@@ -2,10 +2,11 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import path from 'node:path';
+import { ensureOak } from './oak.mjs';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
-const SUITES = ['unit', 'content', 'faults', 'ui'];
-const BENCHMARKS = ['precopy', 'estimates', 'log'];
+const SUITES = ['unit', 'content', 'faults', 'oak', 'ui'];
+const BENCHMARKS = ['precopy', 'estimates', 'log', 'oak'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -70,6 +71,7 @@ const tasks = {
     const node = prepared();
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
+    if (!isSuite || ['oak', 'ui'].includes(first)) ensureOak();
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',
@@ -84,6 +86,7 @@ const tasks = {
     const [name, ...rest] = /^[a-z]+$/.test(args[0] ?? '') ? args : ['precopy', ...args];
     if (!BENCHMARKS.includes(name))
       stop(`there is no benchmark "${name}". They are ${BENCHMARKS.join(', ')}.`);
+    if (name === 'oak') ensureOak();
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
 

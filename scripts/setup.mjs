@@ -22,7 +22,7 @@ const onWindows = process.platform === 'win32';
 
 export const say = (message) => console.error(`crossdock: ${message}`);
 
-function succeeds(command, args) {
+export function succeeds(command, args) {
   return spawnSync(command, args, { cwd: root, stdio: ['ignore', 2, 2] }).status === 0;
 }
 
@@ -111,12 +111,12 @@ export function ensureBuild(node) {
   writeFileSync(stamp, wanted);
 }
 
-function isCurrent(stamp, wanted) {
+export function isCurrent(stamp, wanted) {
   return existsSync(stamp) && readFileSync(stamp, 'utf8') === wanted;
 }
 
 /** By content, as a checkout's file times say nothing. */
-function digestOf(entries) {
+export function digestOf(entries) {
   const digest = createHash('sha256');
   const add = (entry) => {
     const file = path.join(root, entry);

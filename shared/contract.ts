@@ -10,7 +10,7 @@ import type { Estimate, Workload } from './estimate.ts';
 import type { Finding } from './findings.ts';
 import type { RunHistory } from './history.ts';
 import { logFilterSchema, logSourceSchema, type LogFinding, type LogPage } from './logs.ts';
-import { runRequestSchema } from './requests.ts';
+import { destinationSchema, runRequestSchema } from './requests.ts';
 import type { RunItem, RunReport, RunSummary } from './runs.ts';
 import { setInputSchema, type SetStatus, type SetView, type TreeLevel } from './sets.ts';
 import type { BundleEntry } from './support.ts';
@@ -47,7 +47,12 @@ export const inputs = {
   }),
   'settings.list': nothing,
   'settings.set': named.extend({ value: text }),
-  'sources.tree': z.object({ source: text, path: text, set: text.optional() }),
+  'sources.tree': z.object({
+    source: text,
+    path: text,
+    set: text.optional(),
+    kind: text.optional(),
+  }),
   'sets.validate': setInputSchema.partial().required({ source: true }),
   'precopy.validate': z.object({ from: text, to: text }),
   'sets.list': nothing,
@@ -58,7 +63,7 @@ export const inputs = {
   'sets.delete': named,
   'sets.status': named,
   'sets.lastTarget': named,
-  'sets.checkTarget': named.extend({ target: text, map: z.array(text).optional() }),
+  'sets.checkTarget': named.extend(destinationSchema.shape),
   'sets.prune': named.extend({ dryRun: z.boolean(), kept: z.boolean() }),
   'drafts.list': nothing,
   'drafts.find': z.object({ id: text }),
@@ -126,7 +131,7 @@ export interface Outputs {
   'sets.attach': Saved;
   'sets.delete': SetView;
   'sets.status': SetStatus;
-  'sets.lastTarget': { target: string | null };
+  'sets.lastTarget': { target: string | null; answers: Partial<Draft> };
   'sets.checkTarget': Done;
   'sets.prune': Started;
   'drafts.list': { drafts: Draft[] };

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Destination } from './requests.ts';
 import type { SetView } from './sets.ts';
 
 const text = z.string().max(8192).default('');
@@ -15,11 +16,19 @@ export const draftSchema = z.object({
   /** The answers that were changed since the set was last saved. The set itself has the rest. */
   edited: list.default([]),
   source: text,
+  /** Empty until the source has been looked at. */
+  kind: text,
+  datastore: text,
+  includeVersions: z.boolean().default(false),
   paths: list.default(['/']),
   exclude: text,
   staging: text,
   target: text,
   map: text,
+  writeAs: z.enum(['files', 'packages', 'binaryless']).default('files'),
+  packageSize: text,
+  referenceKey: text,
+  targetDatastore: text,
   mode: z.enum(['merge', 'delete', 'wipe']).default('merge'),
   overwrite: z.boolean().default(false),
   deep: z.boolean().default(true),
@@ -36,7 +45,50 @@ export const draftOfSet = (set: SetView): Partial<Draft> => ({
   name: set.name,
   saved: true,
   source: set.sourceVia ?? set.source,
+  kind: set.kind,
+  datastore: set.datastoreVia ?? set.datastore ?? '',
+  includeVersions: set.includeVersions,
   paths: set.paths,
   exclude: set.exclude.join('\n'),
   staging: set.stagingVia ?? set.staging,
 });
+
+type Answers = Pick<
+  Draft,
+  'target' | 'writeAs' | 'packageSize' | 'referenceKey' | 'targetDatastore'
+>;
+
+/** The mappings are not among them, as the target keeps its own. */
+export function answersOf(
+  destination: Destination,
+  withoutSecret: (text: string) => string,
+): Answers {
+  const { target, as, packageSize = '', referenceKey = '', targetDatastore = '' } = destination;
+  const packages = referenceKey + targetDatastore === '' ? 'packages' : 'binaryless';
+  return {
+    target: withoutSecret(target),
+    writeAs: as?.trim().toLowerCase() === 'oak' ? packages : 'files',
+    packageSize,
+    referenceKey,
+    targetDatastore: withoutSecret(targetDatastore),
+  };
+}
+
+export const isPackaged = ({ kind, writeAs }: Draft): boolean =>
+  kind === 'oak' && writeAs !== 'files';
+
+export function destinationOf(draft: Draft): Destination {
+  const { target, map, writeAs } = draft;
+  const given = (text: string): string | undefined => text.trim() || undefined;
+  if (!isPackaged(draft))
+    return { target, as: 'files', map: given(map)?.split(/\r?\n/).filter(given) };
+  return {
+    target,
+    as: 'oak',
+    packageSize: given(draft.packageSize),
+    ...(writeAs === 'binaryless' && {
+      referenceKey: given(draft.referenceKey),
+      targetDatastore: given(draft.targetDatastore),
+    }),
+  };
+}

@@ -54,7 +54,7 @@ const catalogue = {
     "To copy server-side, let the target's credential and service reach the source.",
   ],
   'metadata-renamed': ['info', 'Nothing to do. Crossdock restores the name when it reads it back.'],
-  'no-datastore': ['info', 'Leave out --pre-copy, or give the set a --datastore.'],
+  'no-datastore': ['info', 'Leave out the pre-copy, or give the set a --datastore.'],
   'set-changed': [
     'error',
     'Extract with "Overwrite staging" (--overwrite-staging). It rebuilds the node index and keeps every blob.',
@@ -116,6 +116,43 @@ const catalogue = {
   'blob-repaired': ['warning', 'Staging is right again. Find out what damaged it.'],
   'partly-checked': ['info', 'Pass --deep to read everything.'],
   'unclaimed-blobs': ['info', 'If no extraction is to follow, remove them with --unclaimed.'],
+  'repository-damaged': [
+    'error',
+    'Restore the segment store from a backup, or roll it back with "oak-run check". If it is a copy of a running instance, copy it again.',
+  ],
+  'repository-unsupported': ['error', 'Point at a TarMK repository of format 11, 12 or 13.'],
+  'revisions-lost': [
+    'warning',
+    'If this is a copy of a running instance, copy journal.log first and the tar files after it.',
+  ],
+  'belongs-in-code': ['warning', 'Deploy them from your code, and take them out of the set.'],
+  'audit-left-out': ['info', 'Add /var/audit to the paths, if the repository has it.'],
+  'over-cloud-limit': [
+    'warning',
+    'Shorten it, or exclude it, if the content is going to AEM as a Cloud Service.',
+  ],
+  'principals-named': [
+    'info',
+    'Create them at the target before you install packages, or add their paths to the set.',
+  ],
+  'versions-not-packaged': [
+    'warning',
+    'To keep them, also ingest the set as files, into another target.',
+  ],
+  'not-packaged': ['warning', 'Set it up at the target by hand, if it is needed.'],
+  'reference-outside': [
+    'warning',
+    'Install the last package only once the target has what it refers to.',
+  ],
+  'package-oversized': [
+    'warning',
+    'If it is too large to upload, write binary-less packages with --reference-key.',
+  ],
+  'packages-gone': [
+    'warning',
+    'If they were never installed, ingest with --overwrite to package everything again.',
+  ],
+  'install-packages': ['info', 'Install them with Package Manager, in the order of their names.'],
   interrupted: ['warning', 'Run again. It goes on from where it stopped.'],
   'internal-error': ['error', "Run again. If it recurs, report it with the run's log."],
 } as const satisfies Record<string, readonly [Severity, string]>;

@@ -6,10 +6,27 @@ const transfer = { bandwidth: text.optional(), serverSide: flag };
 const look = {
   name: text,
   target: text.optional(),
+  as: text.optional(),
   map: z.array(text).optional(),
   deep: flag,
   bandwidth: text.optional(),
 };
+
+/** For `as: 'oak'`. The key is named by its file, and never travels itself. */
+const packaging = {
+  packageSize: text.optional(),
+  referenceKey: text.optional(),
+  targetDatastore: text.optional(),
+};
+
+/** Where an ingestion goes, and in what form. */
+export const destinationSchema = z.object({
+  target: text,
+  as: look.as,
+  map: look.map,
+  ...packaging,
+});
+export type Destination = z.infer<typeof destinationSchema>;
 
 /** An ingestion that deletes more files than this has to be allowed to on purpose. */
 export const DELETION_CAP = 1000;
@@ -31,6 +48,7 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
     name: text,
     overwriteStaging: flag,
     preCopy: flag,
+    wholeDatastore: flag,
     ...transfer,
   }),
   z.object({
@@ -38,7 +56,7 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
     ...look,
     ...transfer,
     target: text,
-    as: text.optional(),
+    ...packaging,
     dryRun: flag,
     delete: flag,
     wipe: flag,
@@ -48,7 +66,14 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
     /** The dry run that was agreed to. Nothing is replaced or removed that it did not show. */
     preview: text.optional(),
   }),
-  z.object({ kind: z.literal('verify'), ...look, source: flag, repair: flag, exact: flag }),
+  z.object({
+    kind: z.literal('verify'),
+    ...look,
+    source: flag,
+    repair: flag,
+    exact: flag,
+    targetDatastore: text.optional(),
+  }),
 ]);
 export type RunRequest = z.infer<typeof runRequestSchema>;
 export type RequestFor<Kind extends RunRequest['kind']> = Omit<

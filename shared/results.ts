@@ -5,6 +5,8 @@ export interface Amount {
 }
 
 export interface CheckResult {
+  /** Only for a repository, whose `files` are its binaries. */
+  nodes?: number;
   files: Amount;
   folders: number;
   links: number;
@@ -34,6 +36,8 @@ export interface IngestionResult {
   leftOut: number;
   /** Replaced or removed files that an undo can bring back. */
   kept: number;
+  /** Only as `oak`. In a dry run the bytes are an upper bound. */
+  packages?: Amount;
 }
 
 export interface ChangedItem {
@@ -46,8 +50,16 @@ export interface ChangedItem {
 export const BUCKETS = ['verified', 'excluded', 'missing', 'different', 'extra', 'failed'] as const;
 export type Bucket = (typeof BUCKETS)[number];
 
-/** What decided an item's bucket. `sha256` means that its stored bytes were read in this run. */
-export const ITEM_CHECKS = ['sha256', 'size', 'link', 'name', 'rule'] as const;
+/** What decided an item's bucket. A hash means that its stored bytes were read in this run. */
+export const ITEM_CHECKS = [
+  'sha256',
+  'sha1',
+  'size',
+  'link',
+  'properties',
+  'name',
+  'rule',
+] as const;
 export type ItemCheck = (typeof ITEM_CHECKS)[number];
 
 export interface VerifiedItem {
@@ -71,6 +83,8 @@ export interface VerificationResult {
   source: string | null;
   staging: string;
   target: string | null;
+  /** Set when the target holds packages, which were compared, and not a repository. */
+  packaged?: true;
   extractedAt: string;
   deep: boolean;
   /** Counted from the listings, apart from the buckets, which must add up to it. */

@@ -40,6 +40,7 @@ export interface SetView extends Scope {
   /** As `name:bucket/prefix`, where it is reached through a saved connection. */
   sourceVia: string | null;
   stagingVia: string | null;
+  datastoreVia: string | null;
   lastRun: RunSummary | null;
 }
 
@@ -52,6 +53,8 @@ export interface SetStatus {
 
 /** One folder of a source. The totals are of all that lies below, and grow until it is `measured`. */
 export interface TreeLevel {
+  /** What the source was read as. In a repository, `files` counts nodes. */
+  kind: string;
   children: { name: string; path: string; isFolder: boolean; files: number; bytes: number }[];
   truncated: boolean;
   files: number;

@@ -124,3 +124,5 @@ export const parsePrices = (input: WorkloadInput): Prices => ({
   readsPer1000: read(input, 'readPrice') ?? DEFAULT_PRICES.readsPer1000,
   egressPerGB: read(input, 'egressPrice') ?? DEFAULT_PRICES.egressPerGB,
 });
+
+export const parseSize = (size: string): number => read({ size }, 'size') ?? 0;

@@ -131,7 +131,6 @@ describe('Azure takes', () => {
 
     const admin = machine({
       // This keeps the SDK from trying any other source, such as a metadata address.
-      AZURE_TOKEN_CREDENTIALS: 'EnvironmentCredential',
       AZURE_AUTHORITY_HOST: `https://127.0.0.1:${authority}`,
       AZURE_TENANT_ID: 'tenant',
       AZURE_CLIENT_ID: 'client',

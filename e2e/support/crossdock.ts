@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, vi } from 'vitest';
-import { MINIO, ROOT } from './servers.ts';
+import { MINIO, NO_METADATA_SERVICE, ROOT } from './servers.ts';
 import { tempFolder } from './temp.ts';
 
 const CLI = path.join(ROOT, 'dist/node/crossdock.cjs');
@@ -37,7 +37,7 @@ export function machine(overrides = {}) {
     PATH: process.env.PATH,
     HOME: home,
     CROSSDOCK_HOME: state,
-    AWS_EC2_METADATA_DISABLED: 'true',
+    ...NO_METADATA_SERVICE,
     AWS_ACCESS_KEY_ID: MINIO.accessKeyId,
     AWS_SECRET_ACCESS_KEY: MINIO.secretAccessKey,
     ...overrides,

@@ -1,4 +1,5 @@
 import * as fc from 'fast-check';
+import { NO_METADATA_SERVICE } from './servers.ts';
 
 fc.configureGlobal({ seed: 20261225, numRuns: 300 });
 
@@ -6,4 +7,4 @@ fc.configureGlobal({ seed: 20261225, numRuns: 300 });
 for (const name of Object.keys(process.env)) {
   if (/^(?:AWS_|AZURE_|CROSSDOCK_)|_PROXY$/i.test(name)) delete process.env[name];
 }
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
+Object.assign(process.env, NO_METADATA_SERVICE);

@@ -1,5 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { hasOak } from './oak-judge.ts';
 import { findChromium, findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
 
 /** Starts the servers that all suites share, and says what has to be skipped for want of a program. */
@@ -12,6 +14,8 @@ export default async function setup(project) {
     !chromium && 'the browser tests in "ui": Chromium or Chrome is not installed',
     !findProgram('rclone') &&
       'the bucket round trip in "content": rclone is not on the PATH, and could not be fetched',
+    !hasOak() &&
+      'the tests against real Oak in "oak" and "ui": Java 8, Maven or the jars could not be fetched',
     !findProgram('openssl') && 'the TLS tests in "faults": openssl is not installed',
   ].filter(Boolean);
   if (lacking.length > 0 && process.env.CI === 'true')
@@ -20,9 +24,17 @@ export default async function setup(project) {
   if (!hasElectron) lacking.push('the Electron test in "ui": its runtime has not been downloaded');
 
   const [minio, azurite] = await Promise.all([hasMinio ? startMinio() : undefined, startAzurite()]);
-  project.provide('programs', { minio: minio?.port, azurite: azurite.port, chromium, hasElectron });
+  const scratch = mkdtempSync(path.join(tmpdir(), 'crossdock-shared-'));
+  project.provide('programs', {
+    scratch,
+    minio: minio?.port,
+    azurite: azurite.port,
+    chromium,
+    hasElectron,
+  });
   return async () => {
     await Promise.all([minio?.stop(), azurite.stop()]);
+    rmSync(scratch, { recursive: true });
     for (const reason of lacking) console.warn(`Skipped ${reason}.`);
   };
 }

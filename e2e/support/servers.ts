@@ -123,3 +123,9 @@ export function startAzurite(extraArgs = []) {
       ),
   );
 }
+
+/** Without a credential, both SDKs would ask the cloud's metadata address for one. */
+export const NO_METADATA_SERVICE = {
+  AWS_EC2_METADATA_DISABLED: 'true',
+  AZURE_TOKEN_CREDENTIALS: 'EnvironmentCredential',
+};

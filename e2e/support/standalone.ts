@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { chromium } from 'playwright-core';
-import { findChromium, MINIO, QUIET_CHROMIUM, ROOT } from './servers.ts';
+import { findChromium, MINIO, NO_METADATA_SERVICE, QUIET_CHROMIUM, ROOT } from './servers.ts';
 
 const CLI = path.join(ROOT, 'dist/node/crossdock.cjs');
 
@@ -14,7 +14,7 @@ const environmentOf = (home) => ({
   CROSSDOCK_HOME: home,
   AWS_ACCESS_KEY_ID: MINIO.accessKeyId,
   AWS_SECRET_ACCESS_KEY: MINIO.secretAccessKey,
-  AWS_EC2_METADATA_DISABLED: 'true',
+  ...NO_METADATA_SERVICE,
 });
 
 /** Resolves to the command's JSON, and rejects unless it succeeds. */

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import path from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Input, Outputs, Procedure } from '../../shared/contract.ts';
-import { draftOfSet } from '../../shared/drafts.ts';
+import { answersOf, draftOfSet } from '../../shared/drafts.ts';
 import { invalidInput } from '../../shared/findings.ts';
 import { prepareDemo } from '../engine/content/demo.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -86,12 +86,11 @@ export function procedures(engine: Engine, host: Host): Procedures {
         .list(RUNS_SHOWN, engine.showSet(name).name)
         .find(({ kind, dryRun }) => kind === 'ingest' && !dryRun);
       const request = last && work.requestOf(last.run);
-      return {
-        target:
-          request?.kind === 'ingest' && redact(request.target) === request.target
-            ? request.target
-            : null,
-      };
+      if (request?.kind !== 'ingest') return { target: null, answers: {} };
+      const { target, ...answers } = answersOf(request, (text) =>
+        redact(text) === text ? text : '',
+      );
+      return { target: target || null, answers };
     },
     'sets.checkTarget': (input) => {
       engine.requireTarget(input);

@@ -35,15 +35,18 @@ function transferRows({ blobs, routes, checks, leftOut, nodes, dryRun }: RunRepo
 }
 
 function checkRows(check: CheckResult): Row[] {
-  const { unreadable, missing, archived, unfit } = check;
+  const { unreadable, missing, archived, unfit, nodes } = check;
+  const noun = nodes === undefined ? 'file' : 'blob';
   return [
     [
       'Content',
-      `${amount(check.files, 'file')}, ${countOf(check.folders, 'folder')}, ${countOf(check.links, 'link')}`,
+      nodes !== undefined
+        ? `${countOf(nodes, 'node')}, ${amount(check.files, noun)}`
+        : `${amount(check.files, 'file')}, ${countOf(check.folders, 'folder')}, ${countOf(check.links, 'link')}`,
     ],
-    ['Already staged', amount(check.staged, 'file')],
-    ['Duplicates', amount(check.duplicated, 'file')],
-    ['To copy', amount(check.toCopy, 'file')],
+    ['Already staged', amount(check.staged, noun)],
+    ['Duplicates', amount(check.duplicated, noun)],
+    ['To copy', amount(check.toCopy, noun)],
     [
       'Trouble',
       counts({ unreadable, missing, archived, 'with no place to go': unfit }) ||
@@ -54,7 +57,7 @@ function checkRows(check: CheckResult): Row[] {
 }
 
 function verificationRows({ buckets, total, checkedBy, repaired }: VerificationResult): Row[] {
-  const { sha256, size, link, name } = checkedBy;
+  const { sha256, sha1, size, link, properties, name } = checkedBy;
   return [
     ...Object.entries(buckets).map(([bucket, some]): Row => [
       bucket.charAt(0).toUpperCase() + bucket.slice(1),
@@ -63,7 +66,14 @@ function verificationRows({ buckets, total, checkedBy, repaired }: VerificationR
     ['Total', countOf(total, 'item')],
     [
       'Checked',
-      counts({ 'by SHA-256': sha256, 'by size': size, 'by link text': link, 'by name': name }),
+      counts({
+        'by SHA-256': sha256,
+        'by SHA-1': sha1,
+        'by size': size,
+        'by link text': link,
+        'by properties': properties,
+        'by name': name,
+      }),
     ],
     ['Repaired', repaired === 0 ? '' : countOf(repaired, 'blob')],
   ];
@@ -85,9 +95,17 @@ function rowsOf(report: RunReport): Row[] {
     case 'ingest':
     case 'undo': {
       if (!ingestion) return [];
-      const { conflicts, failed, leftOut, kept } = ingestion;
+      const { conflicts, failed, leftOut, kept, packages } = ingestion;
       return [
         ...transferRows(report),
+        [
+          'Packages',
+          !packages
+            ? ''
+            : dryRun
+              ? `${formatNumber(packages.count)} (up to ${formatBytes(packages.bytes)})`
+              : amount(packages, 'package'),
+        ],
         ['Not written', counts({ 'in conflict': conflicts, failed, 'left out': leftOut })],
         [dryRun ? 'To keep aside' : 'Kept aside', kept === 0 ? '' : countOf(kept, 'file')],
       ];
@@ -120,5 +138,5 @@ export function itemLine(item: RunItem): string {
   if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
   if ('change' in item)
     return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;
-  return `${item.bucket.padEnd(10)}${item.checkedBy.padEnd(7)}${item.path}${item.reason === undefined ? '' : `  (${item.reason})`}`;
+  return `${item.bucket.padEnd(10)}${item.checkedBy.padEnd(11)}${item.path}${item.reason === undefined ? '' : `  (${item.reason})`}`;
 }

@@ -1,3 +1,4 @@
+import type { Destination } from '../../shared/requests.ts';
 import type { Estimate, Workload } from '../../shared/estimate.ts';
 import type { VerifiedItem } from '../../shared/results.ts';
 import type { RunItem } from '../../shared/runs.ts';
@@ -16,6 +17,7 @@ import {
   type SavedSet,
 } from './content/manage-sets.ts';
 import { precopyStores } from './content/start-runs.ts';
+import { packageSettings } from './content/packaging/start.ts';
 import { startPruning } from './content/pruning/start.ts';
 import { obstacleToTopUp } from './content/set-changes.ts';
 import { definitionOf, openSetStore, optionalTarget } from './content/set-stores.ts';
@@ -42,6 +44,7 @@ import type { Location } from './stores/location.ts';
 import { parseLocation } from './stores/parse-location.ts';
 import type { Bundle } from './support/bundle.ts';
 import type { Masking } from './support/masker.ts';
+import { targetKindFor } from './targets/kinds.ts';
 
 type InputOf<Operation extends (services: Services, input: never) => unknown> =
   Parameters<Operation>[1];
@@ -176,8 +179,10 @@ export class Engine {
   }
 
   /** Refuses a target or mapping that no run would take. It touches no store. */
-  requireTarget(input: { name: string; target: string; map?: string[] }): void {
-    optionalTarget(this.#services, this.#services.sets.get(input.name), input);
+  requireTarget(input: Destination & { name: string }): void {
+    const set = this.#services.sets.get(input.name);
+    optionalTarget(this.#services, set, input);
+    if (targetKindFor(set.kind, input.as) === 'oak') packageSettings(this.#services, set, input);
   }
 
   prune(input: InputOf<typeof startPruning>): RunHandle {

@@ -10,6 +10,9 @@ export const OPTIONS = {
   map: 'Path mappings',
   layout: 'Layout',
   'dry-run': 'Preview',
+  datastore: 'Data store',
+  'reference-key': 'Reference key file',
+  'target-datastore': "Target's data store",
 };
 
 const isOption = (flag: string): flag is keyof typeof OPTIONS => Object.hasOwn(OPTIONS, flag);

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Amount } from '../../shared/results.ts';
 import type { RunReport } from '../../shared/runs.ts';
-import { formatBytes } from '../../shared/wording.ts';
+import { countOf, formatBytes } from '../../shared/wording.ts';
 import { Notice } from '../common/Notice.tsx';
 import { Counts } from './Counts.tsx';
 
@@ -18,7 +18,11 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
     return (
       <>
         <Counts
-          title={`Files (${formatBytes(files.bytes)})`}
+          title={
+            check.nodes === undefined
+              ? `Files (${formatBytes(files.bytes)})`
+              : `Blobs (${formatBytes(files.bytes)}) of ${countOf(check.nodes, 'node')}`
+          }
           values={countsOf({ all: files, staged, duplicated, 'to copy': toCopy })}
         />
         <Counts
@@ -63,7 +67,9 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
                   unchanged,
                 }
               : report.nodes),
-            conflicts: ingestion.conflicts,
+            ...(ingestion.packages
+              ? { packages: ingestion.packages.count }
+              : { conflicts: ingestion.conflicts }),
           }}
         />
       )}

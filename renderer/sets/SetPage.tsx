@@ -33,7 +33,13 @@ function SetDetails({ set }: { set: SetView }): ReactNode {
   const last = useAnswer('sets.lastTarget', { name });
   const target = last.data?.target ?? undefined;
   const open = useOpenWizard((wizard: Draft['wizard']) =>
-    Promise.resolve({ ...draftOfSet(set), target, wizard, withSource: wizard !== 'ingestion' }),
+    Promise.resolve({
+      ...draftOfSet(set),
+      ...last.data?.answers,
+      target,
+      wizard,
+      withSource: wizard !== 'ingestion',
+    }),
   );
   const wizardButton = (wizard: Draft['wizard'], label: string, variant: string): ReactNode => (
     <Button variant={variant} disabled={last.isPending} onClick={() => open.mutate(wizard)}>
@@ -59,14 +65,17 @@ function SetDetails({ set }: { set: SetView }): ReactNode {
       <Facts
         facts={{
           Source: set.sourceVia ?? set.source,
+          'Data store': set.datastoreVia ?? set.datastore ?? undefined,
           Paths: set.paths.join('\n'),
           Exclusions: set.exclude.join('\n'),
+          Versions:
+            set.kind === 'files' ? undefined : set.includeVersions ? 'Included' : 'Not included',
           'Staging container': set.stagingVia ?? set.staging,
           'Last target': target,
         }}
       />
       <Group gap="xs">
-        {target !== undefined && (
+        {target !== undefined && last.data?.answers.writeAs === 'files' && (
           <DialogButton label="Undo the last ingestion…" title="Undo the last ingestion" size="xs">
             {(close) => <UndoForm name={name} target={target} onClose={close} />}
           </DialogButton>

@@ -11,8 +11,9 @@ import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Loaded } from '../common/Loaded.tsx';
 import { Notice } from '../common/Notice.tsx';
 
-interface Source {
+export interface Source {
   source: string;
+  kind: string | undefined;
   set: string | undefined;
 }
 type Entry = TreeLevel['children'][number];
@@ -113,7 +114,7 @@ function Row({
           onChange={(event) => tree.onTick(path, event.currentTarget.checked)}
         />
         <Text size="xs" c="dimmed" flex="none">
-          {isFolder && countOf(files, 'file')}
+          {isFolder && countOf(files, tree.of.kind === 'oak' ? 'node' : 'file')}
         </Text>
         <Text size="xs" w={80} ta="right" flex="none">
           {formatBytes(bytes)}

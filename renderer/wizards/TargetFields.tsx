@@ -1,40 +1,115 @@
-import { Textarea } from '@mantine/core';
+import { Group, Radio, SimpleGrid, Textarea, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
-import type { Draft } from '../../shared/drafts.ts';
+import { destinationOf, isPackaged, type Draft } from '../../shared/drafts.ts';
+import { invalidInput } from '../../shared/findings.ts';
+import type { Destination } from '../../shared/requests.ts';
 import { call } from '../app/api.ts';
-import { linesOf, type Fields } from '../common/fields.ts';
+import type { Fields } from '../common/fields.ts';
+import { FileButton } from '../common/FileButton.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { LocationInput, settledLocation } from '../connections/LocationInput.tsx';
 
-export function TargetFields({ text }: Pick<Fields<Draft>, 'text'>): ReactNode {
+export const TARGET_FIELDS = ['target', 'map', 'packageSize', 'referenceKey', 'targetDatastore'];
+
+const FORMS: Record<Draft['writeAs'], [label: string, description: string]> = {
+  files: ['Files', 'With properties in JSON beside them, and any versions.'],
+  packages: ['Content packages', "For AEM's Package Manager. They cannot carry versions."],
+  binaryless: ['Binary-less packages', "Binaries go straight into the target's data store."],
+};
+
+type Props = Pick<Fields<Draft>, 'text'> & { draft: Draft };
+
+export function TargetFields({ draft, text }: Props): ReactNode {
+  const { value, onChange } = text('writeAs');
   return (
     <>
+      {draft.kind === 'oak' && (
+        <Radio.Group label="Write it as" value={value} onChange={onChange}>
+          <SimpleGrid cols={3} spacing="xs" mt={6}>
+            {Object.entries(FORMS).map(([form, [label, description]]) => (
+              <Radio key={form} value={form} label={label} description={description} />
+            ))}
+          </SimpleGrid>
+        </Radio.Group>
+      )}
       <LocationInput
         label="Target"
-        description="The content's new home. Nothing is ingested there until you have seen a preview."
+        description={`${isPackaged(draft) ? 'Where the packages go' : "The content's new home"}. Nothing is ingested there until you have seen a preview.`}
         {...text('target')}
       />
-      <Textarea
-        label={`${OPTIONS.map} (optional)`}
-        description="One a line, like /content/dam=/assets. Left empty, the target keeps any that it had."
-        rows={2}
-        {...text('map')}
+      {isPackaged(draft) ? (
+        <PackageFields draft={draft} text={text} />
+      ) : (
+        <Textarea
+          label={`${OPTIONS.map} (optional)`}
+          description="One a line, like /content/dam=/assets. Left empty, the target keeps any that it had."
+          rows={2}
+          {...text('map')}
+        />
+      )}
+    </>
+  );
+}
+
+function PackageFields({ draft, text }: Props): ReactNode {
+  const key = text('referenceKey');
+  return (
+    <>
+      <TextInput
+        label="Package size (optional)"
+        description="The most that one package holds."
+        placeholder="500MB"
+        maw={300}
+        {...text('packageSize')}
       />
+      {draft.writeAs === 'binaryless' && (
+        <>
+          <LocationInput
+            label={OPTIONS['target-datastore']}
+            description="Left empty, the binaries go into a folder beside the packages, for you to copy there."
+            {...text('targetDatastore')}
+          />
+          <TextInput
+            label={OPTIONS['reference-key']}
+            description="The target's reference.key. Left empty, it is read from the data store above."
+            styles={{ wrapper: { flex: 1, margin: 0 } }}
+            inputContainer={(input) => (
+              <Group gap="xs" my={5}>
+                {input}
+                <FileButton label="Choose the key…" withFile={key.onChange} />
+              </Group>
+            )}
+            {...key}
+          />
+        </>
+      )}
     </>
   );
 }
 
 /** The part of a request that names the set and its target. */
-export function setAndTarget({ name, target, map }: Draft): {
-  name: string;
-  target: string;
-  map: string[] | undefined;
-} {
-  return { name, target, map: map.trim() === '' ? undefined : linesOf(map) };
-}
+export const setAndTarget = (draft: Draft): Destination & { name: string } => ({
+  name: draft.name,
+  ...destinationOf(draft),
+});
 
-export async function checkedTarget(draft: Draft): Promise<string> {
+/** Resolves to the answers as they are to be kept. */
+export async function checkedTarget(draft: Draft): Promise<Partial<Draft>> {
   const target = await settledLocation('target', draft.target);
-  await call('sets.checkTarget', setAndTarget({ ...draft, target }));
-  return target;
+  const { as, referenceKey, targetDatastore: typed } = destinationOf(draft);
+  if (as === 'oak' && draft.writeAs === 'binaryless' && (referenceKey ?? typed) === undefined)
+    throw invalidInput(
+      "Binary-less packages need the target's reference key.",
+      'Give its data store, or its key file.',
+      'referenceKey',
+    );
+  const settled = {
+    target,
+    ...(typed !== undefined && {
+      targetDatastore: await settledLocation('targetDatastore', typed),
+    }),
+    ...(as === 'oak' && draft.mode === 'wipe' && { mode: 'merge' as const }),
+  };
+  await call('sets.checkTarget', setAndTarget({ ...draft, ...settled }));
+  return settled;
 }

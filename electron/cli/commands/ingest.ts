@@ -32,7 +32,16 @@ export function addIngestCommand(program: Command): void {
     .description('write a staged set into a target; after the first time, only what differs')
     .argument('<name>', 'the migration set')
     .requiredOption('--target <location>', 'a folder or bucket prefix')
-    .option('--as <kind>', 'what to write', 'files')
+    .option('--as <kind>', 'files, or oak for content packages', 'files')
+    .option('--package-size <size>', 'as oak: the most that one package holds (default: 500MB)')
+    .option(
+      '--reference-key <file>',
+      "as oak: the target's reference.key, for binary-less packages",
+    )
+    .option(
+      '--target-datastore <location>',
+      'as oak: where the binaries of binary-less packages go',
+    )
     .option('--dry-run', 'show what would change, and write nothing')
     .option('--delete', 'remove what Crossdock put there and the source has since lost')
     .option('--wipe', "make the set's paths match exactly, whatever is there")

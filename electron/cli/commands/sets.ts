@@ -14,8 +14,11 @@ const JSON_HELP = 'print JSON';
 
 function withDefinitionFlags(command: Command): Command {
   return command
-    .option('--kind <kind>', 'the kind of source; detected when left out')
-    .option('--datastore <location>', 'a data store for "extract --pre-copy"')
+    .option('--kind <kind>', 'files or oak; detected when left out')
+    .option(
+      '--datastore <location>',
+      'where the blobs are; for oak, read from its configuration when left out',
+    )
     .option('--path <path>', 'take only this path of the source; repeatable (default: /)', collect)
     .option('--exclude <glob>', 'leave out what matches; repeatable', collect)
     .option('--include-versions', 'take version histories, from sources that have them')
@@ -155,13 +158,13 @@ export function addSetCommands(program: Command): void {
     );
 }
 
-function nodeJson({ path, type, state, blobs, properties }: ContentNode): string {
-  return JSON.stringify({ path, type, state, blobs, properties });
+function nodeJson({ path, type, state, blobs, properties, order }: ContentNode): string {
+  return JSON.stringify({ path, type, state, blobs, properties, order });
 }
 
 function nodeLine({ path, type, blobs, properties }: ContentNode): string {
   const size =
     blobs.length === 0 ? '' : formatNumber(blobs.reduce((sum, blob) => sum + blob.size, 0));
   const target = type === 'symlink' ? ` -> ${String(properties.target?.value)}` : '';
-  return printable(`${type.padEnd(8)}${size.padStart(16)}  ${path}${target}`);
+  return printable(`${type} ${size.padStart(23 - type.length)}  ${path}${target}`);
 }

@@ -48,9 +48,20 @@ export function addTransferCommands(program: Command): void {
     .description("stage a set's nodes and blobs; after the first time, only what changed")
     .argument('<name>', 'the migration set')
     .option('--overwrite-staging', 'rebuild the node index from nothing, keeping every blob')
-    .option('--pre-copy', "first pre-copy the set's data store into staging");
+    .option(
+      '--pre-copy',
+      "first pre-copy the set's data store; for oak, only the blobs that the set refers to",
+    )
+    .option('--whole-datastore', 'first pre-copy every blob of the data store, needed or not');
   withTransferOptions(extract).action(
-    (name: string, options: CommonOptions & { overwriteStaging?: boolean; preCopy?: boolean }) =>
+    (
+      name: string,
+      options: CommonOptions & {
+        overwriteStaging?: boolean;
+        preCopy?: boolean;
+        wholeDatastore?: boolean;
+      },
+    ) =>
       withEngine(async (engine) => {
         await followRun(engine.work.start({ kind: 'extract', ...options, name }), options);
       }),

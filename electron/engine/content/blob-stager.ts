@@ -42,7 +42,7 @@ export class BlobStager {
   }
 
   /** Resolves once the blob is in staging, whoever put it there. */
-  async stage(object: Identified, size: number): Promise<void> {
+  async stage(object: Pick<Identified, 'name' | 'copyTo'>, size: number): Promise<void> {
     const { name } = object;
     // If a twin's copy fails, this object gets its own turn.
     while (this.#inFlight.has(name)) await this.#inFlight.get(name)?.catch(() => undefined);

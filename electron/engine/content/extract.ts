@@ -1,8 +1,7 @@
 import { finding, Problem } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
-import { excluder } from '../sources/exclusions.ts';
-import type { ContentItem, Source } from '../sources/source.ts';
+import type { OpenSource } from '../sources/kinds.ts';
 import { BLOBS, ensureContainer } from '../staging/container.ts';
 import { isDamage } from '../staging/documents.ts';
 import type { ContentNode } from '../staging/node.ts';
@@ -14,22 +13,20 @@ import { withScratch, type Db } from '../state/database.ts';
 import { UncommittedNodes } from '../state/uncommitted-nodes.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { together } from '../together.ts';
-import { createCopier } from '../transfer/copier.ts';
-import { warnOfExpiry } from '../transfer/expiry.ts';
 import { Inventory } from '../transfer/inventory.ts';
-import { runQueue } from '../transfer/work-queue.ts';
 import { BlobStager } from './blob-stager.ts';
 import { usingBlobs } from './locking.ts';
-import { NodeCollector } from './node-collector.ts';
 import { NodeComparison } from './node-comparison.ts';
+import { readFiles } from './reading/read-files.ts';
+import { readRepository } from './reading/read-repository.ts';
 import { obstacleToTopUp } from './set-changes.ts';
 
 export interface ExtractionJob {
   set: SetDefinition;
   /** Whether this machine's set is known to be the one of its name in this container. */
   bound: boolean;
-  source: Source;
-  stores: { source: BlobStore; staging: BlobStore; control: BlobStore };
+  source: OpenSource;
+  stores: { staging: BlobStore; control: BlobStore };
   overwrite: boolean;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
@@ -100,25 +97,11 @@ async function buildGeneration(
     ],
     signal,
   );
-  const copier = createCopier({
-    source: job.stores.source,
-    target: job.stores.staging,
-    state,
-    run,
-    allowServerSide: job.allowServerSide,
-    keepAttributes: false,
-    bandwidthLimited: job.bytesASecond !== undefined,
-  });
-
-  const collector = new NodeCollector({
-    source: job.source,
-    copier,
-    stager,
-    comparison,
-    uncommitted,
-    run,
-  });
-  await collect(job, workspace, collector);
+  const { source } = job;
+  const reading = { ...job, ...workspace, staging: job.stores.staging, comparison, stager };
+  const complete = await (source.store
+    ? readFiles(source, reading, uncommitted)
+    : readRepository(source.reader, reading, previous));
 
   if (comparison.looksUnmounted()) {
     const message = `${job.set.source} is empty, and is not the folder that was extracted before, so it is probably not mounted.`;
@@ -128,7 +111,7 @@ async function buildGeneration(
   }
 
   run.enter('committing');
-  const counts = comparison.conclude();
+  const counts = comparison.conclude(!source.store);
   const chunks = await generations.writeChunks(generation, comparison.records(), signal);
   const superseded = previous
     ? comparison.superseded()
@@ -141,7 +124,7 @@ async function buildGeneration(
     );
   await lock.confirm(signal);
   const createdAt = new Date().toISOString();
-  const manifest = { generation, createdAt, set: job.set, complete: collector.complete, chunks };
+  const manifest = { generation, createdAt, set: job.set, complete, chunks };
   await generations.commit(manifest, signal);
   progress.nodes = counts;
   run.log.info({ generation, complete: manifest.complete }, 'Committed the node index');
@@ -149,7 +132,7 @@ async function buildGeneration(
     uncommitted.clear();
   });
   if (previous) logChanges(comparison, run);
-  if (chunks.length === 1 && chunks[0]?.nodes === 1 && collector.complete) {
+  if (chunks.length === 1 && chunks[0]?.nodes === 1 && complete) {
     run.report(finding('source-empty', `Nothing was found in ${job.set.source}.`));
   }
   if (progress.routes.serverSide > 0) {
@@ -177,34 +160,6 @@ async function* overwritten(
   } catch (error) {
     if (!isDamage(error)) throw error;
   }
-}
-
-function collect(
-  job: ExtractionJob,
-  { run, scratch }: Workspace,
-  collector: NodeCollector,
-): Promise<void> {
-  const selection = { paths: job.set.paths, excludes: excluder(job.set.exclude) };
-  return runQueue<ContentItem>(
-    scratch,
-    run.progress.work,
-    {
-      async produce(add, signal) {
-        for await (const events of job.source.scan(selection, signal)) {
-          scratch.transaction(() => {
-            for (const event of events) {
-              const item = collector.take(event);
-              if (item) add(item, item.content.size);
-            }
-          })();
-        }
-        warnOfExpiry(run, [job.stores.source, job.stores.staging], job.bytesASecond);
-        run.enter('copying');
-      },
-      consume: (item, advance, signal) => collector.read(item, advance, signal),
-    },
-    run.signal,
-  );
 }
 
 function logChanges(comparison: NodeComparison, run: Run): void {

@@ -1,18 +1,21 @@
 import { finding, invalidInput, Problem, type Finding } from '../../../shared/findings.ts';
+import { adviceOn } from '../../../shared/jcr.ts';
 import { setInputSchema, type SetInput, type SetView } from '../../../shared/sets.ts';
 import { explain } from '../runs/explain.ts';
 import { inSession, INTERACTIVE, type Services } from '../services.ts';
 import { parseExclusion } from '../sources/exclusions.ts';
-import { detectKind, sourceKind } from '../sources/kinds.ts';
+import { detectKind, isRepository, sourceKind, withSource } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
 import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
 
 import { fromSourceRoot, locatePath, readingsOf, requireNotExcluded } from './set-paths.ts';
+import { requireSource } from './set-stores.ts';
 
 export interface SavedSet {
   set: SetView;
@@ -33,6 +36,7 @@ export function viewOf({ runs }: Services, set: MigrationSet): SetView {
     datastore: set.datastore?.label ?? null,
     sourceVia: set.source.via ?? null,
     stagingVia: set.staging.via ?? null,
+    datastoreVia: set.datastore?.via ?? null,
     ...set.scope,
     lastRun: runs.list(1, set.name)[0] ?? null,
   };
@@ -160,7 +164,8 @@ async function revise(
 
   const exclude = exclusionsOf(changes, source);
   const typedPaths = changes.paths?.length === 0 ? ['/'] : (changes.paths ?? before.scope.paths);
-  const unchanged = changes.paths === undefined && changes.source === undefined;
+  const unchanged =
+    changes.paths === undefined && changes.source === undefined && kind === before.kind;
   const { paths, findings } = unchanged
     ? { paths: typedPaths, findings: [] }
     : await checkPaths(services, kind, source, typedPaths);
@@ -174,7 +179,9 @@ async function revise(
   const datastore =
     changes.datastore === undefined
       ? before.datastore
-      : sets.seal(locationIn(services, 'datastore', changes.datastore));
+      : changes.datastore.trim() === ''
+        ? null
+        : sets.seal(locationIn(services, 'datastore', changes.datastore));
   const set = {
     ...before,
     kind,
@@ -184,7 +191,8 @@ async function revise(
     scope,
   };
   sets.save(set);
-  return { set: viewOf(services, set), findings };
+  const advice = isRepository(kind) ? adviceOn(scope, () => false) : [];
+  return { set: viewOf(services, set), findings: [...findings, ...advice] };
 }
 
 /** A source that cannot be reached just now is a warning: sets are often prepared before access is. */
@@ -197,10 +205,13 @@ async function checkPaths(
   const readings = typedPaths.map((typed) => readingsOf(typed, location.folder));
   try {
     return await inSession(services, INTERACTIVE, async (session) => {
-      const source = sourceKind(kind).open(location, await session.open(location, 'source'));
-      const paths = [];
-      for (const each of readings) paths.push(await locatePath(source, each, never));
-      return { paths: minimalPaths(paths), findings: [] };
+      await requireSource(location);
+      const open = (wanted: Location): Promise<BlobStore> => session.open(wanted, 'source');
+      return withSource(kind, location, { open }, async ({ reader }) => {
+        const paths = [];
+        for (const each of readings) paths.push(await locatePath(reader, each, never));
+        return { paths: minimalPaths(paths), findings: [] };
+      });
     });
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;

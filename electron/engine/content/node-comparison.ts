@@ -1,25 +1,15 @@
-import { hash } from 'node:crypto';
 import type { Progress } from '../../../shared/runs.ts';
-import type { ContentNode } from '../staging/node.ts';
+import { essenceOf, type ContentNode } from '../staging/node.ts';
 import { inPages, numberFrom, type Db, type Statement } from '../state/database.ts';
 
-const COLUMNS = `path TEXT PRIMARY KEY, type TEXT, id TEXT, content TEXT, essence BLOB, record TEXT`;
+const COLUMNS = `path TEXT PRIMARY KEY, type TEXT, id TEXT, content TEXT, essence TEXT, record TEXT`;
+
+/** "0" follows "/", so the range holds exactly the paths below one. */
+const AT_OR_BELOW = `(path = @top OR (path >= rtrim(@top, '/') || '/' AND path < rtrim(@top, '/') || '0'))`;
 
 /** What a node holds. Two nodes can be one that moved only if this is equal. */
 function contentOf(node: ContentNode): string {
   return node.blobs.flatMap(({ name, size }) => (size === 0 ? [] : [name])).join(' ');
-}
-
-/** What makes a node "changed". A folder's time follows its children, so it is no change of its own. */
-function essenceOf({ type, state, properties, blobs }: ContentNode): Buffer {
-  const own = Object.entries(properties).filter(
-    ([name]) => type !== 'folder' || name !== 'modified',
-  );
-  return hash(
-    'sha1',
-    JSON.stringify([type, state, own.sort(([a], [b]) => (a < b ? -1 : 1)), blobs]),
-    'buffer',
-  );
 }
 
 const rowOf = (node: ContentNode): unknown[] => [
@@ -31,6 +21,11 @@ const rowOf = (node: ContentNode): unknown[] => [
   JSON.stringify(node),
 ];
 
+interface Row {
+  position: string;
+  record: string;
+}
+
 /** The last generation beside the one being built, in the scratch database. */
 export class NodeComparison {
   readonly #db: Db;
@@ -40,6 +35,9 @@ export class NodeComparison {
   readonly #typeAt: Statement<string>;
   readonly #previousAt: Statement<string>;
   readonly #previousWithId: Statement<string>;
+  readonly #hadFingerprint: Statement;
+  readonly #carryOver: Statement;
+  readonly #identified: Statement<Row>;
 
   constructor(scratch: Db) {
     scratch.exec(`
@@ -59,6 +57,15 @@ export class NodeComparison {
     this.#typeAt = text('SELECT type FROM next WHERE path = ?');
     this.#previousAt = text('SELECT record FROM previous WHERE path = ?');
     this.#previousWithId = text('SELECT record FROM previous WHERE id = ? LIMIT 1');
+    this.#hadFingerprint = scratch.prepare(
+      `SELECT 1 FROM previous WHERE path = ? AND record ->> 'fingerprint' = ?`,
+    );
+    this.#carryOver = scratch.prepare(
+      `INSERT OR REPLACE INTO next SELECT * FROM previous WHERE ${AT_OR_BELOW}`,
+    );
+    this.#identified = scratch.prepare(
+      `SELECT path AS position, record FROM previous WHERE path > @after AND path < @end AND id IS NOT NULL ORDER BY path LIMIT @limit`,
+    );
   }
 
   addPrevious(nodes: ContentNode[]): void {
@@ -89,6 +96,29 @@ export class NodeComparison {
     this.#put.run(rowOf(node));
   }
 
+  /** Takes a subtree from the last generation if its top had this fingerprint. Returns how many nodes that was. */
+  carryOver(top: string, fingerprint: string): number {
+    return this.#hadFingerprint.get(top, fingerprint) ? this.#carryOver.run({ top }).changes : 0;
+  }
+
+  /** The last generation's nodes at and below a path that have an id. */
+  *previousWithIds(top: string): Generator<ContentNode[]> {
+    const own = this.previousAt(top);
+    if (own?.id !== undefined) yield [own];
+    const stem = top === '/' ? '' : top;
+    const all = (after: unknown, limit: unknown): Row[] =>
+      this.#identified.all({ after, limit, end: `${stem}0` });
+    for (const page of inPages({ all }, `${stem}/`)) yield page.map(nodeIn);
+  }
+
+  /** Those of the new generation's nodes that have blobs. */
+  *withBlobs(): Generator<ContentNode[]> {
+    const query = this.#db.prepare<unknown[], Row>(
+      `SELECT path AS position, record FROM next WHERE path > ? AND (content <> '' OR record ->> '$.blobs[0]' IS NOT NULL) ORDER BY path LIMIT ?`,
+    );
+    for (const page of inPages(query, '')) yield page.map(nodeIn);
+  }
+
   addGap(path: string): void {
     this.#db.prepare('INSERT OR IGNORE INTO gaps VALUES (?)').run(path);
   }
@@ -102,10 +132,9 @@ export class NodeComparison {
 
   /**
    * Fills the gaps from the last generation, so that what could not be read is never taken for
-   * removed, and counts the differences.
+   * removed, and counts the differences. A file system gives ids out again, and a repository does not.
    */
-  conclude(): Progress['nodes'] {
-    // "0" follows "/", so the range holds exactly the paths below the gap.
+  conclude(idsAreStable = false): Progress['nodes'] {
     this.#db.exec(`
       INSERT OR IGNORE INTO gaps SELECT path FROM next WHERE record IS NULL;
       DELETE FROM next WHERE record IS NULL;
@@ -115,10 +144,13 @@ export class NodeComparison {
 
       CREATE TABLE added AS SELECT path, type, id, content FROM next WHERE path NOT IN (SELECT path FROM previous);
       CREATE TABLE removed AS SELECT path, type, id, content FROM previous WHERE path NOT IN (SELECT path FROM next);
+      CREATE INDEX added_by_path ON added (path);
+      CREATE INDEX removed_by_path ON removed (path);
       CREATE TABLE moves (source TEXT PRIMARY KEY, target TEXT UNIQUE);
     `);
-    this.#pairMoves('type, content, id', 'id IS NOT NULL');
-    this.#pairMoves('type, content', `content <> ''`);
+    this.#pairMoves(idsAreStable ? 'type, id' : 'type, content, id', 'id IS NOT NULL');
+    if (idsAreStable) this.#followMovedParents();
+    else this.#pairMoves('type, content', `content <> ''`);
     const count = (from: string): number => numberFrom(this.#db, `SELECT count(*) FROM ${from}`);
     const moved = count('moves');
     const added = count('added');
@@ -146,7 +178,7 @@ export class NodeComparison {
 
   /** The new generation's nodes as JSON, in order of path. */
   *records(): Generator<string> {
-    const query = this.#db.prepare<unknown[], { position: string; record: string }>(
+    const query = this.#db.prepare<unknown[], Row>(
       'SELECT path AS position, record FROM next WHERE path > ? ORDER BY path LIMIT ?',
     );
     for (const page of inPages(query, '')) for (const { record } of page) yield record;
@@ -154,12 +186,21 @@ export class NodeComparison {
 
   /** The last generation's nodes whose content the new one no longer has at their path. */
   *superseded(): Generator<ContentNode[]> {
-    const query = this.#db.prepare<unknown[], { position: string; record: string }>(
+    const query = this.#db.prepare<unknown[], Row>(
       `SELECT path AS position, previous.record FROM previous LEFT JOIN next USING (path)
        WHERE path > ? AND (next.content IS NOT previous.content OR next.type IS NOT previous.type) ORDER BY path LIMIT ?`,
     );
-    for (const page of inPages(query, ''))
-      yield page.map(({ record }) => JSON.parse(record) as ContentNode);
+    for (const page of inPages(query, '')) yield page.map(nodeIn);
+  }
+
+  /** What has no id of its own has moved if it has the same place below a node that has. */
+  #followMovedParents(): void {
+    this.#db.exec(`
+      CREATE TABLE followers AS SELECT removed.path AS source, added.path AS target FROM moves
+        CROSS JOIN removed ON removed.path > moves.source || '/' AND removed.path < moves.source || '0' AND removed.id IS NULL
+        CROSS JOIN added ON added.path = moves.target || substr(removed.path, length(moves.source) + 1) AND added.id IS NULL;
+      INSERT OR IGNORE INTO moves SELECT * FROM followers;
+    `);
   }
 
   /** Pairs removed with added nodes that agree on `columns`, one to one, in order of path. */
@@ -180,3 +221,5 @@ export class NodeComparison {
 function parse(record: string | undefined): ContentNode | undefined {
   return record === undefined ? undefined : (JSON.parse(record) as ContentNode);
 }
+
+const nodeIn = ({ record }: Row): ContentNode => JSON.parse(record) as ContentNode;

@@ -30,7 +30,7 @@ export function readingsOf(typed: string, sourceFolder: string | undefined): str
 
 /** Returns the first reading that the source has, or refuses the path. */
 export async function locatePath(
-  source: Source,
+  source: Pick<Source, 'lookUp'>,
   readings: string[],
   signal: AbortSignal,
 ): Promise<string> {

@@ -1,5 +1,7 @@
 import { invalidInput } from '../../../shared/findings.ts';
+import type { Run } from '../runs/run.ts';
 import type { Services } from '../services.ts';
+import { withSource, type OpenSource } from '../sources/kinds.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
@@ -24,6 +26,38 @@ export function openSetStore(
   const field = which === 'source' ? 'source' : 'staging';
   const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
   return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
+}
+
+/** Opens a set's source for as long as `work` takes. None of `written` may overlap its data store. */
+export async function withSetSource<T>(
+  { services, session, run }: { services: Services; session: StoreSession; run: Run },
+  set: MigrationSet,
+  written: (Location | undefined)[],
+  work: (source: OpenSource) => Promise<T>,
+): Promise<T> {
+  const { sets } = services;
+  const location = sets.unseal(set.source);
+  await requireSource(location);
+  const datastore = set.datastore ? sets.unseal(set.datastore) : undefined;
+  const current = (): Location =>
+    sets.unseal(sets.find(set.name)?.datastore ?? set.datastore ?? set.source);
+  const open = async (wanted: Location): Promise<BlobStore> => {
+    if (wanted === location) return openSetStore(services, session, set, 'source');
+    await requireSource(wanted);
+    return session.open(wanted, 'source', wanted === datastore ? current : undefined);
+  };
+  return withSource(set.kind, location, { datastore, open }, (source) => {
+    if (source.store) return work(source);
+    const { datastore: blobs, notices } = source.reader;
+    const clash = written.find((each) => each && blobs && overlap(each, blobs));
+    if (clash)
+      throw invalidInput(
+        `${clash.label} overlaps the data store, ${blobs?.label ?? ''}, which is only ever read.`,
+        'Choose a location that neither lies inside it nor contains it.',
+      );
+    for (const notice of notices) run.notice(notice);
+    return work(source);
+  });
 }
 
 export function definitionOf({

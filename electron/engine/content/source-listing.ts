@@ -1,6 +1,7 @@
 import { finding, type Finding } from '../../../shared/findings.ts';
 import type { Progress } from '../../../shared/runs.ts';
 import type { ScanEvent, SourceItem } from '../sources/source.ts';
+import type { ContentNode } from '../staging/node.ts';
 import type { Db } from '../state/database.ts';
 import { PathTable } from '../state/path-table.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
@@ -56,6 +57,10 @@ export class SourceListing extends PathTable<Listed> {
     });
   }
 
+  *nodes(): Generator<ContentNode[]> {
+    for (const page of this.pages()) yield page.flatMap(({ node }) => node ?? []);
+  }
+
   /** Learns the content of the files that `matters` picks. One that cannot be read gets a problem. */
   hashJob(store: BlobStore, matters: (file: Listed) => boolean): HashJob {
     return {
@@ -74,7 +79,7 @@ export class SourceListing extends PathTable<Listed> {
           this.put(
             'error' in digest
               ? { ...file, problem: readProblem(file.path, digest.error) }
-              : { ...file, sha256: digest.sha256 },
+              : { ...file, sha256: digest.hash },
           );
       },
     };

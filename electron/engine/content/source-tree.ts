@@ -1,9 +1,9 @@
-import { posix } from 'node:path';
 import type { TreeLevel } from '../../../shared/sets.ts';
 import { explain } from '../runs/explain.ts';
 import { inSession, INTERACTIVE, type Services } from '../services.ts';
-import { detectKind, sourceKind } from '../sources/kinds.ts';
-import { isNodePath } from '../staging/node.ts';
+import { detectKind, withSource, type OpenSource } from '../sources/kinds.ts';
+import { childPath, isNodePath, isOutline, sizeOf } from '../staging/node.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { SECOND } from '../units.ts';
 import { requireSource } from './set-stores.ts';
@@ -28,13 +28,24 @@ export class SourceTree {
   }
 
   /** The source of the `set` is opened with the credential that was saved with it. */
-  level({ source, path, set }: { source: string; path: string; set?: string }): Promise<TreeLevel> {
+  level({
+    source,
+    path,
+    set,
+    kind,
+  }: {
+    source: string;
+    path: string;
+    set?: string;
+    kind?: string;
+  }): Promise<TreeLevel> {
     if (!isNodePath(path))
       throw invalidInput(`"${path}" is not a path.`, "Write it from the source's root.", 'path');
     const { sets, locate } = this.#services;
     const saved = set === undefined ? undefined : sets.find(set)?.source;
     const location = saved?.label === source ? sets.unseal(saved) : locate(source);
-    const key = JSON.stringify([location.text, path]);
+    const readAs = kind ?? detectKind(location);
+    const key = JSON.stringify([location.text, readAs, path]);
     const known = this.#levels.get(key);
     known?.idle.refresh();
     if (known) return known.level;
@@ -45,7 +56,7 @@ export class SourceTree {
       this.#levels.delete(key);
     };
     const idle = setTimeout(forget, IDLE_AFTER).unref();
-    const level = this.#measure(location, path, stop.signal);
+    const level = this.#measure(location, readAs, path, stop.signal);
     level.catch(forget);
     this.#levels.set(key, { level, idle, stop });
     return level;
@@ -56,9 +67,15 @@ export class SourceTree {
   }
 
   /** Resolves once the names are known, and goes on adding to the sizes. */
-  #measure(location: Location, path: string, signal: AbortSignal): Promise<TreeLevel> {
+  #measure(
+    location: Location,
+    kind: string,
+    path: string,
+    signal: AbortSignal,
+  ): Promise<TreeLevel> {
     return new Promise((resolve, reject) => {
       const level: TreeLevel = {
+        kind,
         children: [],
         files: 0,
         bytes: 0,
@@ -67,44 +84,75 @@ export class SourceTree {
       };
       inSession(this.#services, INTERACTIVE, async (session) => {
         await requireSource(location);
-        const store = await session.open(location, 'source');
-        const stem = path === '/' ? '/' : `${path}/`;
-        const { folders, files, truncated } = await store.listLevel(stem.slice(1), signal);
-        const { compare } = new Intl.Collator(undefined, { numeric: true });
-        level.truncated = truncated;
-        level.children = [folders, files].flatMap((names) =>
-          names
-            .filter((name) => isNodePath(`/${name}`) && name !== '')
-            .sort(compare)
-            .map((name) => ({
-              name,
-              path: posix.join(path, name),
-              isFolder: names === folders,
-              files: 0,
-              bytes: 0,
-            })),
-        );
-        resolve(level);
-        const byName = new Map(level.children.map((child) => [child.name, child]));
-        const source = sourceKind(detectKind(location)).open(location, store);
-        for await (const events of source.scan({ paths: [path], excludes: () => false }, signal)) {
-          for (const event of events) {
-            if (event.type !== 'item' || !event.content) continue;
-            for (const total of [
-              level,
-              byName.get(event.node.path.slice(stem.length).split('/', 1).join()),
-            ]) {
-              if (!total) continue;
-              total.files++;
-              total.bytes += event.content.size;
-            }
-          }
-        }
-        level.measured = true;
+        const open = (wanted: Location): Promise<BlobStore> => session.open(wanted, 'source');
+        await withSource(kind, location, { open }, async (source) => {
+          await list(source, path, level, signal);
+          resolve(level);
+          await addSizes(source, path, level, signal);
+        });
       }).catch((error: unknown) => {
         level.problem = explain(error);
         reject(error instanceof Error ? error : new Error(String(error)));
       });
     });
   }
+}
+
+const stemOf = (path: string): string => (path === '/' ? '/' : `${path}/`);
+
+async function list(
+  source: OpenSource,
+  path: string,
+  level: TreeLevel,
+  signal: AbortSignal,
+): Promise<void> {
+  const { folders, files, truncated } = source.store
+    ? await source.store.listLevel(stemOf(path).slice(1), signal)
+    : source.reader.childrenOf(path);
+  const { compare } = new Intl.Collator(undefined, { numeric: true });
+  level.truncated = truncated;
+  level.children = [folders, files].flatMap((names) =>
+    names
+      .filter((name) => isNodePath(`/${name}`) && name !== '')
+      .sort(compare)
+      .map((name) => ({
+        name,
+        path: childPath(path, name),
+        isFolder: names === folders,
+        files: 0,
+        bytes: 0,
+      })),
+  );
+}
+
+async function addSizes(
+  source: OpenSource,
+  path: string,
+  level: TreeLevel,
+  signal: AbortSignal,
+): Promise<void> {
+  const byName = new Map(level.children.map((child) => [child.name, child]));
+  const selection = {
+    paths: [path],
+    excludes: () => false,
+    includeVersions: false,
+    unnamed: true as const,
+  };
+  for await (const events of source.reader.scan(selection, signal)) {
+    for (const event of events) {
+      if (event.type !== 'item' || (source.store ? !event.content : isOutline(event.node)))
+        continue;
+      const { node, content } = event;
+      const bytes = content?.size ?? sizeOf(node);
+      for (const total of [
+        level,
+        byName.get(node.path.slice(stemOf(path).length).split('/', 1).join()),
+      ]) {
+        if (!total) continue;
+        total.files++;
+        total.bytes += bytes;
+      }
+    }
+  }
+  level.measured = true;
 }

@@ -14,7 +14,7 @@ import { testConnection } from './connection-test.ts';
 import { extract } from './extract.ts';
 import { requireApart } from './manage-sets.ts';
 import { precopy } from './precopy.ts';
-import { definitionOf, openSetStore, requireSource } from './set-stores.ts';
+import { definitionOf, openSetStore, requireSource, withSetSource } from './set-stores.ts';
 import { stagedNodes } from './staged-nodes.ts';
 
 export const rateOf = ({ bandwidth }: { bandwidth?: string }): number | undefined =>
@@ -61,24 +61,24 @@ export function startPrecopy(services: Services, input: RequestFor<'precopy'>): 
 export function startExtraction(services: Services, input: RequestFor<'extract'>): RunHandle {
   const { sets, state } = services;
   const set = sets.get(input.name);
-  const kind = sourceKind(set.kind);
+  sourceKind(set.kind);
   const location = sets.unseal(set.source);
   requireApart(location, sets.unseal(set.staging));
   const transfer = { bytesASecond: rateOf(input), allowServerSide: input.serverSide ?? true };
 
   async function precopyDatastore(
+    datastore: Location | undefined,
     session: StoreSession,
     target: BlobStore,
     run: Run,
     onCounted: (name: string) => void,
   ): Promise<void> {
-    if (!set.datastore) {
+    if (!datastore) {
       run.report(
         finding('no-datastore', 'The set has no data store, so there was nothing to pre-copy.'),
       );
       return;
     }
-    const datastore = sets.unseal(set.datastore);
     await requireSource(datastore);
     const source = await session.open(datastore, 'source');
     await precopy(
@@ -100,30 +100,44 @@ export function startExtraction(services: Services, input: RequestFor<'extract'>
     services,
     { kind: 'extract', title: `Extraction of ${set.name}`, set: set.name },
     (run) =>
-      inSession(
-        services,
-        { observer: run, bytesASecond: transfer.bytesASecond },
-        async (session) => {
-          await requireSource(location);
-          const stores = {
-            source: await openSetStore(services, session, set, 'source'),
-            staging: await openSetStore(services, session, set, 'staging'),
-            control: await openSetStore(services, session, set, 'control'),
-          };
-          const job = {
-            set: definitionOf(set),
-            bound: set.boundTo === set.staging.label,
-            source: kind.open(location, stores.source),
-            stores,
-            overwrite: input.overwriteStaging ?? false,
-            ...transfer,
-            async beforeScan(markCounted: (name: string) => void): Promise<void> {
-              sets.bind(set);
-              if (input.preCopy) await precopyDatastore(session, stores.staging, run, markCounted);
-            },
-          };
-          await extract(job, run, state);
-        },
+      inSession(services, { observer: run, bytesASecond: transfer.bytesASecond }, (session) =>
+        withSetSource(
+          { services, session, run },
+          set,
+          [sets.unseal(set.staging)],
+          async (source) => {
+            const stores = {
+              staging: await openSetStore(services, session, set, 'staging'),
+              control: await openSetStore(services, session, set, 'control'),
+            };
+            // A repository's nodes name their blobs, and extracting them pre-copies just those.
+            const takesWholeStore =
+              input.wholeDatastore === true || (input.preCopy && source.store);
+            const datastore = source.store
+              ? set.datastore && sets.unseal(set.datastore)
+              : source.reader.datastore;
+            const job = {
+              set: definitionOf(set),
+              bound: set.boundTo === set.staging.label,
+              source,
+              stores,
+              overwrite: input.overwriteStaging ?? false,
+              ...transfer,
+              async beforeScan(markCounted: (name: string) => void): Promise<void> {
+                sets.bind(set);
+                if (takesWholeStore)
+                  await precopyDatastore(
+                    datastore ?? undefined,
+                    session,
+                    stores.staging,
+                    run,
+                    markCounted,
+                  );
+              },
+            };
+            await extract(job, run, state);
+          },
+        ),
       ),
   );
 }

@@ -5,6 +5,7 @@ import type { Db } from '../state/database.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { EXACT_NAMES, type NameRules } from '../stores/probe.ts';
+import { fileViewOf, type FileView } from '../targets/files/file-view.ts';
 import type { Mapping } from '../targets/files/mappings.ts';
 import { Placement, type Scopes } from '../targets/files/placement.ts';
 import { Survey } from '../targets/files/survey.ts';
@@ -24,6 +25,7 @@ export interface Target {
 /** Where a set's nodes belong in a target, what is there, and what ingestions left there. */
 export interface TargetView {
   tree: Tree;
+  files: FileView;
   placement: Placement;
   survey: Survey;
   ledger: Ledger;
@@ -36,6 +38,7 @@ export async function viewTarget(
   { location, tree, mappings, names }: Target,
   set: {
     id: string;
+    kind: string;
     scopes: Scopes;
     nodes: Iterable<ContentNode[]>;
     staging: BlobStore | undefined;
@@ -48,14 +51,16 @@ export async function viewTarget(
     (await recordsOfTarget(set.staging, set.id, location, await tree.identity(), signal));
   const history = (await records?.history(signal)) ?? [];
   const last = history.at(-1)?.header;
+  const files = fileViewOf(set.kind, scratch);
   const placement = new Placement(
     scratch,
     tree,
     set.scopes,
+    files,
     mappings ?? last?.mappings ?? [],
     names ?? last?.names ?? EXACT_NAMES,
   );
-  await placement.place(set.nodes, signal);
+  await placement.place(files.render(set.nodes, signal), signal);
   requireMappingsUsed(placement, last);
   const ledger = new Ledger(scratch);
   if (records) await ledger.load(records, history, signal);
@@ -68,5 +73,5 @@ export async function viewTarget(
     },
     signal,
   );
-  return { tree, placement, survey, ledger, ingested: last !== undefined };
+  return { tree, files, placement, survey, ledger, ingested: last !== undefined };
 }

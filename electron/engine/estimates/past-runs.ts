@@ -93,7 +93,7 @@ function sizeOf(runs: RunSummary[]): KnownWorkload {
     return {
       bytes: check.files.bytes,
       blobs: check.files.count,
-      nodes: check.files.count + check.folders + check.links,
+      nodes: check.nodes ?? check.files.count + check.folders + check.links,
     };
   const whole = runs.find(
     ({ kind, nodes, work }) =>

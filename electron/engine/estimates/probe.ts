@@ -13,7 +13,7 @@ import { optionalTarget } from '../content/set-stores.ts';
 import { verify } from '../content/verification/verify.ts';
 import { startRun, type Run, type RunHandle } from '../runs/run.ts';
 import { inSession, type Services } from '../services.ts';
-import { sourceKind } from '../sources/kinds.ts';
+import { filesKind } from '../sources/files/files-kind.ts';
 import { setIdOf } from '../staging/set-definition.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
@@ -112,7 +112,7 @@ async function migrateSample(
     for (let file = 0; file < count; file++)
       await writeFile(join(source.label, String(file)), randomBytes(size), { signal: run.signal });
     const store = await session.open(source, 'source');
-    const reader = sourceKind('files').open(source, store);
+    const reader = filesKind.open(source, store);
     const stores = {
       staging: await session.open(stagingPlace, 'target'),
       control: await session.open(stagingPlace, 'control'),
@@ -132,8 +132,8 @@ async function migrateSample(
           ...common,
           set,
           bound: true,
-          source: reader,
-          stores: { ...stores, source: store },
+          source: { reader, store },
+          stores,
           overwrite: false,
           beforeScan: () => Promise.resolve(),
         },
@@ -150,7 +150,8 @@ async function migrateSample(
     );
     for (const deep of [false, true]) {
       const sides = {
-        source: { reader, store, scope },
+        source: { reader, store },
+        scope,
         target: { location, tree, mappings: undefined },
       };
       await timed('verification', (inner) =>

@@ -1,10 +1,18 @@
 import { invalidInput } from '../../../shared/findings.ts';
 import type { Location } from '../stores/location.ts';
 import { filesKind } from './files/files-kind.ts';
-import type { SourceKind } from './source.ts';
+import { oakKind } from './oak/oak-kind.ts';
+import type { Repository, RepositoryContext, RepositoryKind } from './repository.ts';
+import type { FileKind, FileSource } from './source.ts';
+
+type SourceKind = FileKind | RepositoryKind;
+export type OpenSource = FileSource | { reader: Repository; store?: undefined };
 
 /** Detection takes the first that matches, so `files`, which matches anything, stays last. */
-const kinds = new Map<string, SourceKind>([['files', filesKind]]);
+const kinds = new Map<string, SourceKind>([
+  ['oak', oakKind],
+  ['files', filesKind],
+]);
 
 export function sourceKind(name: string): SourceKind {
   const kind = kinds.get(name);
@@ -18,4 +26,26 @@ export function sourceKind(name: string): SourceKind {
 
 export function detectKind(location: Location): string {
   return [...kinds].find(([, kind]) => kind.detects(location))?.[0] ?? 'files';
+}
+
+export const isRepository = (kind: string): boolean => 'openRepository' in sourceKind(kind);
+
+/** `context.open` is asked for `location` itself only by a kind that reads it as a store. */
+export async function withSource<T>(
+  name: string,
+  location: Location,
+  context: RepositoryContext,
+  work: (source: OpenSource) => Promise<T>,
+): Promise<T> {
+  const kind = sourceKind(name);
+  if ('open' in kind) {
+    const store = await context.open(location);
+    return work({ store, reader: kind.open(location, store) });
+  }
+  const reader = await kind.openRepository(location, context);
+  try {
+    return await work({ reader });
+  } finally {
+    reader.close();
+  }
 }

@@ -47,8 +47,14 @@ export interface Source {
   describe(node: ContentNode, attributes: Attributes): ContentNode;
 }
 
-export interface SourceKind {
+export interface FileKind {
   /** Whether a location looks like this kind. */
   detects(location: Location): boolean;
   open(location: Location, store: BlobStore): Source;
+}
+
+/** A source whose content is its store's own objects. */
+export interface FileSource {
+  reader: Source;
+  store: BlobStore;
 }

@@ -15,6 +15,8 @@ const MAX_CHUNK_TEXT = 256 * MIB;
 
 export const sha256Shape = z.string().regex(/^[0-9a-f]{64}$/);
 
+export const chunksShape = z.array(z.object({ sha256: sha256Shape, count: z.number().int() }));
+
 export const chunkKey = (folder: string, sha256: string): string => `${folder}${sha256}.jsonl.gz`;
 export const isChunkKey = (key: string): boolean => /\/[0-9a-f]{64}\.jsonl\.gz$/.test(key);
 

@@ -2,13 +2,12 @@ import * as z from 'zod';
 import { finding, Problem } from '../../../shared/findings.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
 import { isStoreError } from '../stores/store-error.ts';
-import { chunkKey, isChunkKey, readChunk, sha256Shape, writeChunks } from './chunks.ts';
+import { chunkKey, chunksShape, isChunkKey, readChunk, writeChunks } from './chunks.ts';
 import { damaged, keysUnder, readDocument, serial, writeDocument } from './documents.ts';
 import { entryShape } from './entry.ts';
 import type { Subject } from './lock.ts';
 import { nodePathShape } from './node.ts';
-
-const chunksShape = z.array(z.object({ sha256: sha256Shape, count: z.number().int() }));
+import { PackageRecords } from './package-records.ts';
 
 const headerShape = z.object({
   startedAt: z.string(),
@@ -63,12 +62,15 @@ export interface Attempt {
 /** What a set's ingestions planned for one target, and what they left there. */
 export class IngestionRecords {
   readonly lock: Subject;
+  /** What has been written to the same target as packages, under the same lock. */
+  readonly packages: PackageRecords;
   readonly #store: BlobStore;
   readonly #prefix: string;
   readonly #remedy: string;
 
   constructor(store: BlobStore, prefix: string) {
     this.lock = { prefix: `${prefix}locks/`, work: 'an ingestion of this set into this target' };
+    this.packages = new PackageRecords(store, `${prefix}packages/`);
     this.#store = store;
     this.#prefix = prefix;
     this.#remedy = `Restore it, or delete "${prefix}" from staging. The next ingestion then compares the target by content, and earlier ones cannot be undone.`;

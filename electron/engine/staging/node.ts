@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 
 /** Absolute, with no empty, "." or ".." part. The root is "/". */
@@ -9,6 +10,21 @@ const propertyShape = z.object({
   type: z.string(),
   value: z.union([z.string(), z.array(z.string())]),
 });
+
+/** Zod's own records drop "__proto__", which is a legal name in a repository. */
+const propertiesShape = z.custom<Record<string, z.infer<typeof propertyShape>>>(
+  (all) =>
+    typeof all === 'object' &&
+    all !== null &&
+    Object.values(all).every((each) => propertyShape.safeParse(each).success),
+);
+
+/** What a target has to know before it can take a repository's nodes. Types are in JCR's compact notation. */
+const schemaShape = z.object({
+  namespaces: z.record(z.string(), z.string()),
+  nodeTypes: z.array(z.string()),
+});
+export type Schema = z.infer<typeof schemaShape>;
 
 export const blobShape = z.object({
   name: z.string().regex(/^[0-9a-f-]+$/),
@@ -23,13 +39,18 @@ export const nodeShape = z.object({
   state: z.string(),
   /** Stays the same when the node moves. */
   id: z.string().optional(),
-  properties: z.record(z.string(), propertyShape),
+  properties: propertiesShape,
   blobs: z.array(blobShape),
+  /** The names of its children, where they have an order and there are several. */
+  order: z.array(z.string()).optional(),
+  /** Only on a repository's root. */
+  schema: schemaShape.optional(),
   /** The source's own mark of the state that was read. While it holds, the content is not read again. */
   fingerprint: z.string().optional(),
 });
 
 export type ContentNode = z.infer<typeof nodeShape>;
+export type Blob = z.infer<typeof blobShape>;
 export type Properties = ContentNode['properties'];
 
 /** From the root down, without the path itself. */
@@ -44,6 +65,14 @@ export function ancestorsOf(path: string): string[] {
 
 /** The root is its own parent. */
 export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('/')) || '/';
+
+export const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
+
+export const childPath = (parent: string, name: string): string =>
+  parent === '/' ? `/${name}` : `${parent}/${name}`;
+
+/** A repository's node that is staged only because chosen ones lie below it. It has just its types. */
+export const isOutline = ({ fingerprint }: ContentNode): boolean => fingerprint === undefined;
 
 /** Whether a path is `top`, or lies below it. */
 export const isWithin = (path: string, top: string): boolean =>
@@ -60,3 +89,18 @@ export function textOf({ properties }: ContentNode, name: string): string | unde
   const value = properties[name]?.value;
   return typeof value === 'string' ? value : undefined;
 }
+
+/** What makes a node "changed". A folder's time follows its children, so it is no change of its own. */
+export function essenceOf({ type, state, properties, blobs, order }: ContentNode): string {
+  const own = Object.entries(properties).filter(
+    ([name]) => type !== 'folder' || name !== 'modified',
+  );
+  return hash(
+    'sha1',
+    JSON.stringify([type, state, own.sort(([a], [b]) => (a < b ? -1 : 1)), blobs, order]),
+    'base64',
+  );
+}
+
+export const sizeOf = ({ blobs }: ContentNode): number =>
+  blobs.reduce((sum, { size }) => sum + size, 0);

@@ -98,7 +98,7 @@ const PAGE_ROWS = 1000;
  * last `position` seen and a row limit, and orders by `position`.
  */
 export function* inPages<Row extends { position: string | number }>(
-  query: Statement<Row>,
+  query: Pick<Statement<Row>, 'all'>,
   before: Row['position'],
 ): Generator<Row[]> {
   for (let after = before; ;) {

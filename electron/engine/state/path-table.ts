@@ -72,6 +72,12 @@ export class PathTable<Item extends { path: string }> {
     for (const page of this.pages()) yield* page;
   }
 
+  /** Each item as JSON. */
+  *records(): Generator<string> {
+    for (const page of inPages(this.#query('true', '>', 'ASC'), ''))
+      for (const { record } of page) yield record;
+  }
+
   /** Takes batches as they arrive, each in one transaction. */
   async absorb<Incoming>(
     batches: AsyncIterable<Incoming[]> | Iterable<Incoming[]>,

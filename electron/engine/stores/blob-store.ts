@@ -180,6 +180,9 @@ export interface BlobStore {
   close(): Promise<void>;
 }
 
+/** All that the copier asks of a source. */
+export type ReadableStore = Pick<BlobStore, 'label' | 'read' | 'stat' | 'sharing'>;
+
 /** Yields a listing page by page. It ends only if the listing provably finished. */
 export async function* listAll(
   store: BlobStore,

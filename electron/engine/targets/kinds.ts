@@ -6,15 +6,23 @@ import { bucketTree } from './files/bucket-tree.ts';
 import { openFolderTree } from './files/folder-tree.ts';
 import type { Tree } from './files/tree.ts';
 
-const KINDS = ['files'];
+const KINDS = ['files', 'oak'] as const;
 
-export function requireTargetKind(typed = 'files'): void {
-  if (KINDS.includes(typed.trim().toLowerCase())) return;
-  throw invalidInput(
-    `This Crossdock cannot ingest as "${typed}".`,
-    `Its kinds are: ${KINDS.join(', ')}.`,
-    'as',
-  );
+/** Refuses a kind that a source of this kind cannot be written as. */
+export function targetKindFor(sourceKind: string, typed = 'files'): (typeof KINDS)[number] {
+  const kind = KINDS.find((known) => known === typed.trim().toLowerCase());
+  if (kind && ['files', sourceKind].includes(kind)) return kind;
+  throw kind
+    ? invalidInput(
+        `Only a set of kind ${kind} can be ingested as ${kind}, and this one is ${sourceKind}.`,
+        'Ingest it as files.',
+        'as',
+      )
+    : invalidInput(
+        `This Crossdock cannot ingest as "${typed}".`,
+        `Its kinds are: ${KINDS.join(', ')}.`,
+        'as',
+      );
 }
 
 export async function openTree(

@@ -3,14 +3,14 @@ import type { CopiedBlob } from '../runs/run-store.ts';
 import type { Run } from '../runs/run.ts';
 import type { Db } from '../state/database.ts';
 import { UploadJournal } from '../state/upload-journal.ts';
-import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
+import type { Attributes, BlobStore, ObjectRef, ReadableStore } from '../stores/blob-store.ts';
 import { isItemError, isStoreError } from '../stores/store-error.ts';
 import { checkFor } from './blob-names.ts';
 import { serverSideCopy } from './server-side.ts';
-import { PART_SIZE, Streamer, type BlobJob, type Memory } from './streaming.ts';
+import { newMemory, PART_SIZE, Streamer, type BlobJob, type Memory } from './streaming.ts';
 
 export interface CopierOptions {
-  source: BlobStore;
+  source: ReadableStore;
   target: BlobStore;
   state: Db;
   run: Run;
@@ -126,4 +126,17 @@ export function createCopier(options: CopierOptions): Copier {
     },
   };
   return copier;
+}
+
+/** For blobs that come from several stores at once. Their copiers share one memory budget. */
+export function copiersFor(
+  options: Omit<CopierOptions, 'source'>,
+): (source: ReadableStore) => Copier {
+  const memory = newMemory();
+  const copiers = new Map<ReadableStore, Copier>();
+  return (source) => {
+    const copier = copiers.get(source) ?? createCopier({ ...options, source, memory });
+    copiers.set(source, copier);
+    return copier;
+  };
 }

@@ -4,14 +4,16 @@ import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
 import { isItemError, type StoreError } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { createCopier, type Copier } from './copier.ts';
-import { newMemory } from './streaming.ts';
+import { digestOf, newMemory } from './streaming.ts';
 import { runQueue } from './work-queue.ts';
 
-export type Digest = { sha256: string; attributes: Attributes } | { error: StoreError };
+export type Digest = { hash: string; attributes: Attributes } | { error: StoreError };
 
 /** Objects of one store to hash. An object's own failure goes to `take`, and the rest go on. */
 export interface HashJob {
   store: BlobStore;
+  /** Picks the objects whose hash is to be a SHA-1, and not a SHA-256. */
+  wantsSha1?(object: ObjectRef): boolean;
   list(add: (object: ObjectRef) => void, signal: AbortSignal): Promise<void>;
   take(object: ObjectRef, digest: Digest): void;
 }
@@ -51,15 +53,26 @@ export function hashAll(
       async consume({ job: index, object }, advance, signal) {
         const [job, copier] = readers[index] ?? [];
         try {
-          await copier?.identify(
-            object,
-            advance,
-            ({ name, attributes }) => {
-              job?.take(object, { sha256: name, attributes });
-              return Promise.resolve();
-            },
-            signal,
-          );
+          if (job?.wantsSha1?.(object))
+            job.take(object, {
+              hash: await digestOf(
+                { store: job.store, object },
+                'sha1',
+                { ...settings, advance },
+                signal,
+              ),
+              attributes: { headers: {}, metadata: {} },
+            });
+          else
+            await copier?.identify(
+              object,
+              advance,
+              ({ name, attributes }) => {
+                job?.take(object, { hash: name, attributes });
+                return Promise.resolve();
+              },
+              signal,
+            );
         } catch (error) {
           if (!isItemError(error)) throw error;
           job?.take(object, { error });

@@ -1,12 +1,19 @@
 import type { Logger } from 'pino';
 import type { CopyRoute } from '../../../shared/runs.ts';
 import type { FinishedPart, JournalEntry, UploadJournal } from '../state/upload-journal.ts';
-import type { Attributes, BlobStore, ObjectRef, Part, Upload } from '../stores/blob-store.ts';
+import type {
+  Attributes,
+  BlobStore,
+  ObjectRef,
+  Part,
+  ReadableStore,
+  Upload,
+} from '../stores/blob-store.ts';
 import { isItemError, isStoreError, StoreError, unless } from '../stores/store-error.ts';
 import { CorruptBlob } from './blob-names.ts';
 
 export interface UploadEnds {
-  source: BlobStore;
+  source: ReadableStore;
   target: BlobStore;
   journal: UploadJournal;
   keepAttributes: boolean;

@@ -1,6 +1,6 @@
 import { createHash, hash, subtle } from 'node:crypto';
 import { Semaphore } from '../semaphore.ts';
-import type { Attributes, ObjectRef, Part } from '../stores/blob-store.ts';
+import type { Attributes, ObjectRef, Part, ReadableStore } from '../stores/blob-store.ts';
 import { StoreError, unless } from '../stores/store-error.ts';
 import { MIB } from '../units.ts';
 import { checkFor, CorruptBlob } from './blob-names.ts';
@@ -44,6 +44,35 @@ interface WholeObject {
 /** Off the main thread, which is busy with the hash of the whole blob. */
 const sha256Of = async (bytes: Buffer): Promise<string> =>
   Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');
+
+/** Reads an object of any size, only to learn its hash. */
+export async function digestOf(
+  { store, object: { key, size, version } }: { store: ReadableStore; object: ObjectRef },
+  algorithm: 'sha256' | 'sha1',
+  {
+    memory,
+    widen = true,
+    advance,
+  }: { memory: Memory; widen?: boolean; advance: (bytes: number) => void },
+  signal: AbortSignal,
+): Promise<string> {
+  const whole = createHash(algorithm);
+  await pipeParts(
+    planParts(size, PART_SIZE, Infinity),
+    {
+      memory: memory.large,
+      widen,
+      fetch: async (range, stop) => (await store.read(key, { range, version }, stop)).bytes,
+      inOrder(bytes) {
+        whole.update(bytes);
+        advance(bytes.length);
+      },
+      deliver: () => Promise.resolve(),
+    },
+    signal,
+  );
+  return whole.digest('hex');
+}
 
 /** Moves bytes through this machine's memory, hashing them on the way. */
 export class Streamer {
@@ -99,28 +128,13 @@ export class Streamer {
     });
   }
 
-  /** Reads an object of any size, only to learn its SHA-256. */
-  async sha256(
-    from: ObjectRef,
-    advance: (bytes: number) => void,
-    signal: AbortSignal,
-  ): Promise<string> {
-    const whole = createHash('sha256');
-    await pipeParts(
-      planParts(from.size, PART_SIZE, Infinity),
-      {
-        memory: this.#memory.large,
-        widen: this.#widen,
-        fetch: (part, stop) => this.#readPart(from, part, stop),
-        inOrder(bytes) {
-          whole.update(bytes);
-          advance(bytes.length);
-        },
-        deliver: () => Promise.resolve(),
-      },
+  sha256(from: ObjectRef, advance: (bytes: number) => void, signal: AbortSignal): Promise<string> {
+    return digestOf(
+      { store: this.#ends.source, object: from },
+      'sha256',
+      { memory: this.#memory, widen: this.#widen, advance },
       signal,
     );
-    return whole.digest('hex');
   }
 
   #copyInParts(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {

@@ -78,7 +78,9 @@ function Verdict({ result, time }: { result: VerificationResult; time: string })
           ? 'All of the content was excluded.'
           : result.source === null
             ? 'All that was staged has arrived.'
-            : 'Nothing was lost.'
+            : result.packaged
+              ? 'The packages hold the content.'
+              : 'Nothing was lost.'
       }
     >
       {countOf(verified.count, 'item')} ({formatBytes(verified.bytes)}) verified in {result.target}{' '}
@@ -99,6 +101,22 @@ function NextSteps({
 }): ReactNode {
   if (!passed)
     return <Text>Do not cut over yet. Act on the findings, then top up and verify again.</Text>;
+  if (passed.packaged)
+    return (
+      <List type="ordered" size="sm">
+        <List.Item>
+          For binary-less packages, see that the target's data store has the blobs.
+        </List.Item>
+        <List.Item>
+          Install the new packages with Package Manager, in the order of their names.
+        </List.Item>
+        <List.Item>
+          {frozen
+            ? 'Point your users and applications at the target.'
+            : 'Choose “Top up” on the dashboard to package later changes.'}
+        </List.Item>
+      </List>
+    );
   if (!frozen)
     return (
       <Text>

@@ -1,6 +1,6 @@
 import { Checkbox, Radio, SimpleGrid, Text, TextInput } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
-import type { Draft } from '../../../shared/drafts.ts';
+import { isPackaged, type Draft } from '../../../shared/drafts.ts';
 import { DELETION_CAP, type RunRequest } from '../../../shared/requests.ts';
 import { countOf, formatBytes, formatNumber } from '../../../shared/wording.ts';
 import { call } from '../../app/api.ts';
@@ -24,7 +24,7 @@ export const ingest: Step = {
   id: 'ingest',
   name: 'Ingest',
   title: 'Ingest into the target',
-  intro: 'Whatever is replaced or deleted is kept aside first, so this can be undone.',
+  intro: 'Any file that is replaced or deleted is kept aside first, so this can be undone.',
   Body: IngestStep,
 };
 
@@ -34,6 +34,11 @@ const MODES: Record<Draft['mode'], [label: string, description: string]> = {
   wipe: [OPTIONS.wipe, "Deletes all else within the set's paths."],
 };
 
+const PACKAGE_MODES: Partial<typeof MODES> = {
+  merge: ['Merge', 'Adds, updates and moves nodes.'],
+  delete: [OPTIONS.delete, 'Only nodes that earlier packages held.'],
+};
+
 function requestOf(
   draft: Draft,
   dryRun: boolean,
@@ -41,7 +46,11 @@ function requestOf(
   preview?: string,
 ): RunRequest {
   const { mode, overwrite } = draft;
-  const options = { delete: mode === 'delete', wipe: mode === 'wipe', overwrite };
+  const options = {
+    delete: mode === 'delete',
+    wipe: mode === 'wipe' && !isPackaged(draft),
+    overwrite,
+  };
   return { kind: 'ingest', ...setAndTarget(draft), ...options, dryRun, maxDeletions, preview };
 }
 
@@ -61,13 +70,19 @@ function PreviewStep(props: StepProps): ReactNode {
         onChange={onChange}
       >
         <SimpleGrid cols={3} spacing="xs">
-          {Object.entries(MODES).map(([mode, [label, description]]) => (
-            <Radio key={mode} value={mode} label={label} description={description} />
-          ))}
+          {Object.entries(isPackaged(draft) ? PACKAGE_MODES : MODES).map(
+            ([mode, [label, description]]) => (
+              <Radio key={mode} value={mode} label={label} description={description} />
+            ),
+          )}
         </SimpleGrid>
       </Radio.Group>
       <Checkbox
-        label={`${OPTIONS.overwrite}: those that were at the target already, or were edited there`}
+        label={
+          isPackaged(draft)
+            ? 'Package everything again, not only what has changed'
+            : `${OPTIONS.overwrite}: those that were at the target already, or were edited there`
+        }
         disabled={draft.mode === 'wipe'}
         {...toggle('overwrite')}
         {...(draft.mode === 'wipe' && { checked: true })}
@@ -82,7 +97,8 @@ function IngestStep(props: StepProps): ReactNode {
   const { data: previewed, error } = useRun(draft.runs.preview);
   const { deletions = 0, conflicts = 0 } = previewed?.ingestion ?? {};
   const { added = 0, changed = 0, moved = 0, removed = 0 } = previewed?.nodes ?? {};
-  const overwrites = draft.overwrite || draft.mode === 'wipe';
+  const packages = previewed?.ingestion?.packages;
+  const overwrites = !packages && (draft.overwrite || draft.mode === 'wipe');
   const losses = [
     (deletions > 0 || removed > 0) && `Remove ${countOf(removed, 'item')} from the target`,
     overwrites &&
@@ -104,7 +120,11 @@ function IngestStep(props: StepProps): ReactNode {
         facts={{
           Target: previewed?.ingestion?.target,
           Mode: MODES[draft.mode][0],
-          Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone',
+          ...(packages
+            ? {
+                Writes: `${countOf(packages.count, 'package')}. AEM changes only when you install them.`,
+              }
+            : { Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone' }),
           'To copy': previewed && formatBytes(previewed.blobs.bytes),
           'To add': some(added),
           'To change': some(changed),

@@ -6,16 +6,18 @@ import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { fieldsOf, inField, linesOf } from '../../common/fields.ts';
 import { LocationInput, settledLocation } from '../../connections/LocationInput.tsx';
-import { PathTree } from '../PathTree.tsx';
+import { PathTree, type Source } from '../PathTree.tsx';
+import { RepositoryChoices } from '../RepositoryChoices.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
-import { checkedTarget, TargetFields } from '../TargetFields.tsx';
+import { checkedTarget, TARGET_FIELDS, TargetFields } from '../TargetFields.tsx';
 
 export const source: Step = {
   id: 'source',
   name: 'Source',
   title: 'Where is the content now?',
-  intro: 'Choose the folder, bucket or container to move. Crossdock only ever reads it.',
+  intro:
+    'Choose a folder, bucket or container, or the crx-quickstart folder of an AEM. Crossdock only ever reads it.',
   Body: SourceStep,
 };
 
@@ -35,7 +37,11 @@ export const staging: Step = {
   Body: StagingStep,
 };
 
-const savedName = ({ saved, name }: Draft): string | undefined => (saved ? name : undefined);
+const treeOf = ({ source, saved, name, kind }: Draft): Source => ({
+  source,
+  set: saved ? name : undefined,
+  kind: kind || undefined,
+});
 
 function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
   const action = useAction(async () => {
@@ -44,14 +50,19 @@ function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
       draft.name.trim() ||
       (/([^/\\:]+)[/\\]*$/.exec(source.replace(/\?.*/s, '').trim())?.[1] ?? 'content');
     await call('sets.validate', { source, name: draft.saved ? undefined : name });
-    await inField('source', call('sources.tree', { source, path: '/', set: savedName(draft) }));
-    await next({ source, name });
+    const { kind } = await inField(
+      'source',
+      call('sources.tree', { ...treeOf({ ...draft, source }), path: '/' }),
+    );
+    await next({ source, name, kind });
   });
   const { text } = fieldsOf(
     draft,
     // Paths that were ticked in one source mean nothing in another.
     (changes) =>
-      change('source' in changes && !draft.saved ? { ...changes, paths: ['/'] } : changes),
+      change(
+        'source' in changes && !draft.saved ? { ...changes, paths: ['/'], kind: '' } : changes,
+      ),
     action,
   );
   return (
@@ -83,19 +94,24 @@ function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
     if (paths.length === 0)
       throw invalidInput('Nothing is ticked.', 'Tick at least one folder or file.');
     await call('sets.validate', { source, paths, exclude: linesOf(draft.exclude) });
-    if (draft.saved) await saveSet(draft);
-    await next();
+    const datastore =
+      draft.datastore.trim() && (await settledLocation('datastore', draft.datastore));
+    if (draft.saved) await saveSet({ ...draft, datastore });
+    await next({ datastore });
   });
   return (
-    <StepForm action={action} back={back} fields={['exclude']}>
+    <StepForm action={action} back={back} fields={['exclude', 'datastore']}>
       <PathTree
-        of={{ source, set: savedName(draft) }}
+        of={treeOf(draft)}
         paths={paths}
         onChange={(ticked) => {
           change({ paths: ticked });
           action.reset();
         }}
       />
+      {draft.kind === 'oak' && (
+        <RepositoryChoices draft={draft} of={treeOf(draft)} change={change} action={action} />
+      )}
       <Textarea
         label="Exclusions (optional)"
         description="What to leave out of the ticked folders. One a line, like *.tmp or /archive/2019."
@@ -109,7 +125,15 @@ function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
 /** Only what was changed here is saved into an existing set, which may hold a credential or have been edited elsewhere. */
 async function saveSet(draft: Draft): Promise<string> {
   const { name, source, staging, paths } = draft;
-  const input = { name, source, staging, paths, exclude: linesOf(draft.exclude) };
+  const { kind, datastore, includeVersions } = draft;
+  const input = {
+    name,
+    source,
+    staging,
+    paths,
+    exclude: linesOf(draft.exclude),
+    ...(kind === 'oak' && { datastore, includeVersions }),
+  };
   const changes = Object.entries(input).filter(([field]) => draft.edited.includes(field));
   const { set } = await (draft.saved
     ? call('sets.edit', { ...Object.fromEntries(changes), name })
@@ -122,17 +146,17 @@ function StagingStep({ draft, change, back, next }: StepProps): ReactNode {
     const staging = await settledLocation('staging', draft.staging);
     const name = await saveSet({ ...draft, staging });
     if (!draft.saved) change({ name, staging, saved: true });
-    await next({ staging, edited: [], target: await checkedTarget({ ...draft, name }) });
+    await next({ staging, edited: [], ...(await checkedTarget({ ...draft, name })) });
   });
   const { text } = fieldsOf(draft, change, action);
   return (
-    <StepForm action={action} back={back} fields={['staging', 'target', 'map']}>
+    <StepForm action={action} back={back} fields={['staging', ...TARGET_FIELDS]}>
       <LocationInput
         label="Staging container"
         description="An empty folder, bucket or container outside the source, with room for the content."
         {...text('staging')}
       />
-      <TargetFields text={text} />
+      <TargetFields draft={draft} text={text} />
     </StepForm>
   );
 }

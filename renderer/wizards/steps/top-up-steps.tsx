@@ -12,7 +12,7 @@ import { Notice } from '../../common/Notice.tsx';
 
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
-import { checkedTarget, TargetFields } from '../TargetFields.tsx';
+import { checkedTarget, TARGET_FIELDS, TargetFields } from '../TargetFields.tsx';
 
 export const chooseSet: Step = {
   id: 'set',
@@ -43,22 +43,19 @@ function SetStep({ draft, change, back, next }: StepProps): ReactNode {
   const query = useAnswer('sets.list', {});
   const action = useAction(async () => {
     if (draft.name === '') throw invalidInput('No set is chosen.', 'Choose one.', 'name');
-    await next({ target: await checkedTarget(draft) });
+    await next(await checkedTarget(draft));
   });
   const pick = useAction(async (name: string) => {
     const set = query.data?.sets.find((each) => each.name === name);
-    if (set)
-      change({
-        ...draftOfSet(set),
-        target: (await call('sets.lastTarget', { name })).target ?? '',
-      });
+    const { target, answers } = await call('sets.lastTarget', { name });
+    if (set) change({ ...draftOfSet(set), writeAs: 'files', ...answers, target: target ?? '' });
     action.reset();
   });
   return (
     <StepForm
       action={{ ...action, error: action.error ?? pick.error }}
       back={back}
-      fields={['name', 'target', 'map']}
+      fields={['name', ...TARGET_FIELDS]}
       disabled={!query.data?.sets.length || pick.isPending}
     >
       <Loaded query={query}>
@@ -78,7 +75,7 @@ function SetStep({ draft, change, back, next }: StepProps): ReactNode {
                 error={errorAt(action.error, 'name')}
                 onChange={(event) => pick.mutate(event.currentTarget.value)}
               />
-              <TargetFields text={fieldsOf(draft, change, action).text} />
+              <TargetFields draft={draft} text={fieldsOf(draft, change, action).text} />
             </>
           )
         }

@@ -2,7 +2,7 @@ import { finding } from '../../../../shared/findings.ts';
 import type { Amount, CheckResult } from '../../../../shared/results.ts';
 import type { Run } from '../../runs/run.ts';
 import { excluder } from '../../sources/exclusions.ts';
-import type { Source } from '../../sources/source.ts';
+import type { OpenSource } from '../../sources/kinds.ts';
 import { BLOBS } from '../../staging/container.ts';
 import { setIdOf, type SetDefinition } from '../../staging/set-definition.ts';
 import { withScratch, type Db } from '../../state/database.ts';
@@ -16,6 +16,7 @@ import { SourceListing } from '../source-listing.ts';
 import { latestExtraction } from '../staged-nodes.ts';
 import { viewTarget, type Target } from '../target-view.ts';
 import { shortagesOf } from './free-space.ts';
+import { examineRepository } from './repository-data.ts';
 import { tolerating } from './round-trips.ts';
 import { examineSource, recognise, type SourceData } from './source-data.ts';
 import { examineTarget, expectedNodes } from './target-fit.ts';
@@ -24,9 +25,12 @@ import { examineTarget, expectedNodes } from './target-fit.ts';
 export interface CheckJob {
   set: SetDefinition;
   bound: boolean;
-  source: { reader: Source; store: BlobStore; isFolder: boolean };
+  source: OpenSource;
+  sourceIsFolder: boolean;
   staging: { location: Location; store: BlobStore } | undefined;
   target: Target | undefined;
+  /** Packages need only room at the target. */
+  packaged: boolean;
   deep: boolean;
   bytesASecond: number | undefined;
 }
@@ -44,13 +48,15 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
       ...{ unreadable: 0, missing: 0, archived: 0, unfit: 0, seconds: 0 },
     };
     const data = {
-      ...source,
+      isFolder: job.sourceIsFolder,
       listing: new SourceListing(scratch),
       inventory: new Inventory(scratch),
       deep: job.deep,
     };
     run.enter('listing');
-    const selection = { paths: set.paths, excludes: excluder(set.exclude) };
+    // With no data store, naming the blobs would mean reading all that the repository holds.
+    const unnamed = !source.store && !source.reader.datastore && !job.deep;
+    const selection = { ...set, excludes: excluder(set.exclude), ...(unnamed && { unnamed }) };
     await together(
       [
         (stop) => data.listing.load(source.reader.scan(selection, stop), run.progress.work),
@@ -62,22 +68,26 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
     );
     if (staging)
       await tolerating('Staging', run, () => readLastExtraction(job, staging.store, data, run));
-    await examineSource(data, result, workspace);
+    await (source.store
+      ? examineSource({ ...data, store: source.store }, result, workspace)
+      : examineRepository({ ...data, repository: source.reader, selection }, result, workspace));
     if (data.listing.count() === 1 && !data.listing.at('/')?.problem)
       run.report(finding('source-empty', `Nothing was found in ${set.source}.`));
 
     run.enter('comparing');
     const expected = {
       id: setIdOf(set.name),
+      kind: set.kind,
       scopes: { staged: set, current: set },
       nodes: expectedNodes(data.listing),
       staging: staging?.store,
     };
-    const toWrite =
-      target &&
-      (await tolerating('Target', run, async () =>
-        examineTarget(await viewTarget(target, expected, workspace, run.signal), result, run),
-      ));
+    const toWrite = job.packaged
+      ? { count: 1, bytes: result.files.bytes }
+      : target &&
+        (await tolerating('Target', run, async () =>
+          examineTarget(await viewTarget(target, expected, workspace, run.signal), result, run),
+        ));
     await weigh(job, result, toWrite ?? none(), run);
     run.progress.check = result;
   });
@@ -86,13 +96,14 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
 async function readLastExtraction(
   job: CheckJob,
   staging: BlobStore,
-  data: SourceData,
+  data: Pick<SourceData, 'listing' | 'inventory'>,
   run: Run,
 ): Promise<void> {
   const extraction = await latestExtraction(staging, setIdOf(job.set.name), run.signal);
   if (!extraction) return;
   const obstacle = obstacleToTopUp(extraction.manifest.set, job);
   if (obstacle) run.report({ ...obstacle, severity: 'warning' });
+  if (!job.source.store) return;
   await data.listing.absorb(extraction.nodes, (node) => {
     recognise(data, node);
   });
@@ -114,7 +125,7 @@ async function weigh(
     secondsToMove({ items: count, bytes }, bytesASecond);
   const extraction = secondsFor(result.toCopy);
   result.seconds = Math.ceil(extraction + secondsFor(toWrite));
-  warnOfExpiryWithin(run, [source.store], extraction);
+  if (source.store) warnOfExpiryWithin(run, [source.store], extraction);
   warnOfExpiryWithin(
     run,
     [staging?.store, target?.tree.store].flatMap((store) => store ?? []),

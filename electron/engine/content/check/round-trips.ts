@@ -40,6 +40,16 @@ export async function tolerating<T>(
   }
 }
 
+export async function listFirst(
+  location: Location,
+  session: StoreSession,
+  signal: AbortSignal,
+): Promise<true> {
+  await requireSource(location);
+  await (await session.open(location, 'source')).list('', undefined, signal);
+  return true;
+}
+
 /** Lists what is only read, and writes, reads, lists and deletes a probe in the others. */
 export async function makeRoundTrips(
   stores: Stores,
@@ -48,11 +58,7 @@ export async function makeRoundTrips(
   run: Run,
 ): Promise<Reach> {
   const { signal } = run;
-  const list = async (location: Location): Promise<true> => {
-    await requireSource(location);
-    await (await session.open(location, 'source')).list('', undefined, signal);
-    return true;
-  };
+  const list = (location: Location): Promise<true> => listFirst(location, session, signal);
   const probe = async (location: Location): Promise<NameRules> =>
     location.folder === undefined
       ? probeStore(await session.open(location, 'target'), signal)

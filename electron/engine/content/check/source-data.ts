@@ -34,7 +34,7 @@ interface Workspace {
 
 /** A file that is as it was last extracted has a known content, and an extraction will not read it. */
 export function recognise(
-  { listing, inventory }: SourceData,
+  { listing, inventory }: Pick<SourceData, 'listing' | 'inventory'>,
   { path, fingerprint, blobs: [blob] }: ContentNode,
 ): void {
   const file = listing.at(path);

@@ -2,18 +2,19 @@ import type { RequestFor } from '../../../../shared/requests.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, INTERACTIVE, type Services } from '../../services.ts';
 import { sourceKind } from '../../sources/kinds.ts';
-import { openTree } from '../../targets/kinds.ts';
+import { openTree, targetKindFor } from '../../targets/kinds.ts';
 
 import { requireApart } from '../manage-sets.ts';
-import { definitionOf, openSetStore, optionalTarget } from '../set-stores.ts';
+import { definitionOf, openSetStore, optionalTarget, withSetSource } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { checkData } from './check.ts';
-import { makeRoundTrips } from './round-trips.ts';
+import { listFirst, makeRoundTrips, tolerating } from './round-trips.ts';
 
 export function startCheck(services: Services, input: RequestFor<'check'>): RunHandle {
   const { sets, settings } = services;
   const set = sets.get(input.name);
-  const kind = sourceKind(set.kind);
+  sourceKind(set.kind);
+  const packaged = targetKindFor(set.kind, input.as) === 'oak';
   const target = optionalTarget(services, set, input);
   const stores = {
     source: sets.unseal(set.source),
@@ -32,32 +33,44 @@ export function startCheck(services: Services, input: RequestFor<'check'>): RunH
       makeRoundTrips(stores, set.id, session, run),
     );
     if (!reach.source) return;
-    await inSession(services, { observer: run, bytesASecond }, async (session) => {
-      const store = await openSetStore(services, session, set, 'source');
-      const job = {
-        set: definitionOf(set),
-        bound: set.boundTo === set.staging.label,
-        source: {
-          store,
-          reader: kind.open(stores.source, store),
-          isFolder: stores.source.folder !== undefined,
+    await inSession(services, { observer: run, bytesASecond }, (session) =>
+      withSetSource(
+        { services, session, run },
+        set,
+        [stores.staging, stores.target],
+        async (source) => {
+          const found = source.store || stores.datastore ? undefined : source.reader.datastore;
+          if (
+            found &&
+            !(await inSession(services, { observer: run, patience }, (quick) =>
+              tolerating('Data store', run, () => listFirst(found, quick, run.signal)),
+            ))
+          )
+            return;
+          const job = {
+            set: definitionOf(set),
+            bound: set.boundTo === set.staging.label,
+            source,
+            sourceIsFolder: stores.source.folder !== undefined,
+            packaged,
+            staging: reach.staging
+              ? {
+                  location: stores.staging,
+                  store: await openSetStore(services, session, set, 'staging'),
+                }
+              : undefined,
+            target: target &&
+              reach.target && {
+                ...target,
+                names: reach.target,
+                tree: await openTree(target.location, set.id, session, run),
+              },
+            deep: input.deep ?? false,
+            bytesASecond,
+          };
+          await checkData(job, run, services.state);
         },
-        staging: reach.staging
-          ? {
-              location: stores.staging,
-              store: await openSetStore(services, session, set, 'staging'),
-            }
-          : undefined,
-        target: target &&
-          reach.target && {
-            ...target,
-            names: reach.target,
-            tree: await openTree(target.location, set.id, session, run),
-          },
-        deep: input.deep ?? false,
-        bytesASecond,
-      };
-      await checkData(job, run, services.state);
-    });
+      ),
+    );
   });
 }

@@ -14,7 +14,9 @@ const UNREAD = '';
 export function* expectedNodes(listing: SourceListing): Generator<ContentNode[]> {
   for (const page of listing.pages()) {
     yield page.flatMap(({ node, content, sha256 = UNREAD }) =>
-      node ? [{ ...node, blobs: content ? [{ name: sha256, size: content.size }] : [] }] : [],
+      node
+        ? [{ ...node, blobs: content ? [{ name: sha256, size: content.size }] : node.blobs }]
+        : [],
     );
   }
 }

@@ -55,7 +55,7 @@ export class Account {
     if (this.#claim(blob.name, 'copied')) this.#run.copied(blob);
   }
 
-  blob(entry: Entry | null, outcome: BlobOutcome): void {
+  blob(entry: Pick<Entry, 'blob'> | null, outcome: BlobOutcome): void {
     if (!entry?.blob || !this.#claim(entry.blob.name, outcome)) return;
     const { blobs } = this.#run.progress;
     blobs[outcome]++;

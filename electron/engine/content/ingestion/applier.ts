@@ -5,12 +5,12 @@ import type { Entry } from '../../staging/entry.ts';
 import type { LedgerRow } from '../../staging/ingestion-records.ts';
 import { parentOf } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
-import type { BlobStore } from '../../stores/blob-store.ts';
+import type { BlobStore, ReadableStore } from '../../stores/blob-store.ts';
 import { isItemError, isStoreError, unless, type StoreError } from '../../stores/store-error.ts';
 import type { Fetch } from '../../targets/files/tree.ts';
 import { together } from '../../together.ts';
 import { CorruptBlob } from '../../transfer/blob-names.ts';
-import { createCopier, type Copier } from '../../transfer/copier.ts';
+import { copiersFor, type Copier } from '../../transfer/copier.ts';
 import { runQueue } from '../../transfer/work-queue.ts';
 import { keeper, type StepHandler } from './keep-aside.ts';
 import { REPAIR } from './objections.ts';
@@ -30,7 +30,7 @@ export interface Means {
 export class Applier {
   readonly #with: Situation;
   readonly #means: Means;
-  readonly #inward: Copier;
+  readonly #inwardFrom: (source: ReadableStore) => Copier;
   /** Folders that will not be empty after all, and folders that will not be there. */
   readonly #stuck = new Set<string>();
   readonly #unmade = new Set<string>();
@@ -38,9 +38,8 @@ export class Applier {
   constructor(situation: Situation, means: Means) {
     this.#with = situation;
     this.#means = means;
-    this.#inward = createCopier({
+    this.#inwardFrom = copiersFor({
       ...means,
-      source: means.staging,
       target: situation.tree.inbox,
       keepAttributes: false,
     });
@@ -138,12 +137,14 @@ export class Applier {
     advance: (bytes: number) => void,
     signal: AbortSignal,
   ): Fetch | undefined {
-    const { inventory, account } = this.#with;
+    const { inventory, generated, account } = this.#with;
     if (!blob) return undefined;
-    const key = BLOBS + blob.name;
+    const [source, key] = generated.has(blob)
+      ? [generated.store, blob.name]
+      : [this.#means.staging, BLOBS + blob.name];
     return async (to) => {
       const copy = (version: string): ReturnType<Copier['copy']> =>
-        this.#inward.copy(
+        this.#inwardFrom(source).copy(
           { ...to, name: blob.name, from: { key, size: blob.size, version }, advance },
           signal,
         );

@@ -9,6 +9,8 @@ import { PathTable } from '../../state/path-table.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { NameRegister } from '../../stores/name-register.ts';
 import { EXACT_NAMES } from '../../stores/probe.ts';
+import { fileViewOf } from '../../targets/files/file-view.ts';
+import { GeneratedBlobs } from '../../targets/files/generated-blobs.ts';
 import type { Mapping } from '../../targets/files/mappings.ts';
 import { Placement } from '../../targets/files/placement.ts';
 import type { Tree } from '../../targets/files/tree.ts';
@@ -21,6 +23,7 @@ import { attemptsToUndo, wantEarlierState } from './undo.ts';
 /** The state that a run is to bring the target to, and how far it may go for that. */
 export interface Goal {
   wanted: Wanted;
+  generated: GeneratedBlobs;
   names: NameRegister;
   policy: Policy;
   /** Where the target has to be surveyed. */
@@ -53,14 +56,16 @@ export async function stagedGoal(
   const last = history.at(-1)?.header;
   const mappings = job.mappings ?? last?.mappings ?? [];
   const names = last?.names ?? (job.dryRun ? EXACT_NAMES : await tree.nameRules(signal));
+  const view = fileViewOf(manifest.set.kind, scratch);
   const placement = new Placement(
     scratch,
     tree,
     { staged: manifest.set, current: job.scope },
+    view,
     mappings,
     names,
   );
-  await placement.place(nodes, signal);
+  await placement.place(view.render(nodes, signal), signal);
   requireMappingsUsed(placement, last);
   await placement.unplaced.forEach(({ path, finding: reason }) => {
     if (reason.severity === 'error') account.heldBack('failed', path, reason);
@@ -90,6 +95,7 @@ export async function stagedGoal(
   );
   return {
     wanted: placement.wanted,
+    generated: view.generated,
     names: placement.names,
     policy,
     roots,
@@ -121,5 +127,12 @@ export async function undoGoal(
   const names = new NameRegister(scratch, tree, rules);
   if (names.folds) await wanted.forEach(({ path }) => names.claim(path), run.signal);
   const header = { mappings, roots, names: rules, undoes: attempts[0]?.header.group };
-  return { wanted, names, policy: undoPolicy(job, wanted), roots: surveyed, header };
+  return {
+    wanted,
+    generated: new GeneratedBlobs(scratch),
+    names,
+    policy: undoPolicy(job, wanted),
+    roots: surveyed,
+    header,
+  };
 }

@@ -17,6 +17,7 @@ import { together } from '../../together.ts';
 import { secondsToMove, warnOfExpiryWithin } from '../../transfer/expiry.ts';
 import { hashAll } from '../../transfer/hasher.ts';
 import { Inventory } from '../../transfer/inventory.ts';
+import { recogniseForeignNames } from '../foreign-names.ts';
 import { usingBlobs } from '../locking.ts';
 import { requireExtraction } from '../staged-nodes.ts';
 import { Account } from './account.ts';
@@ -25,6 +26,7 @@ import { withCheckpoints } from './checkpoints.ts';
 import { requireConsent, type Preview } from './consent.ts';
 import { stagedGoal, undoGoal, type Goal, type GoalContext } from './goals.ts';
 import { Ledger } from './ledger.ts';
+import { reportLeftBehind } from './objections.ts';
 import { Planner, type Situation } from './planner.ts';
 import type { IngestionFlags } from './policies.ts';
 import { Steps, STEPS } from './steps.ts';
@@ -97,7 +99,7 @@ export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<vo
 async function survey(
   job: IngestionJob,
   workspace: Workspace,
-  { wanted, names, roots }: Goal,
+  { wanted, generated, names, roots }: Goal,
 ): Promise<Situation> {
   const { run, scratch, tree, records, history, account } = workspace;
   const { signal } = run;
@@ -133,9 +135,18 @@ async function survey(
     ],
     workspace,
   );
+  await recogniseForeignNames(
+    {
+      found,
+      staging: job.staging,
+      inventory,
+      expectedAt: (path) => [wanted.at(path)?.entry?.blob, ledger.at(path)?.blob],
+    },
+    workspace,
+  );
   await ledger.resolveDoubts(found, signal);
   if (found.count(`record ->> 'type' = 'opaque'`) === 0) await ledger.forgetAbsent(found, signal);
-  return { tree, wanted, found, ledger, inventory, account, steps: new Steps(scratch) };
+  return { tree, wanted, generated, found, ledger, inventory, account, steps: new Steps(scratch) };
 }
 
 async function plan(
@@ -146,18 +157,7 @@ async function plan(
 ): Promise<void> {
   const planner = new Planner(scratch, situation, policy);
   await planner.plan(run.signal);
-  const { lost, withheld } = planner.staying;
-  if (lost > 0)
-    run.report(
-      finding(
-        'left-at-target',
-        `The target still has ${countOf(lost, 'item')} that the set no longer has there.`,
-      ),
-    );
-  if (withheld > 0) {
-    const message = `${countOf(withheld, 'deletion')} had to wait, because the last extraction could not read all of the source.`;
-    run.report(finding('deletions-withheld', message));
-  }
+  reportLeftBehind(planner.staying, run);
   const deletions = situation.steps.count(STEPS.deletions);
   situation.account.result.deletions = deletions;
   const losses = (visit: (path: string) => void): Promise<void> =>

@@ -3,6 +3,7 @@ import { BLOBS } from '../../staging/container.ts';
 import type { Entry } from '../../staging/entry.ts';
 import { isItemError } from '../../stores/store-error.ts';
 import { refOf } from '../../targets/files/tree.ts';
+import { checkFor } from '../../transfer/blob-names.ts';
 import { createCopier, type CopierOptions } from '../../transfer/copier.ts';
 import { BlobStager } from '../blob-stager.ts';
 import type { Db } from '../../state/database.ts';
@@ -20,7 +21,7 @@ export function keeper(
   { tree, inventory, steps, account }: Situation,
   means: Pick<CopierOptions, 'run' | 'state' | 'bandwidthLimited'> & {
     scratch: Db;
-    staging: CopierOptions['source'];
+    staging: CopierOptions['target'];
   },
 ): StepHandler {
   const { run, scratch, staging } = means;
@@ -40,7 +41,7 @@ export function keeper(
     signal: AbortSignal,
   ): Promise<boolean> {
     const version = inventory.versionOf(blob);
-    if (version === undefined) return false;
+    if (version === undefined || checkFor(blob.name) !== 'sha256') return false;
     let actual: string | undefined;
     const note = ({ name }: { name: string }): Promise<void> =>
       Promise.resolve(void (actual = name));
@@ -57,7 +58,10 @@ export function keeper(
     const { path, found, before } = step;
     if (!found || !before) return;
     before.attributes = await tree.attributesOf(found, signal);
-    const onlyRenamed = step.to !== undefined && tree.hasFolders && !found.fixed;
+    // A generated file is not in staging, where an undo would look for it.
+    const isStaged = before.blob && inventory.versionOf(before.blob) !== undefined;
+    const onlyRenamed =
+      isStaged === true && step.to !== undefined && tree.hasFolders && !found.fixed;
     if (!before.blob || !(onlyRenamed || (await isSound(before.blob, advance, signal)))) {
       await outward.identify(
         refOf(found),

@@ -99,8 +99,8 @@ export class Ledger {
     }, signal);
   }
 
-  *records(): Generator<string> {
-    for (const row of this.#rows.items()) yield JSON.stringify(row);
+  records(): Iterable<string> {
+    return this.#rows.records();
   }
 
   #write(row: LedgerRow): void {

@@ -1,4 +1,6 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
 import type { Entry } from '../../staging/entry.ts';
 import type { Found } from '../../targets/files/tree.ts';
 import type { Inventory } from '../../transfer/inventory.ts';
@@ -50,4 +52,22 @@ export function missingFromStaging(
         `${path} was not written: its blob ${name} has the wrong size in staging.`,
         { remedy: REPAIR },
       );
+}
+
+/** Items that the source has lost, and that stay: by the policy, or for want of a whole extraction. */
+export function reportLeftBehind(
+  { lost, withheld }: { lost: number; withheld: number },
+  run: Run,
+): void {
+  if (lost > 0)
+    run.report(
+      finding(
+        'left-at-target',
+        `The target still has ${countOf(lost, 'item')} that the set no longer has there.`,
+      ),
+    );
+  if (withheld > 0) {
+    const message = `${countOf(withheld, 'deletion')} had to wait, because the last extraction could not read all of the source.`;
+    run.report(finding('deletions-withheld', message));
+  }
 }

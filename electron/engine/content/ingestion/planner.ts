@@ -4,6 +4,7 @@ import type { Entry } from '../../staging/entry.ts';
 import { parentOf } from '../../staging/node.ts';
 import type { Db, Statement } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
+import type { GeneratedBlobs } from '../../targets/files/generated-blobs.ts';
 import { holds, type Found, type Tree } from '../../targets/files/tree.ts';
 import type { Want, Wanted } from '../../targets/files/wanted.ts';
 import type { Inventory } from '../../transfer/inventory.ts';
@@ -16,6 +17,7 @@ import { entryOf, type Step, type Steps } from './steps.ts';
 export interface Situation {
   tree: Tree;
   wanted: Wanted;
+  generated: GeneratedBlobs;
   found: PathTable<Found>;
   ledger: Ledger;
   inventory: Inventory;
@@ -104,8 +106,8 @@ export class Planner {
   }
 
   #planWrite(path: string, after: Entry, found: Found | undefined): void {
-    const { inventory, account, steps } = this.#with;
-    if (after.blob && inventory.versionOf(after.blob) === undefined) {
+    const { inventory, generated, account, steps } = this.#with;
+    if (after.blob && !generated.has(after.blob) && inventory.versionOf(after.blob) === undefined) {
       account.blob(after, inventory.sizeOf(after.blob.name) === undefined ? 'missing' : 'corrupt');
       this.#holdBack('failed', path, missingFromStaging(path, after.blob, inventory));
       return;

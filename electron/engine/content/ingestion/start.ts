@@ -7,7 +7,8 @@ import { inSession, type Services } from '../../services.ts';
 import type { Location } from '../../stores/location.ts';
 import { liesWithin, overlap, parseLocation } from '../../stores/parse-location.ts';
 import { parseMappings } from '../../targets/files/mappings.ts';
-import { openTree, requireTargetKind } from '../../targets/kinds.ts';
+import { openTree, targetKindFor } from '../../targets/kinds.ts';
+import { startPackaging } from '../packaging/start.ts';
 import { openSetStore, targetOf } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import type { Preview } from './consent.ts';
@@ -16,8 +17,16 @@ import { ingest } from './ingest.ts';
 /** Whoever calls this has had any deletions confirmed. */
 export function startIngestion(services: Services, input: RequestFor<'ingest'>): RunHandle {
   const set = services.sets.get(input.name);
-  requireTargetKind(input.as);
   const location = targetOf(services, set, input.target);
+  const previewed = input.preview === undefined ? undefined : previewOf(services, input.preview);
+  if (targetKindFor(set.kind, input.as) === 'oak')
+    return startPackaging(services, set, { ...input, location, previewed });
+  if ((input.packageSize ?? input.referenceKey ?? input.targetDatastore) !== undefined)
+    throw invalidInput(
+      'A package size, a reference key and a target data store are for packages.',
+      'Add --as oak, or leave them out.',
+      'as',
+    );
   const { undo, dryRun = false } = input;
   if (undo && (input.delete || input.wipe || input.map)) {
     throw invalidInput(
@@ -36,7 +45,7 @@ export function startIngestion(services: Services, input: RequestFor<'ingest'>):
     deep: input.deep ?? false,
     allowServerSide: input.serverSide ?? false,
     bytesASecond: rateOf(input),
-    previewed: input.preview === undefined ? undefined : previewOf(services, input.preview),
+    previewed,
   };
   const title = `${undo ? 'Undo of the ingestion' : 'Ingestion'} of ${set.name} into ${location.label}`;
   return startRun(

@@ -86,7 +86,7 @@ export class Steps extends PathTable<Step> {
   }
 
   /** As they are stored for an undo, and for a run that resumes. */
-  *records(): Generator<string> {
+  override *records(): Generator<string> {
     for (const { path, action, before, after, failed } of this.items())
       if (!failed) yield JSON.stringify({ path, action, before, after });
   }

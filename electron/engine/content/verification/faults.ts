@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { finding, type Finding } from '../../../../shared/findings.ts';
 import type { Bucket, ItemCheck, VerifiedItem } from '../../../../shared/results.ts';
 import { formatNumber } from '../../../../shared/wording.ts';
-import { textOf, type ContentNode } from '../../staging/node.ts';
+import { essenceOf, textOf, type ContentNode } from '../../staging/node.ts';
 import { nounFor } from '../ingestion/objections.ts';
 import type { BlobState } from './staged-blobs.ts';
 
@@ -85,6 +86,44 @@ export function hidden(where: 'source' | 'target'): Fault {
   };
 }
 
+export function different(
+  path: string,
+  where: 'staging' | 'target',
+  checkedBy: ItemCheck,
+  reason: string,
+  remedy = REMEDIES[where],
+): Fault {
+  return {
+    bucket: 'different',
+    checkedBy,
+    where,
+    reason,
+    finding: finding('item-different', `${path} ${reason}.`, { path, remedy }),
+  };
+}
+
+/** Names the first thing in which a repository's node is not as it was staged. */
+export function nodeDifference(now: ContentNode, staged: ContentNode): Fault | undefined {
+  if (essenceOf(now) === essenceOf(staged)) return undefined;
+  const property = Object.keys({ ...now.properties, ...staged.properties }).find(
+    (name) => !isDeepStrictEqual(now.properties[name], staged.properties[name]),
+  );
+  const what =
+    now.type !== staged.type
+      ? 'type'
+      : property !== undefined
+        ? property
+        : isDeepStrictEqual(now.order, staged.order)
+          ? 'size'
+          : 'order of children';
+  return different(
+    now.path,
+    'staging',
+    'properties',
+    `has another ${what} in staging than in the source`,
+  );
+}
+
 /** Compares the source with staging, or staging with the target. The later side is the one at fault. */
 export function difference(
   path: string,
@@ -93,13 +132,8 @@ export function difference(
   where: 'staging' | 'target',
 ): Fault | undefined {
   const [here, there] = [PLACES[where], PLACES[where === 'target' ? 'staging' : 'source']];
-  const fault = (checkedBy: ItemCheck, reason: string): Fault => ({
-    bucket: 'different',
-    checkedBy,
-    where,
-    reason,
-    finding: finding('item-different', `${path} ${reason}.`, { path, remedy: REMEDIES[where] }),
-  });
+  const fault = (checkedBy: ItemCheck, reason: string): Fault =>
+    different(path, where, checkedBy, reason);
   if (earlier.type !== later.type)
     return fault(
       'name',

@@ -16,7 +16,6 @@ import {
   shapeOf,
   surplus,
   type Fault,
-  type Shape,
 } from './faults.ts';
 import type { StagedBlobs } from './staged-blobs.ts';
 
@@ -48,13 +47,11 @@ export function judge(sides: Sides, path: string): Verdict {
   const faults =
     selector.selects(path) || selector.leadsTo(path)
       ? [
-          source && sourceFault(source, path, listed, node),
+          source && sourceFault(source, path, node, fileDifference),
           blob && damage(path, blob.name, blobs.stateOf(blob)),
           target && node && targetFault(target, node, targetPath, found),
         ].flatMap((fault) => fault ?? [])
       : [byRule(selector.excludes(path))];
-  // What is wrong outweighs what is merely left out.
-  faults.sort((a, b) => Number(a.bucket === 'excluded') - Number(b.bucket === 'excluded'));
 
   const type = listed?.node?.type ?? node?.type ?? 'other';
   const hashed =
@@ -92,44 +89,55 @@ export function judgeExtra({ path, type, size }: Found, exact: boolean): Verdict
   return { item: itemOf(facts, 'name', faults), faults, drifted: false };
 }
 
-function itemOf(
+export function itemOf(
   facts: Omit<VerifiedItem, 'bucket' | 'checkedBy'>,
   passedBy: ItemCheck,
   faults: Fault[],
 ): VerifiedItem {
-  const [first] = faults;
+  // What is wrong outweighs what is merely left out.
+  const [first] = faults.sort(
+    (a, b) => Number(a.bucket === 'excluded') - Number(b.bucket === 'excluded'),
+  );
   if (!first) return { bucket: 'verified', ...facts, checkedBy: passedBy };
   const reason = faults.map((fault) => fault.reason).join('; ');
   return { bucket: first.bucket, ...facts, checkedBy: first.checkedBy, where: first.where, reason };
 }
 
-const byRule = (excluded: boolean): Fault => ({
+export const byRule = (excluded: boolean): Fault => ({
   bucket: 'excluded',
   checkedBy: 'rule',
   reason: excluded ? "matches one of the set's exclusions" : "lies outside the set's paths",
 });
 
-function sourceFault(
+export function sourceFault(
   source: SourceListing,
   path: string,
-  listed: Listed | undefined,
   node: ContentNode | undefined,
+  differs: (now: ContentNode, staged: ContentNode, listed: Listed) => Fault | undefined,
 ): Fault | undefined {
+  const listed = source.at(path);
   if (listed?.problem) return hindered(listed.problem, 'source');
   if (!listed?.node) {
     const unseen = ancestorsOf(path).some((folder) => source.at(folder)?.gap);
     return unseen ? hidden('source') : surplus(path, 'staging', true);
   }
-  if (!node) return absent(path, 'staging');
-  const now: Shape = {
-    ...shapeOf(listed.node),
-    size: listed.content?.size ?? 0,
-    sha256: listed.sha256,
-  };
-  return difference(path, now, shapeOf(node), 'staging');
+  return node ? differs(listed.node, node, listed) : absent(path, 'staging');
 }
 
-function targetFault(
+function fileDifference(
+  now: ContentNode,
+  staged: ContentNode,
+  { content, sha256 }: Listed,
+): Fault | undefined {
+  return difference(
+    now.path,
+    { ...shapeOf(now), size: content?.size ?? 0, sha256 },
+    shapeOf(staged),
+    'staging',
+  );
+}
+
+export function targetFault(
   { placement, survey }: TargetView,
   node: ContentNode,
   targetPath: string,

@@ -1,17 +1,16 @@
 import { finding } from '../../../../shared/findings.ts';
 import type { Run } from '../../runs/run.ts';
+import type { Located } from '../../sources/repository.ts';
 import { BLOBS } from '../../staging/container.ts';
-import type { ContentNode } from '../../staging/node.ts';
+import type { Blob, ContentNode } from '../../staging/node.ts';
 import { forEachRow, type Db, type Statement } from '../../state/database.ts';
-import type { BlobStore, ObjectRef } from '../../stores/blob-store.ts';
+import type { BlobStore, ReadableStore } from '../../stores/blob-store.ts';
 import { isItemError } from '../../stores/store-error.ts';
 import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
 import type { Copier } from '../../transfer/copier.ts';
 import type { HashJob } from '../../transfer/hasher.ts';
 import { Inventory } from '../../transfer/inventory.ts';
 import { runQueue } from '../../transfer/work-queue.ts';
-
-type Blob = ContentNode['blobs'][number];
 
 /** `listed` is there at the right size, and `sound` has been hashed too. */
 export type BlobState =
@@ -20,9 +19,9 @@ export type BlobState =
 
 /** The blobs that a set's nodes need, and the state that staging has each in. */
 export class StagedBlobs {
+  readonly inventory: Inventory;
   readonly #scratch: Db;
   readonly #staging: BlobStore;
-  readonly #inventory: Inventory;
   readonly #addUse: Statement;
   readonly #usersOf: Statement<string>;
   readonly #distinct: Statement<Blob & { position: string }>;
@@ -35,7 +34,7 @@ export class StagedBlobs {
       CREATE TABLE blob_reads (name TEXT PRIMARY KEY, state TEXT) WITHOUT ROWID`);
     this.#scratch = scratch;
     this.#staging = staging;
-    this.#inventory = new Inventory(scratch);
+    this.inventory = new Inventory(scratch);
     this.#addUse = scratch.prepare('INSERT OR IGNORE INTO blob_uses VALUES (?, ?, ?)');
     this.#usersOf = scratch
       .prepare<unknown[], string>('SELECT path FROM blob_uses WHERE name = ?')
@@ -54,13 +53,13 @@ export class StagedBlobs {
   }
 
   list(signal: AbortSignal): Promise<void> {
-    return this.#inventory.load(this.#staging, BLOBS, 'flat', signal);
+    return this.inventory.load(this.#staging, BLOBS, 'flat', signal);
   }
 
   stateOf({ name, size }: Blob): BlobState {
     const read = this.#getRead.get(name);
     if (read !== undefined) return JSON.parse(read) as BlobState;
-    const listed = this.#inventory.sizeOf(name);
+    const listed = this.inventory.sizeOf(name);
     return { is: listed === size ? 'listed' : listed === undefined ? 'missing' : 'wrong-size' };
   }
 
@@ -77,16 +76,16 @@ export class StagedBlobs {
   hashJob(): HashJob {
     return {
       store: this.#staging,
+      wantsSha1: ({ key }) => checkFor(key.slice(BLOBS.length)) === 'sha1',
       list: (add, signal) =>
         this.forEach((blob) => {
-          const version = this.#inventory.versionOf(blob);
-          if (version !== undefined && checkFor(blob.name) === 'sha256')
+          const version = this.inventory.versionOf(blob);
+          if (version !== undefined && checkFor(blob.name) !== 'size')
             add({ key: BLOBS + blob.name, size: blob.size, version });
         }, signal),
       take: ({ key }, digest) => {
         const name = key.slice(BLOBS.length);
-        if ('sha256' in digest)
-          this.#note(name, { is: digest.sha256 === name ? 'sound' : 'corrupt' });
+        if ('hash' in digest) this.#note(name, { is: digest.hash === name ? 'sound' : 'corrupt' });
         else if (digest.error.kind === 'not-found') this.#note(name, { is: 'missing' });
         else this.#note(name, { is: 'unreadable', reason: digest.error.message });
       },
@@ -98,8 +97,8 @@ export class StagedBlobs {
    * do not hash to its name never land. Resolves to the number repaired.
    */
   async repair(
-    contentAt: (path: string) => ObjectRef | undefined,
-    copier: Copier,
+    sourceOf: (path: string, blob: Blob, signal: AbortSignal) => Promise<Located | undefined>,
+    copierFrom: (source: ReadableStore) => Copier,
     run: Run,
   ): Promise<number> {
     let repaired = 0;
@@ -113,12 +112,12 @@ export class StagedBlobs {
           }, signal),
         consume: async ({ name, size }, advance, signal) => {
           for (const path of this.#usersOf.all(name)) {
-            const from = contentAt(path);
-            if (from?.size !== size) continue;
             try {
+              const found = await sourceOf(path, { name, size }, signal);
+              if (found?.object.size !== size) continue;
               run.copied(
-                await copier.copy(
-                  { from, name, key: BLOBS + name, advance, mustHash: true },
+                await copierFrom(found.store).copy(
+                  { from: found.object, name, key: BLOBS + name, advance, mustHash: true },
                   signal,
                 ),
               );

@@ -2,11 +2,12 @@ import { invalidInput } from '../../../../shared/findings.ts';
 import type { RequestFor } from '../../../../shared/requests.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
-import { sourceKind } from '../../sources/kinds.ts';
+import type { OpenSource } from '../../sources/kinds.ts';
+import { BESIDE } from '../../staging/package-records.ts';
 import type { Location } from '../../stores/location.ts';
 import { StoreError } from '../../stores/store-error.ts';
-import { openTree } from '../../targets/kinds.ts';
-import { openSetStore, optionalTarget, requireSource } from '../set-stores.ts';
+import { openTree, targetKindFor } from '../../targets/kinds.ts';
+import { openSetStore, optionalTarget, requireSource, withSetSource } from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { verify } from './verify.ts';
 
@@ -16,30 +17,41 @@ export function startVerification(services: Services, input: RequestFor<'verify'
   const { deep = false, repair = false, exact = false, source: withSource = true } = input;
   if (repair && !withSource)
     throw invalidInput('A repair copies from the source.', 'Leave out --no-source or --repair.');
+  const as = input.as === undefined ? undefined : targetKindFor(set.kind, input.as);
   const bytesASecond = rateOf(input);
   const title = `Verification of ${set.name}${target ? ` in ${target.location.label}` : ''}`;
   return startRun(services, { kind: 'verify', title, set: set.name }, (run) =>
     inSession(services, { observer: run, bytesASecond }, async (session) => {
-      const location = services.sets.unseal(set.source);
-      if (withSource) await requireSourceInReach(location);
-      const store = withSource ? await openSetStore(services, session, set, 'source') : undefined;
-      const sides = {
-        source: store && {
-          store,
-          reader: sourceKind(set.kind).open(location, store),
+      const compare = async (source?: OpenSource): Promise<void> => {
+        const sides = {
+          source,
           scope: set.scope,
-        },
-        staging: await openSetStore(services, session, set, 'staging'),
-        target: target && {
-          ...target,
-          tree: await openTree(target.location, set.id, session, run),
-        },
+          staging: await openSetStore(services, session, set, 'staging'),
+          target: target && {
+            ...target,
+            tree: await openTree(target.location, set.id, session, run),
+          },
+          as,
+          openDatastore(recorded: string | null) {
+            const typed = input.targetDatastore ?? recorded;
+            const place =
+              typed === BESIDE.location
+                ? target?.location.below(BESIDE.folder)
+                : typed === null
+                  ? undefined
+                  : services.locate(typed);
+            return place && session.open(place, 'source');
+          },
+        };
+        await verify(
+          { setId: set.id, ...sides, deep, repair, exact, bytesASecond },
+          run,
+          services.state,
+        );
       };
-      await verify(
-        { setId: set.id, ...sides, deep, repair, exact, bytesASecond },
-        run,
-        services.state,
-      );
+      if (!withSource) return compare();
+      await requireSourceInReach(services.sets.unseal(set.source));
+      return withSetSource({ services, session, run }, set, [], compare);
     }),
   );
 }

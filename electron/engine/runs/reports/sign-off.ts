@@ -31,9 +31,14 @@ const MEANINGS: Record<Bucket, [title: string, meaning: string]> = {
 const CHECKS: Record<ItemCheck, [short: string, long: string]> = {
   sha256: [
     'SHA-256',
-    'Files whose stored bytes were read on every side, and have the same SHA-256',
+    "Files whose stored bytes have the same SHA-256 on every side. A data store's side is the hash in its blob's name",
+  ],
+  sha1: [
+    'SHA-1',
+    'Binaries whose stored bytes were read, and match the SHA-1 that the repository names them by',
   ],
   size: ['Size', 'Files that have the same name and size'],
+  properties: ['Properties', 'Nodes that have the same type, properties and order of children'],
   link: ['Link text', 'Links that point to the same place'],
   name: ['Name', 'Folders that have the same name'],
   rule: ['Rule', 'Left out by a rule'],
@@ -127,6 +132,9 @@ function verdict(
     ...(others.length > 0 ? [`Of the rest, ${list.format(others)}.`] : []),
     ...(source === null ? ['The source was not compared.'] : []),
     ...(target === null ? ['No target was compared.'] : []),
+    ...(result.packaged
+      ? ['The target holds content packages. Whether they have been installed was not checked.']
+      : []),
   ];
   if (status !== 'complete') return banner('failed', 'Differences found', sentences);
   if (source === null || target === null) return banner('caution', 'Verified in part', sentences);
@@ -196,7 +204,7 @@ function totals({ buckets, total }: VerificationResult): Markup {
         <tr>
           <th scope="row">Total</th>
           ${amounts(total, allBytes)}
-          <td>Files, folders and links</td>
+          <td>Files, folders and links, or nodes</td>
         </tr>
       </tfoot>
     </table>`;
@@ -276,7 +284,7 @@ function itemList(bucket: Bucket, items: VerifiedItem[], count: number): Markup 
       <thead>
         <tr>
           <th>Path</th>
-          <th>${bucket === 'verified' ? 'SHA-256 when staged' : 'Why'}</th>
+          <th>${bucket === 'verified' ? 'Hash when staged' : 'Why'}</th>
           <th>Checked by</th>
         </tr>
       </thead>

@@ -1,9 +1,9 @@
-import type { SourceKind } from '../source.ts';
+import type { FileKind } from '../source.ts';
 import { bucketSource } from './bucket-source.ts';
 import { folderSource } from './folder-source.ts';
 
 /** Any folder, or any bucket prefix of ordinary named objects. */
-export const filesKind: SourceKind = {
+export const filesKind: FileKind = {
   detects: () => true,
   open: (location, store) =>
     location.folder === undefined ? bucketSource(store) : folderSource(location.folder),

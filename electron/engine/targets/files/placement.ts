@@ -15,6 +15,7 @@ import { PathTable } from '../../state/path-table.ts';
 import { NameRegister } from '../../stores/name-register.ts';
 import type { NameRules } from '../../stores/probe.ts';
 import { sourcePathsOf, targetPathOf, type Mapping } from './mappings.ts';
+import type { Naming } from './file-view.ts';
 import type { Tree } from './tree.ts';
 import { newWanted, scaffoldAt, type Wanted } from './wanted.ts';
 
@@ -49,19 +50,30 @@ export class Placement {
     scratch: Db,
     tree: Tree,
     { staged: scope, current }: Scopes,
+    naming: Naming,
     mappings: Mapping[],
     rules: NameRules,
   ) {
-    this.#current = selectorOf(current);
+    const selectorFor = (of: Scope): Selector => {
+      const { selects, excludes, leadsTo } = selectorOf(of);
+      const byNode =
+        (ask: (path: string) => boolean) =>
+        (path: string): boolean =>
+          ask(naming.nodePathOf(path));
+      return { selects: byNode(selects), excludes: byNode(excludes), leadsTo: byNode(leadsTo) };
+    };
+    this.#current = selectorFor(current);
     this.wanted = newWanted(scratch);
     this.unplaced = new PathTable(scratch, 'unplaced');
     this.names = new NameRegister(scratch, tree, rules);
-    this.#selector = selectorOf(scope);
+    this.#selector = selectorFor(scope);
     this.unusedMappings = new Set(mappings);
     this.#tree = tree;
     this.#mappings = mappings;
     const inner = mappings.map(({ from }) => from).filter((from) => this.#selector.selects(from));
-    this.#tops = [...scope.paths, ...inner].map((path) => this.targetPathOf(path));
+    this.#tops = [...scope.paths.flatMap(naming.placesOf), ...inner].map((path) =>
+      this.targetPathOf(path),
+    );
     this.roots = minimalPaths(
       this.#tops.filter((path) => path === '/' || !tree.refusal(path.slice(1))),
     );

@@ -68,7 +68,7 @@ export class Survey {
         else
           found.put({
             ...file,
-            sha256: digest.sha256,
+            sha256: digest.hash,
             attributes: file.attributes ?? flatten(digest.attributes),
           });
       },

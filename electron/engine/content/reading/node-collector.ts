@@ -1,13 +1,13 @@
-import { finding, type Finding } from '../../../shared/findings.ts';
-import type { Run } from '../runs/run.ts';
-import type { ContentItem, ScanEvent, Source } from '../sources/source.ts';
-import type { ContentNode } from '../staging/node.ts';
-import type { UncommittedNodes } from '../state/uncommitted-nodes.ts';
-import { isItemError, isStoreError, StoreError } from '../stores/store-error.ts';
-import { CorruptBlob } from '../transfer/blob-names.ts';
-import type { Copier } from '../transfer/copier.ts';
-import type { BlobStager } from './blob-stager.ts';
-import type { NodeComparison } from './node-comparison.ts';
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import type { Run } from '../../runs/run.ts';
+import type { ContentItem, ScanEvent, Source } from '../../sources/source.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import type { UncommittedNodes } from '../../state/uncommitted-nodes.ts';
+import { isItemError, isStoreError, StoreError } from '../../stores/store-error.ts';
+import { CorruptBlob } from '../../transfer/blob-names.ts';
+import type { Copier } from '../../transfer/copier.ts';
+import type { BlobStager } from '../blob-stager.ts';
+import type { NodeComparison } from '../node-comparison.ts';
 
 interface Collaborators {
   source: Source;

@@ -1,0 +1,81 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { Amount, CheckResult } from '../../../../shared/results.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Repository, RepositorySelection } from '../../sources/repository.ts';
+import type { Db } from '../../state/database.ts';
+import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
+import type { Inventory } from '../../transfer/inventory.ts';
+import { digestOf, newMemory } from '../../transfer/streaming.ts';
+import { BlobSearch } from '../reading/blob-search.ts';
+import type { SourceListing } from '../source-listing.ts';
+
+interface RepositoryData {
+  repository: Repository;
+  selection: RepositorySelection;
+  listing: SourceListing;
+  inventory: Inventory;
+  deep: boolean;
+}
+
+/** Looks for every blob that staging lacks, and with `deep` hashes it. It counts all into `result`. */
+export async function examineRepository(
+  { repository, selection, listing, inventory, deep }: RepositoryData,
+  result: CheckResult,
+  workspace: { run: Run; scratch: Db },
+): Promise<void> {
+  const { run } = workspace;
+  const { files, staged, duplicated, toCopy } = result;
+  const review = repository.review(selection);
+  result.nodes = 0;
+  await listing.forEach(({ node, problem }) => {
+    if (problem) {
+      run.report(problem);
+      result.unreadable++;
+    }
+    if (!node) return;
+    result.nodes = (result.nodes ?? 0) + 1;
+    for (const each of review.of(node)) run.report(each);
+    for (const blob of node.blobs) {
+      const group =
+        blob.name === '' ? toCopy : inventory.versionOf(blob) === undefined ? duplicated : staged;
+      for (const amount of [files, group]) add(amount, 1, blob.size);
+      if (blob.name === '') result.uncompared++;
+    }
+  }, run.signal);
+
+  run.enter('reading');
+  const search = new BlobSearch(repository, workspace);
+  const memory = newMemory();
+  await search.through(listing.nodes(), {
+    needs(blob) {
+      if (inventory.versionOf(blob) !== undefined) return false;
+      // The first use of a name is to be copied, and only the others are duplicates.
+      add(duplicated, -1, blob.size);
+      add(toCopy, 1, blob.size);
+      return true;
+    },
+    async use(found, name, advance, signal) {
+      const check = checkFor(name);
+      if (!deep || check === 'size') return;
+      const actual = await digestOf(found, check, { memory, advance }, signal);
+      if (actual !== name) throw new CorruptBlob(name, actual);
+    },
+  });
+  await search.conclude(listing.nodes());
+  const { missing, corrupt, failed } = run.progress.blobs;
+  result.missing += missing;
+  result.unreadable += corrupt + failed;
+  for (const each of review.summary()) run.report(each);
+  if (result.uncompared > 0)
+    run.report(
+      finding(
+        'partly-checked',
+        'The binaries in the segments were not read, so all count as to be copied.',
+      ),
+    );
+}
+
+function add(amount: Amount, sign: 1 | -1, bytes: number): void {
+  amount.count += sign;
+  amount.bytes += sign * bytes;
+}

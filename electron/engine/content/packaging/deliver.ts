@@ -1,0 +1,242 @@
+import { createHmac } from 'node:crypto';
+import { finding, Problem } from '../../../../shared/findings.ts';
+import type { IngestionResult } from '../../../../shared/results.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
+import { selectorOf } from '../../sources/selection.ts';
+import { BLOBS } from '../../staging/container.ts';
+import type { Lock } from '../../staging/lock.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import type { PackageRecords } from '../../staging/package-records.ts';
+import { recordsOfTarget } from '../../staging/target-ids.ts';
+import { withScratch, type Db } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import { unless } from '../../stores/store-error.ts';
+import { Delta } from '../../targets/oak/delta.ts';
+import { NodeTypes } from '../../targets/oak/node-types.ts';
+import { Packable, referencesOf } from '../../targets/oak/packable.ts';
+import { PackagePlan } from '../../targets/oak/package-plan.ts';
+import { together } from '../../together.ts';
+import { Inventory } from '../../transfer/inventory.ts';
+import { Account } from '../ingestion/account.ts';
+import { requireConsent } from '../ingestion/consent.ts';
+import { reportLeftBehind } from '../ingestion/objections.ts';
+import { usingBlobs } from '../locking.ts';
+import { requireExtraction } from '../staged-nodes.ts';
+import { layoutOf, type PackagingJob, type Shipment } from './shipment.ts';
+import { stemOf, TargetPackages } from './target-packages.ts';
+import { fillDatastore, writePackages } from './write.ts';
+
+/**
+ * Writes packages for all that earlier ones to this target do not hold. They count as delivered
+ * only once the last is written, so however a run ends, the next one makes a whole series.
+ */
+export async function deliver(job: PackagingJob, run: Run, state: Db): Promise<void> {
+  const { staging, set } = job;
+  // Taking a lock would write to what may not be a container at all.
+  await requireExtraction(staging, set.id, run.signal);
+  const { packages: records, lock: subject } = await recordsOfTarget(
+    staging,
+    set.id,
+    job.location,
+    undefined,
+    run.signal,
+  );
+  const work = (lock?: Lock): Promise<void> =>
+    withScratch(async (scratch) => {
+      const { shipment, atTarget } = await prepare(job, records, { run, state, scratch });
+      await (lock ? ship(shipment, atTarget, lock) : preview(shipment));
+    });
+  await (job.dryRun ? work() : usingBlobs(job.control, subject, run, work));
+}
+
+async function prepare(
+  job: PackagingJob,
+  records: PackageRecords,
+  workspace: { run: Run; state: Db; scratch: Db },
+): Promise<{ shipment: Shipment; atTarget: TargetPackages }> {
+  const { run, scratch } = workspace;
+  const { signal } = run;
+  const account = new Account(scratch, run, job.target.label);
+  run.enter('listing');
+  const { manifest, nodes } = await requireExtraction(job.staging, job.set.id, signal);
+  if (manifest.set.kind !== job.set.kind)
+    throw new Problem(
+      finding(
+        'set-changed',
+        `The set was extracted as ${manifest.set.kind}, and is of another kind now.`,
+      ),
+    );
+  const deliveries = await records.deliveries(signal);
+  const number = (deliveries.at(-1)?.number ?? 0) + 1;
+  const atTarget = await TargetPackages.survey(
+    job,
+    { deliveries, begun: await records.hasBegun(number, signal) },
+    run,
+  );
+
+  const staged = new PathTable<ContentNode>(scratch, 'staged');
+  const inventory = new Inventory(scratch);
+  await together(
+    [
+      (stop) => inventory.load(job.staging, BLOBS, 'flat', stop),
+      () =>
+        staged.absorb(nodes, (node) => {
+          staged.put(node);
+          run.progress.work.listed++;
+        }),
+    ],
+    signal,
+  );
+
+  run.enter('comparing');
+  const packable = new Packable(scratch);
+  await packable.load(staged, inventory, signal);
+  const types = new NodeTypes(packable.schema);
+  const selectors = [manifest.set, job.set.scope].map(selectorOf);
+  const delta = new Delta(scratch, packable, types, {
+    deletes: job.delete ?? false,
+    complete: manifest.complete,
+    selects: (path) => selectors.every(({ selects }) => selects(path)),
+  });
+  await delta.ledger.absorb(records.rows(deliveries.at(-1), signal), (row) => {
+    delta.ledger.put(row);
+  });
+  await delta.plan((item) => {
+    run.progress.nodes[item?.change ?? 'unchanged']++;
+    if (item) run.item(item);
+  }, signal);
+  const everything = deliveries.length === 0 || job.overwrite === true;
+  const settings = {
+    stem: stemOf(job.set, number),
+    limit: job.limit,
+    binaryless: job.datastore !== undefined,
+    everything,
+  };
+  const plan = new PackagePlan(scratch, packable, delta, settings);
+  await plan.make(signal);
+
+  await reportOmissions(packable, plan, account.result, run);
+  reportLeftBehind(delta.staying, run);
+  if (!manifest.complete)
+    run.report(
+      finding('staging-incomplete', 'The last extraction could not read all of the source.'),
+    );
+  const deletions = (account.result.deletions = delta.deletions);
+  const losses = (visit: (path: string) => void): Promise<void> =>
+    delta.removals.forEach(({ path }) => {
+      visit(path);
+    }, signal);
+  await requireConsent(job, { target: job.target.label, deletions, losses }, run, scratch);
+
+  const identity = JSON.stringify([
+    packable.digest,
+    settings,
+    job.delete,
+    manifest.complete,
+    job.set.scope,
+  ]);
+  const planId = createHmac('sha256', job.datastore?.key ?? '')
+    .update(identity)
+    .digest('hex');
+  const shipment = {
+    ...workspace,
+    job,
+    records,
+    account,
+    inventory,
+    packable,
+    types,
+    delta,
+    plan,
+    planId,
+    number,
+    everything,
+  };
+  return { shipment, atTarget };
+}
+
+async function reportOmissions(
+  packable: Packable,
+  plan: PackagePlan,
+  result: IngestionResult,
+  run: Run,
+): Promise<void> {
+  await packable.forEach(({ path, node, leftOut, follows, trouble }) => {
+    const reason = leftOut ?? trouble;
+    if (reason?.severity === 'error') {
+      result.failed++;
+      run.item({ change: 'failed', path });
+    } else if (reason) result.leftOut++;
+    if (reason?.code === 'versions-not-packaged') run.notice(reason);
+    else if (reason && !follows) run.report(reason);
+    if (
+      node &&
+      plan.holds(path) &&
+      referencesOf(node).some((id) => packable.pathOf(id) === undefined)
+    )
+      run.report(
+        finding(
+          'reference-outside',
+          `${path} refers to a node that the packages do not hold. That reference is in a package of its own, whose name ends in "link".`,
+          { path },
+        ),
+      );
+  }, run.signal);
+}
+
+async function preview({ plan, packable, account, run }: Shipment): Promise<void> {
+  account.result.packages = {
+    count: plan.packages.length,
+    bytes: plan.packages.reduce((sum, { bytes }) => sum + bytes, 0),
+  };
+  await packable.forEach(
+    ({ path, node }) => {
+      for (const blob of node?.blobs ?? [])
+        account.blob({ blob }, plan.holds(path) ? 'copied' : 'skipped');
+    },
+    run.signal,
+    `record ->> '$.node.blobs[0]' IS NOT NULL`,
+  );
+}
+
+async function ship(shipment: Shipment, atTarget: TargetPackages, lock: Lock): Promise<void> {
+  const { job, run, records, plan, delta, account, number } = shipment;
+  const { signal } = run;
+  account.result.packages = { count: 0, bytes: 0 };
+  await atTarget.removeStale(
+    plan.packages.map(({ name }) => name),
+    signal,
+  );
+  if (plan.packages.length === 0) return;
+  run.enter('copying');
+  await records.begin(number, signal);
+  await fillDatastore(shipment);
+  const packages = await writePackages(shipment);
+
+  run.enter('committing');
+  await lock.confirm(signal);
+  const place = job.datastore?.location;
+  const datastore = job.datastore && {
+    location: job.datastore.recordedAs,
+    layout: layoutOf(job.datastore.location),
+  };
+  await records.finish(
+    { number, whole: shipment.everything, packages, datastore },
+    delta.ledger.records(),
+    signal,
+  );
+  await unless(['read-only', 'rejected'], records.sweep(number, signal));
+  const [first, last] = [packages[0]?.name ?? '', packages.at(-1)?.name ?? ''];
+  run.report(
+    finding(
+      'install-packages',
+      `Wrote ${countOf(packages.length, 'package')}: ${first === last ? first : `${first} to ${last}`}.`,
+      {
+        ...(place && {
+          remedy: `See that the target's data store has the blobs in ${place.label}. Then install the packages with Package Manager, in the order of their names.`,
+        }),
+      },
+    ),
+  );
+}

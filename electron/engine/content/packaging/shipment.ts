@@ -1,0 +1,54 @@
+import type { Run } from '../../runs/run.ts';
+import type { PackageRecords } from '../../staging/package-records.ts';
+import type { Db } from '../../state/database.ts';
+import type { MigrationSet } from '../../state/set-store.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Layout } from '../../stores/layouts.ts';
+import type { Location } from '../../stores/location.ts';
+import type { Delta } from '../../targets/oak/delta.ts';
+import type { NodeTypes } from '../../targets/oak/node-types.ts';
+import type { Packable } from '../../targets/oak/packable.ts';
+import type { PackagePlan } from '../../targets/oak/package-plan.ts';
+import type { Inventory } from '../../transfer/inventory.ts';
+import type { Account } from '../ingestion/account.ts';
+import type { Consent } from '../ingestion/consent.ts';
+
+export interface PackagingJob extends Consent {
+  set: MigrationSet;
+  staging: BlobStore;
+  control: BlobStore;
+  location: Location;
+  target: BlobStore;
+  /** Set for binary-less packages. The key is a secret. */
+  datastore:
+    { location: Location; recordedAs: string | null; store: BlobStore; key: Buffer } | undefined;
+  /** The most bytes in one package, unless one atom has more. */
+  limit: number;
+  delete?: boolean;
+  /** Package everything again. */
+  overwrite?: boolean;
+  allowServerSide: boolean;
+  bytesASecond: number | undefined;
+}
+
+/** A delivery that has been planned. */
+export interface Shipment {
+  job: PackagingJob;
+  run: Run;
+  state: Db;
+  scratch: Db;
+  records: PackageRecords;
+  account: Account;
+  inventory: Inventory;
+  packable: Packable;
+  types: NodeTypes;
+  delta: Delta;
+  plan: PackagePlan;
+  /** Equal for plans whose packages hold the same. */
+  planId: string;
+  number: number;
+  everything: boolean;
+}
+
+export const layoutOf = ({ folder }: Location): Layout =>
+  folder === undefined ? 'oak-cloud' : 'oak-file';

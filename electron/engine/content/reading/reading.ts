@@ -1,0 +1,22 @@
+import type { Run } from '../../runs/run.ts';
+import type { SetDefinition } from '../../staging/set-definition.ts';
+import type { Db } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { BlobStager } from '../blob-stager.ts';
+import type { NodeComparison } from '../node-comparison.ts';
+
+/**
+ * What reading a source into a new generation works with. A reader puts the nodes into
+ * `comparison` and their blobs into staging, and resolves to whether it saw every selected node.
+ */
+export interface Reading {
+  set: SetDefinition;
+  run: Run;
+  state: Db;
+  scratch: Db;
+  staging: BlobStore;
+  comparison: NodeComparison;
+  stager: BlobStager;
+  allowServerSide: boolean;
+  bytesASecond: number | undefined;
+}

@@ -1,0 +1,155 @@
+import { VERSION_STORAGE } from '../../../../shared/jcr.ts';
+import type { ItemCheck } from '../../../../shared/results.ts';
+import { excluder } from '../../sources/exclusions.ts';
+import type { Repository } from '../../sources/repository.ts';
+import { isOutline, isWithin, sizeOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import { recordsOfTarget } from '../../staging/target-ids.ts';
+import { PathTable } from '../../state/path-table.ts';
+import { checkFor } from '../../transfer/blob-names.ts';
+import { hashAll } from '../../transfer/hasher.ts';
+import { recogniseForeignNames } from '../foreign-names.ts';
+import type { Extraction } from '../staged-nodes.ts';
+import type { TargetView } from '../target-view.ts';
+import {
+  enumerate,
+  repairCopiers,
+  targetHashJob,
+  type Comparison,
+  type VerificationJob,
+  type Workspace,
+} from './comparison.ts';
+import { damage, nodeDifference, type Fault } from './faults.ts';
+import { byRule, itemOf, sourceFault, targetFault, type Sides, type Verdict } from './judge.ts';
+import { listSides } from './list-sides.ts';
+import { examinePackages } from './packages.ts';
+
+/** Each node is one item. A blob's name stands for its bytes in the source, as the repository itself goes by it. */
+export async function compareRepository(
+  job: VerificationJob,
+  repository: Repository | undefined,
+  extraction: Extraction,
+  workspace: Workspace,
+): Promise<Comparison> {
+  const { deep, repair, staging, scope } = job;
+  const { run, scratch } = workspace;
+  const records =
+    job.as !== 'files' && job.target
+      ? (await recordsOfTarget(staging, job.setId, job.target.location, undefined, run.signal))
+          .packages
+      : undefined;
+  const deliveries = (await records?.deliveries(run.signal)) ?? [];
+  const packaged = job.as === 'oak' || deliveries.length > 0;
+
+  // The top of each excluded subtree is an item, so that the report accounts for it.
+  const excluded = new PathTable<{ path: string }>(scratch, 'excluded');
+  const matches = excluder(scope.exclude);
+  const excludes = (path: string): boolean => {
+    if (matches(path)) excluded.put({ path });
+    return matches(path);
+  };
+  const sides = await listSides(
+    packaged ? { ...job, target: undefined } : job,
+    repository && ((signal) => repository.scan({ ...scope, excludes }, signal)),
+    extraction,
+    workspace,
+  );
+  const { blobs, target } = sides;
+
+  run.enter('reading');
+  const jobs = [
+    deep || repair ? blobs.hashJob() : undefined,
+    target && targetHashJob(target, deep),
+  ];
+  await hashAll(
+    jobs.flatMap((each) => each ?? []),
+    workspace,
+  );
+  let repaired = 0;
+  if (repair && repository) {
+    run.enter('copying');
+    repaired = await blobs.repair(
+      (path, blob, signal) => repository.locate(path, blob, signal),
+      repairCopiers(job, workspace),
+      run,
+    );
+  }
+  if (repaired > 0) await blobs.list(run.signal);
+  if (target) {
+    const expectedAt = (path: string): (Blob | undefined)[] => [
+      target.placement.wanted.at(path)?.entry?.blob,
+    ];
+    await recogniseForeignNames(
+      { found: target.survey.found, expectedAt, staging, inventory: blobs.inventory },
+      workspace,
+    );
+  }
+  const { items, extras } = await enumerate(sides, workspace);
+  await excluded.forEach((each) => {
+    items.put(each);
+  }, run.signal);
+  const faultsAtTarget =
+    records && packaged
+      ? await examinePackages(job, { records, deliveries }, sides, workspace)
+      : (node: ContentNode) => (target ? fileFaults(target, node) : []);
+  return {
+    items,
+    extras,
+    blobs,
+    repaired,
+    packaged,
+    judge: (path) => judgeNode(sides, path, faultsAtTarget, deep),
+  };
+}
+
+function fileFaults(target: TargetView, node: ContentNode): Fault[] {
+  return target.files.filesOf(node).flatMap((file) => {
+    const at = target.placement.targetPathOf(file.path);
+    const fault = targetFault(target, file, at, target.survey.found.at(at));
+    if (!fault) return [];
+    // Many nodes can share one file of properties, and its fault is reported once.
+    const isShared =
+      file.blobs.some((blob) => target.files.generated.has(blob)) &&
+      target.files.nodePathOf(file.path) !== node.path &&
+      node.state === 'current';
+    return [
+      {
+        ...fault,
+        reason: `is written as ${at}, which ${fault.reason}`,
+        ...(isShared && { finding: undefined }),
+      },
+    ];
+  });
+}
+
+function judgeNode(
+  { selector, source, staged, blobs }: Sides,
+  path: string,
+  faultsAtTarget: (node: ContentNode) => Fault[],
+  deep: boolean,
+): Verdict {
+  const node = staged.at(path);
+  const known = source?.at(path)?.node ?? node;
+  // Histories, and the way down to them, come with their nodes whatever the set's paths are.
+  const belongs =
+    known &&
+    !selector.excludes(path) &&
+    (selector.selects(path) || isOutline(known) || isWithin(path, VERSION_STORAGE));
+  const faults =
+    belongs === true || source?.at(path)?.problem
+      ? [
+          source && sourceFault(source, path, node, nodeDifference),
+          ...(node?.blobs.map((blob) => damage(path, blob.name, blobs.stateOf(blob))) ?? []),
+          ...(node ? faultsAtTarget(node) : []),
+        ].flatMap((fault) => fault ?? [])
+      : [byRule(selector.excludes(path))];
+  const checks = node?.blobs.map(({ name }): ItemCheck => (deep ? checkFor(name) : 'size')) ?? [];
+  const weakest =
+    (['size', 'sha1', 'sha256'] as const).find((check) => checks.includes(check)) ?? 'properties';
+  const facts = {
+    path,
+    type: known?.type ?? 'other',
+    size: known ? sizeOf(known) : 0,
+    sha256: node?.blobs[0]?.name,
+  };
+  return { item: itemOf(facts, weakest, faults), faults, drifted: false };
+}

@@ -1,0 +1,54 @@
+import type { Scope } from '../../../../shared/sets.ts';
+import { selectorOf } from '../../sources/selection.ts';
+import type { ScanEvent } from '../../sources/source.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import { PathTable } from '../../state/path-table.ts';
+import { together } from '../../together.ts';
+import { SourceListing } from '../source-listing.ts';
+import type { Extraction } from '../staged-nodes.ts';
+import { viewTarget } from '../target-view.ts';
+import type { VerificationJob, Workspace } from './comparison.ts';
+import type { Sides } from './judge.ts';
+import { StagedBlobs } from './staged-blobs.ts';
+
+export async function listSides(
+  { setId, staging, target, scope }: VerificationJob,
+  scan: ((signal: AbortSignal) => AsyncIterable<ScanEvent[]>) | undefined,
+  { manifest, nodes }: Extraction,
+  workspace: Workspace,
+): Promise<Sides> {
+  const { run, scratch } = workspace;
+  const current: Scope = scan ? scope : manifest.set;
+  const sides: Sides = {
+    selector: selectorOf(current),
+    source: scan && new SourceListing(scratch),
+    staged: new PathTable<ContentNode>(scratch, 'staged'),
+    blobs: new StagedBlobs(scratch, staging),
+    target: undefined,
+  };
+  await together(
+    [
+      async (stop) => {
+        if (scan) await sides.source?.load(scan(stop), run.progress.work);
+      },
+      (stop) => sides.blobs.list(stop),
+      async (stop) => {
+        await sides.staged.absorb(nodes, (node) => {
+          sides.staged.put(node);
+          sides.blobs.neededBy(node);
+        });
+        const scopes = { staged: manifest.set, current };
+        const set = {
+          id: setId,
+          kind: manifest.set.kind,
+          scopes,
+          nodes: sides.staged.pages(),
+          staging,
+        };
+        if (target) sides.target = await viewTarget(target, set, workspace, stop);
+      },
+    ],
+    run.signal,
+  );
+  return sides;
+}

@@ -1,0 +1,171 @@
+import { finding } from '../../../../shared/findings.ts';
+import { essenceOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import {
+  currentOf,
+  type Delivery,
+  type PackagedRow,
+  type PackageRecords,
+} from '../../staging/package-records.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import { keyOf } from '../../stores/layouts.ts';
+import { isItemError } from '../../stores/store-error.ts';
+import { Packable } from '../../targets/oak/packable.ts';
+import { referredBy } from '../../targets/oak/references.ts';
+import { checkFor } from '../../transfer/blob-names.ts';
+import { digestOf, newMemory } from '../../transfer/streaming.ts';
+import { runQueue } from '../../transfer/work-queue.ts';
+import type { VerificationJob, Workspace } from './comparison.ts';
+import { absent, different, hindered, type Fault } from './faults.ts';
+import type { Sides } from './judge.ts';
+
+const REMEDY = 'Put it back, or ingest with --overwrite to package everything again.';
+
+/** A package, or a blob in the target's data store. Its `path` is its name. */
+interface Written {
+  path: string;
+  key: string;
+  size: number;
+  /** A hash, or a name that says nothing of the bytes. */
+  proof: string;
+  datastore?: string | null;
+  trouble?: { bucket: 'missing' | 'different' | 'failed'; reason: string };
+}
+
+/**
+ * Proves that each node is in a package as it is staged, and that the packages and the blobs they
+ * refer to are as they were written. Resolves to a node's faults.
+ */
+export async function examinePackages(
+  job: VerificationJob,
+  { records, deliveries }: { records: PackageRecords; deliveries: Delivery[] },
+  { staged, blobs }: Sides,
+  workspace: Workspace,
+): Promise<(node: ContentNode) => Fault[]> {
+  const { run, scratch } = workspace;
+  const { signal } = run;
+  const packable = new Packable(scratch);
+  await packable.load(staged, blobs.inventory, signal);
+  const ledger = new PathTable<PackagedRow>(scratch, 'packaged');
+  await ledger.absorb(records.rows(deliveries.at(-1), signal), (row) => {
+    ledger.put(row);
+  });
+
+  const deliveryOf = new Map(
+    deliveries.flatMap((delivery) => delivery.packages.map(({ name }) => [name, delivery])),
+  );
+  const written = new PathTable<Written>(scratch, 'written');
+  for (const { name, size, sha256 } of currentOf(deliveries).flatMap(({ packages }) => packages))
+    written.put({ path: name, key: name, size, proof: sha256 });
+  const referredIn = (row: PackagedRow, node: ContentNode): Blob[] =>
+    deliveryOf.get(row.package)?.datastore ? referredBy(node) : [];
+  await ledger.forEach((row) => {
+    const node = packable.at(row.path)?.node;
+    const { location, layout } = deliveryOf.get(row.package)?.datastore ?? {};
+    if (!node || !layout || essenceOf(node) !== row.essence) return;
+    for (const { name, size } of referredBy(node))
+      written.put({ path: name, key: keyOf(name, layout), size, proof: name, datastore: location });
+  }, signal);
+  await look(written, job, workspace);
+
+  return ({ path }) => {
+    const { node, outline, trouble, leftOut } = packable.at(path) ?? {};
+    if (leftOut) return [{ ...hindered(leftOut, 'target'), finding: undefined }];
+    if (!node || outline) return [];
+    const row = ledger.at(path);
+    if (!row)
+      return [{ ...absent(path, 'target'), ...(!packable.isAtom(path) && { finding: undefined }) }];
+    if (row.essence !== essenceOf(node))
+      return [
+        different(
+          path,
+          'target',
+          'properties',
+          'has changed since it was packaged',
+          'Ingest again.',
+        ),
+      ];
+    return [
+      ...(trouble ? [{ ...hindered(trouble, 'target'), finding: undefined }] : []),
+      ...[row.package, ...referredIn(row, node).map(({ name }) => name)].flatMap(
+        (name): Fault[] => {
+          const { bucket, reason = '' } = written.at(name)?.trouble ?? {};
+          return bucket
+            ? [
+                {
+                  bucket,
+                  checkedBy: 'size',
+                  where: 'target',
+                  reason: `needs ${name}, which ${reason}`,
+                },
+              ]
+            : [];
+        },
+      ),
+    ];
+  };
+}
+
+async function look(
+  written: PathTable<Written>,
+  { target, openDatastore, deep }: VerificationJob,
+  { run, scratch }: Workspace,
+): Promise<void> {
+  const memory = newMemory();
+  const stores = new Map<string | null | undefined, Promise<BlobStore | undefined>>([
+    [undefined, Promise.resolve(target?.tree.store)],
+  ]);
+  await runQueue<Written>(
+    scratch,
+    run.progress.work,
+    {
+      produce: (add, signal) =>
+        written.forEach((each) => {
+          add(each, deep ? each.size : 0);
+        }, signal),
+      async consume(each, advance, signal) {
+        const { key, size, proof, datastore } = each;
+        if (!stores.has(datastore))
+          stores.set(datastore, Promise.resolve(openDatastore?.(datastore ?? null)));
+        const store = await stores.get(datastore);
+        if (!store) {
+          const remedy = 'Give it with --target-datastore, as its credential is not kept.';
+          run.notice(
+            finding('partly-checked', "The blobs in the target's data store were not looked for.", {
+              severity: 'warning',
+              remedy,
+            }),
+          );
+          return;
+        }
+        let trouble: Written['trouble'];
+        try {
+          const object = await store.stat(key, signal);
+          const check = deep ? checkFor(proof) : 'size';
+          if (
+            object.size !== size ||
+            (check !== 'size' &&
+              (await digestOf({ store, object }, check, { memory, advance }, signal)) !== proof)
+          )
+            trouble = { bucket: 'different', reason: `is not as it was written in ${store.label}` };
+        } catch (error) {
+          if (!isItemError(error)) throw error;
+          trouble =
+            error.kind === 'not-found'
+              ? { bucket: 'missing', reason: `is not in ${store.label}` }
+              : { bucket: 'failed', reason: `cannot be read: ${error.message}` };
+        }
+        if (!trouble) return;
+        written.put({ ...each, trouble });
+        run.report(
+          finding(
+            trouble.bucket === 'missing' ? 'item-missing' : 'item-different',
+            `${key} ${trouble.reason}.`,
+            { path: `/${key}`, remedy: REMEDY },
+          ),
+        );
+      },
+    },
+    run.signal,
+  );
+}

@@ -1,0 +1,16 @@
+import type { RepositoryKind } from '../repository.ts';
+import { Installation } from './installation.ts';
+
+/** An AEM or another Oak on TarMK, read from its files. */
+export const oakKind: RepositoryKind = {
+  detects({ folder }) {
+    try {
+      return folder !== undefined && new Installation(folder).exists();
+    } catch {
+      // Reading it as files says what is wrong with it.
+      return false;
+    }
+  },
+  openRepository: async (location, context) =>
+    (await import('./oak-repository.ts')).openOak(location, context),
+};

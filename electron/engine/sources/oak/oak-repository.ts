@@ -1,0 +1,117 @@
+import { finding, invalidInput } from '../../../../shared/findings.ts';
+import { adviceOn } from '../../../../shared/jcr.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import { NAMES_IN_A_LEVEL, type Names } from '../../stores/blob-store.ts';
+import type { Location } from '../../stores/location.ts';
+import { StoreError } from '../../stores/store-error.ts';
+import type { Repository, RepositoryContext } from '../repository.ts';
+import { Binaries } from './binaries.ts';
+import { cachesOf, datastoreOf } from './datastore-config.ts';
+import { DataStore } from './datastore.ts';
+import { Installation } from './installation.ts';
+import { Review } from './review.ts';
+import { Damage } from './tarmk/damage.ts';
+import { isHidden, NodeState } from './tarmk/node-state.ts';
+import { SegmentStore } from './tarmk/segment-store.ts';
+import { asDamage, Walk } from './walk.ts';
+
+/** Turns the file system's and the segments' own failures into the admin's terms. */
+function explaining<T>(folder: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    const { syscall, message } = error as NodeJS.ErrnoException;
+    if (syscall === undefined) throw asDamage(error);
+    throw new StoreError('unreadable', `The repository in ${folder} cannot be read: ${message}.`, {
+      remedy: 'Make it readable. If Oak was just cleaning up, run again.',
+    });
+  }
+}
+
+export function openOak({ folder, label }: Location, context: RepositoryContext): Repository {
+  if (folder === undefined)
+    throw invalidInput(
+      `${label} is not a folder.`,
+      'An Oak repository is read from a disk or a mounted share.',
+      'source',
+    );
+  const reading = <T>(read: () => T): T => explaining(folder, read);
+  const aem = reading(() => new Installation(folder));
+  const segments = reading(() => aem.segmentStore());
+  let blobs: DataStore | undefined;
+  // Paths can be shown and checked while the data store's configuration is still unusable.
+  const dataStore = (): DataStore =>
+    (blobs ??= reading(
+      () => new DataStore(context.datastore ?? datastoreOf(aem), cachesOf(aem), context.open),
+    ));
+  const store = reading(() => new SegmentStore(segments));
+  let root: NodeState;
+  try {
+    const found = reading(() => new NodeState(store, store.head).child('root'));
+    if (!found) throw new Damage(`The latest revision in ${segments} has no root.`);
+    root = found;
+  } catch (error) {
+    store.close();
+    throw error;
+  }
+  const binaries = new Binaries(store, dataStore);
+  const nodeAt = (path: string): NodeState | undefined =>
+    path.includes('/:') ? undefined : reading(() => root.descendant(path));
+  const lost = `The newest ${countOf(store.revisionsLost, 'revision')} in the journal of ${segments} are not in its tar files, so an older one is read, as Oak would.`;
+
+  return {
+    label,
+    get datastore() {
+      return dataStore().location;
+    },
+    notices: store.revisionsLost === 0 ? [] : [finding('revisions-lost', lost)],
+    scan: (selection, signal) => new Walk({ store, root, binaries }, selection, signal).batches(),
+    lookUp: (path) => Promise.resolve({ found: nodeAt(path) !== undefined }),
+
+    childrenOf: (path) =>
+      reading(() => {
+        const level: Names = { folders: [], files: [], truncated: false };
+        for (const [name, id] of nodeAt(path)?.children() ?? []) {
+          if (isHidden(name)) continue;
+          level.truncated = level.folders.length + level.files.length === NAMES_IN_A_LEVEL;
+          if (level.truncated) break;
+          const isLeaf = new NodeState(store, id).template.children === 'none';
+          level[isLeaf ? 'files' : 'folders'].push(name);
+        }
+        return level;
+      }),
+
+    async locate(path, blob, signal) {
+      const all = reading(() => nodeAt(path)?.properties().binaries ?? []).flatMap(
+        ([, value]) => value,
+      );
+      // Only a rival of the same size has to be hashed to tell it apart.
+      const named = await Promise.all(all.map((binary) => binaries.identify(binary, true, signal)));
+      const rivals = all.filter(
+        (_, at) =>
+          named[at]?.name === blob.name || (named[at]?.name === '' && named[at].size === blob.size),
+      );
+      for (const binary of rivals)
+        if (
+          rivals.length === 1 ||
+          (await binaries.identify(binary, false, signal)).name === blob.name
+        )
+          return binaries.locate(binary, signal);
+      throw new StoreError('not-found', `${path} no longer has it.`);
+    },
+
+    review(selection) {
+      const review = new Review();
+      const takes = (path: string): boolean =>
+        nodeAt(path) !== undefined && !selection.excludes(path);
+      return {
+        of: (node) => review.of(node),
+        summary: () => [...adviceOn(selection, takes), ...review.principals()],
+      };
+    },
+
+    close() {
+      store.close();
+    },
+  };
+}

@@ -1,0 +1,120 @@
+import { childIn, childrenIn, type Child } from './child-map.ts';
+import { Damage } from './damage.ts';
+import type { SegmentStore } from './segment-store.ts';
+import type { RecordId, Template } from './segment.ts';
+import { binaryAt, countedList, elementsOf, labelOf, textAt, type Binary } from './values.ts';
+
+/** By the numbers that JCR gives them, from 1. */
+const TYPES =
+  'String Binary Long Double Date Boolean Name Path Reference WeakReference URI Decimal'.split(' ');
+const BINARY = 2;
+const CHILD_ORDER = ':childOrder';
+
+export interface Properties {
+  /** All but a binary are stored as text. */
+  texts: [name: string, property: { type: string; value: string | string[] }][];
+  binaries: [name: string, value: Binary | Binary[]][];
+  /** As stored: it may name children that are gone, and lack some that are there. */
+  childOrder: string[] | undefined;
+}
+
+export const isHidden = (name: string): boolean => name.startsWith(':');
+
+/** One node of a revision. Damage makes any method throw a `Damage` or a `RangeError`. */
+export class NodeState {
+  readonly id: RecordId;
+  readonly template: Template;
+  readonly #store: SegmentStore;
+  readonly #children: RecordId | undefined;
+  readonly #values: RecordId | undefined;
+
+  constructor(store: SegmentStore, id: RecordId) {
+    this.#store = store;
+    this.id = id;
+    const segment = store.segment(id.uuid);
+    const position = segment.positionOf(id.number);
+    // Later formats start with a stable id, which only compaction needs.
+    let index = segment.format === 11 ? 0 : 1;
+    this.template = templateAt(store, segment.idAt(position, index++));
+    if (this.template.children !== 'none') this.#children = segment.idAt(position, index++);
+    if (this.template.properties.length > 0) this.#values = segment.idAt(position, index);
+  }
+
+  /** Hidden ones included, in no useful order. */
+  children(): Iterable<Child> {
+    const { children } = this.template;
+    if (!this.#children) return [];
+    return typeof children === 'object'
+      ? [[children.name, this.#children]]
+      : childrenIn(this.#store, this.#children);
+  }
+
+  child(name: string): NodeState | undefined {
+    const { children } = this.template;
+    const only =
+      typeof children === 'object' && children.name === name ? this.#children : undefined;
+    const id =
+      children === 'many' && this.#children ? childIn(this.#store, this.#children, name) : only;
+    return id && new NodeState(this.#store, id);
+  }
+
+  descendant(path: string): NodeState | undefined {
+    return path
+      .split('/')
+      .reduce<NodeState | undefined>(
+        (node, name) => (name === '' ? node : node?.child(name)),
+        this,
+      );
+  }
+
+  /** The visible ones, without the primary type and the mixins that the template holds. */
+  properties(): Properties {
+    const store = this.#store;
+    const { properties } = this.template;
+    const found: Properties = { texts: [], binaries: [], childOrder: undefined };
+    const ids = this.#values ? elementsOf(store, this.#values, properties.length) : [];
+    const each = <T>(
+      id: RecordId,
+      many: boolean,
+      read: (store: SegmentStore, id: RecordId) => T,
+    ): T | T[] =>
+      many ? countedList(store, id).map((element) => read(store, element)) : read(store, id);
+    for (const [index, { name, type }] of properties.entries()) {
+      const id = ids[index];
+      const typeName = TYPES[Math.abs(type) - 1];
+      if (!id || !typeName)
+        throw new Damage(`The property ${name} of ${labelOf(this.id)} has no known type.`);
+      if (name === CHILD_ORDER) found.childOrder = [each(id, type < 0, textAt)].flat();
+      else if (isHidden(name)) continue;
+      else if (Math.abs(type) === BINARY) found.binaries.push([name, each(id, type < 0, binaryAt)]);
+      else found.texts.push([name, { type: typeName, value: each(id, type < 0, textAt) }]);
+    }
+    return found;
+  }
+}
+
+function templateAt(store: SegmentStore, id: RecordId): Template {
+  const segment = store.segment(id.uuid);
+  const known = segment.templates.get(id.number);
+  if (known) return known;
+  const position = segment.positionOf(id.number);
+  const head = segment.bytes.readUInt32BE(position);
+  const has = (bit: number): boolean => ((head >>> bit) & 1) === 1;
+  let index = 0;
+  const nextId = (): RecordId => segment.idAt(position + 4, index++);
+  const nextText = (): string => textAt(store, nextId());
+
+  const primaryType = has(31) ? nextText() : undefined;
+  const mixins = has(30) ? Array.from({ length: (head >>> 18) & 0x3ff }, nextText) : undefined;
+  const children = has(29) ? 'none' : has(28) ? 'many' : { name: nextText() };
+  const count = head & 0x3ffff;
+  const names = count === 0 ? [] : elementsOf(store, nextId(), count);
+  const types = segment.slice(position + 4 + index * segment.idBytes, count);
+  const properties = names.map((name, at) => ({
+    name: textAt(store, name),
+    type: types.readInt8(at),
+  }));
+  const template = { primaryType, mixins, children, properties } as const;
+  segment.templates.set(id.number, template);
+  return template;
+}

@@ -1,0 +1,159 @@
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { parse as parseProperties } from 'dot-properties';
+import { MIB } from '../../../units.ts';
+import { Damage, unsupported } from './damage.ts';
+import { Segment, type RecordId } from './segment.ts';
+import { TarFile, uuidBytes } from './tar-file.ts';
+
+export const TAR_NAME = /^data(\d{5,})([a-z]?)\.tar$/;
+const JOURNAL_LINE = /^([\da-f-]{36})(?::(\d+)|\.([\da-f]{4}|[\da-f]{8})) root\b/;
+
+/** Some 200,000 revisions. The segments of older ones have long been collected. */
+const JOURNAL_TAIL = 16 * MIB;
+
+/** The cache has two halves of this size, and drops the one that has gone unused. */
+const HALF_CACHE = 32 * MIB;
+
+/** A TarMK folder as it was when it was opened. It takes no lock and writes nothing, so Oak may be running. */
+export class SegmentStore {
+  readonly folder: string;
+  /** The newest revision whose segment is there. */
+  readonly head: RecordId;
+  /** How many newer revisions the journal names in vain. */
+  readonly revisionsLost: number;
+  /** The newest first. */
+  readonly #tars: TarFile[] = [];
+  #recent = new Map<string, Segment>();
+  #older = new Map<string, Segment>();
+  #recentBytes = 0;
+  #last: Segment | undefined;
+
+  constructor(folder: string) {
+    this.folder = folder;
+    const hasManifest = readManifest(folder);
+    // Segments are flushed before their journal line, so tars that are listed later have them all.
+    const revisions = readJournal(folder);
+    try {
+      this.#openTars();
+      const position = revisions.findIndex(({ uuid }) => this.#find(uuid));
+      const head = revisions[position];
+      if (!head)
+        throw new Damage(
+          `No revision in ${join(folder, 'journal.log')} is in the tar files beside it.`,
+        );
+      const { format } = this.segment(head.uuid);
+      if (format > 11 && !hasManifest)
+        throw unsupported(
+          `${folder} has segments of format ${String(format)} but no manifest, as unreleased versions of Oak wrote it.`,
+          'If this is a copy, copy the file "manifest" too. Otherwise convert it with oak-upgrade.',
+        );
+      [this.head, this.revisionsLost] = [head, position];
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  segment(uuid: string): Segment {
+    if (this.#last?.uuid === uuid) return this.#last;
+    const segment = this.#find(uuid);
+    if (!segment)
+      throw new Damage(`Segment ${uuid} is in none of the tar files of ${this.folder}.`);
+    return (this.#last = segment);
+  }
+
+  close(): void {
+    for (const tar of this.#tars.splice(0)) tar.close();
+  }
+
+  #find(uuid: string): Segment | undefined {
+    const recent = this.#recent.get(uuid);
+    if (recent) return recent;
+    const segment = this.#older.get(uuid) ?? this.#load(uuid);
+    if (!segment) return undefined;
+    if (this.#recentBytes > HALF_CACHE)
+      [this.#older, this.#recent, this.#recentBytes] = [
+        this.#recent,
+        new Map<string, Segment>(),
+        0,
+      ];
+    this.#recent.set(uuid, segment);
+    // Even the smallest has its tables and templates.
+    this.#recentBytes += segment.bytes.length + 8192;
+    return segment;
+  }
+
+  #load(uuid: string): Segment | undefined {
+    const key = uuidBytes(uuid);
+    if (key.length !== 16) return undefined;
+    for (const tar of this.#tars) {
+      const bytes = tar.segment(uuid, key);
+      if (bytes) return new Segment(uuid, bytes, tar.path);
+    }
+    return undefined;
+  }
+
+  /** Of each number, the latest generation that Oak finished writing, or failing that all of them. */
+  #openTars(): void {
+    const generations = new Map<number, string[]>();
+    for (const name of readdirSync(this.folder).sort().reverse()) {
+      const number = Number(TAR_NAME.exec(name)?.[1]);
+      if (number >= 0) generations.set(number, [...(generations.get(number) ?? []), name]);
+    }
+    for (const [, names] of [...generations].sort(([a], [b]) => b - a)) {
+      const first = this.#tars.length;
+      for (const name of names) {
+        const tar = new TarFile(join(this.folder, name));
+        this.#tars.push(tar);
+        if (!tar.closed) continue;
+        for (const unfinished of this.#tars.splice(first, this.#tars.length - first - 1))
+          unfinished.close();
+        break;
+      }
+    }
+  }
+}
+
+function readManifest(folder: string): boolean {
+  const file = join(folder, 'manifest');
+  if (!existsSync(file)) return false;
+  const version = parseProperties(readFileSync(file, 'latin1'))['store.version'] ?? '2';
+  if (typeof version === 'string' && ['1', '2'].includes(version.trim())) return true;
+  throw unsupported(
+    `${file} has store.version ${JSON.stringify(version)}, and Crossdock reads 1 and 2.`,
+    'Update Crossdock, or restore that file if it is damaged.',
+  );
+}
+
+/** The newest first. */
+function readJournal(folder: string): RecordId[] {
+  const file = join(folder, 'journal.log');
+  if (!existsSync(file))
+    throw new Damage(`${file} is missing, and only it says where the content starts.`);
+  const descriptor = openSync(file, 'r');
+  try {
+    const { size } = fstatSync(descriptor);
+    const tail = Buffer.alloc(Math.min(size, JOURNAL_TAIL));
+    readSync(descriptor, tail, 0, tail.length, size - tail.length);
+    return tail
+      .toString('latin1')
+      .split('\n')
+      .reverse()
+      .flatMap((line) => {
+        const [, uuid, decimal, hex = ''] = JOURNAL_LINE.exec(line) ?? [];
+        const number = decimal ? Number(decimal) : parseInt(hex, 16) * (hex.length === 4 ? 4 : 1);
+        return uuid === undefined ? [] : [{ uuid, number }];
+      });
+  } finally {
+    closeSync(descriptor);
+  }
+}

@@ -1,0 +1,167 @@
+import * as z from 'zod';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { LAYOUTS } from '../stores/layouts.ts';
+import {
+  chunkKey,
+  chunksShape,
+  isChunkKey,
+  readChunk,
+  sha256Shape,
+  writeChunks,
+} from './chunks.ts';
+import { damaged, keysUnder, readDocument, serial, writeDocument } from './documents.ts';
+import { nodePathShape } from './node.ts';
+
+export const BESIDE = { location: '.', folder: 'datastore' };
+
+const receiptShape = z.object({ name: z.string(), size: z.number().int(), sha256: sha256Shape });
+export type Receipt = z.infer<typeof receiptShape>;
+
+/** A package is the same again only under the same plan. */
+const progressShape = receiptShape.extend({ plan: z.string(), stamp: z.string() });
+
+const deliveryShape = z.object({
+  number: z.number().int(),
+  finishedAt: z.string(),
+  /** Whether it holds every node, so that no earlier one is needed. */
+  whole: z.boolean(),
+  /** In install order. */
+  packages: z.array(receiptShape),
+  /** Where the binaries of binary-less packages are: "." for beside them, and null where saying so would take a secret. */
+  datastore: z.object({ location: z.string().nullable(), layout: z.enum(LAYOUTS) }).optional(),
+  rows: chunksShape,
+});
+export type Delivery = z.infer<typeof deliveryShape>;
+
+const rowShape = z.object({
+  path: nodePathShape,
+  /** The top of the page, asset or folder that it is part of, if it is not one itself. */
+  partOf: nodePathShape.optional(),
+  id: z.string().optional(),
+  essence: z.string(),
+  /** The ids that its Reference properties name. */
+  refers: z.array(z.string()).optional(),
+  /** The last package that held it. */
+  package: z.string(),
+});
+export type PackagedRow = z.infer<typeof rowShape>;
+
+/** Those since the last that held every node. Installing them in order gives the set. */
+export const currentOf = (deliveries: Delivery[]): Delivery[] =>
+  deliveries.slice(
+    Math.max(
+      0,
+      deliveries.findLastIndex(({ whole }) => whole),
+    ),
+  );
+
+/** The packages that a set has written to one target, and the nodes that installing them all gives. */
+export class PackageRecords {
+  readonly #store: BlobStore;
+  readonly #prefix: string;
+  readonly #remedy: string;
+
+  constructor(store: BlobStore, prefix: string) {
+    this.#store = store;
+    this.#prefix = prefix;
+    this.#remedy = `Restore it, or delete "${prefix}" from staging. The next ingestion then packages everything.`;
+  }
+
+  /** The finished ones, the oldest first. */
+  async deliveries(signal: AbortSignal): Promise<Delivery[]> {
+    const keys = (await keysUnder(this.#store, this.#prefix, signal)).filter((key) =>
+      key.endsWith('/delivery.json'),
+    );
+    return Promise.all(
+      keys.map(async (key) => {
+        const delivery = await readDocument(this.#store, key, deliveryShape, signal, this.#remedy);
+        if (!delivery) throw damaged(this.#store, key, 'is missing', this.#remedy);
+        return delivery;
+      }),
+    );
+  }
+
+  /** Only the latest delivery still has its rows. */
+  async *rows(delivery: Delivery | undefined, signal: AbortSignal): AsyncGenerator<PackagedRow[]> {
+    for (const { sha256 } of delivery?.rows ?? []) {
+      const key = chunkKey(this.#key(delivery?.number ?? 0, 'rows/'), sha256);
+      yield await readChunk(this.#store, key, rowShape, signal, this.#remedy);
+    }
+  }
+
+  /** From then on, packages with this number at the target are known to be Crossdock's own. */
+  begin(number: number, signal: AbortSignal): Promise<void> {
+    return writeDocument(this.#store, this.#key(number, 'begun.json'), {}, {}, signal);
+  }
+
+  async hasBegun(number: number, signal: AbortSignal): Promise<boolean> {
+    return (
+      (await readDocument(
+        this.#store,
+        this.#key(number, 'begun.json'),
+        z.object({}),
+        signal,
+        this.#remedy,
+      )) !== undefined
+    );
+  }
+
+  /** Spares a resumed run from writing a package again. `stamp` is its version at the target. */
+  noteWritten(
+    number: number,
+    written: z.infer<typeof progressShape>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return writeDocument(
+      this.#store,
+      this.#key(number, `written/${written.name}.json`),
+      written,
+      {},
+      signal,
+    );
+  }
+
+  written(
+    number: number,
+    name: string,
+    signal: AbortSignal,
+  ): Promise<z.infer<typeof progressShape> | undefined> {
+    return readDocument(
+      this.#store,
+      this.#key(number, `written/${name}.json`),
+      progressShape,
+      signal,
+      this.#remedy,
+    );
+  }
+
+  async finish(
+    delivery: Omit<Delivery, 'rows' | 'finishedAt'>,
+    rows: Iterable<string>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { number } = delivery;
+    const chunks = await writeChunks(this.#store, this.#key(number, 'rows/'), rows, signal);
+    const finished = { ...delivery, finishedAt: new Date().toISOString(), rows: chunks };
+    await writeDocument(
+      this.#store,
+      this.#key(number, 'delivery.json'),
+      finished,
+      { ifAbsent: true },
+      signal,
+    );
+  }
+
+  /** The rows before the latest stay for a verification that is still reading them. */
+  async sweep(latest: number, signal: AbortSignal): Promise<void> {
+    for (const key of await keysUnder(this.#store, this.#prefix, signal)) {
+      const isStale =
+        key.includes('/written/') || (isChunkKey(key) && key < this.#key(latest - 1, ''));
+      if (isStale) await this.#store.remove(key, signal);
+    }
+  }
+
+  #key(number: number, name: string): string {
+    return `${this.#prefix}${serial(number)}/${name}`;
+  }
+}

@@ -1,0 +1,36 @@
+import { isRepository } from '../../sources/kinds.ts';
+import type { ContentNode } from '../../staging/node.ts';
+import type { Db } from '../../state/database.ts';
+import { GeneratedBlobs } from './generated-blobs.ts';
+import { RepositoryFiles } from './repository-files.ts';
+
+export type Batches = AsyncIterable<ContentNode[]> | Iterable<ContentNode[]>;
+
+/** How the paths of files and of nodes answer to each other, before any mapping. */
+export interface Naming {
+  /** All that comes of a subtree lies at or below these paths. */
+  placesOf: (top: string) => string[];
+  /** A node that a file at this path would come from. */
+  nodePathOf: (path: string) => string;
+}
+
+/** A set's nodes, seen as files, folders and links. */
+export interface FileView extends Naming {
+  readonly generated: GeneratedBlobs;
+  /** Takes nodes in order of path. It may be called once, and may repeat a folder. */
+  render(nodes: Batches, signal: AbortSignal): Batches;
+  /** Once all is rendered: the files that hold any of a node. */
+  filesOf(node: ContentNode): ContentNode[];
+}
+
+export function fileViewOf(sourceKind: string, scratch: Db): FileView {
+  const generated = new GeneratedBlobs(scratch);
+  if (isRepository(sourceKind)) return new RepositoryFiles(scratch, generated);
+  return {
+    generated,
+    placesOf: (top) => [top],
+    nodePathOf: (path) => path,
+    render: (nodes) => nodes,
+    filesOf: (node) => [node],
+  };
+}

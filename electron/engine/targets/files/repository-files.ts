@@ -1,0 +1,254 @@
+import { posix } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { historyPathOf, isAttached, VERSION_STORAGE } from '../../../../shared/jcr.ts';
+import {
+  ancestorsOf,
+  childPath,
+  isOutline,
+  isWithin,
+  nameOf,
+  parentOf,
+  textOf,
+  type Blob,
+  type ContentNode,
+  type Properties,
+} from '../../staging/node.ts';
+import type { Db, Statement } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { GeneratedBlobs } from './generated-blobs.ts';
+
+const SUFFIXES = { json: '.jcr.json', binaries: '.binaries', versions: '.versions' };
+const ADDITION = /\/?(?:\.jcr\.json|\.binaries|\.versions)(?:\/.*)?$/s;
+const FORMAT_VERSION = 1;
+
+/** Where the bytes are, below a node of each type that becomes a file. */
+const CONTENT_OF: Partial<Record<string, string>> = {
+  'nt:file': 'jcr:content',
+  'dam:Asset': 'jcr:content/renditions/original/jcr:content',
+};
+const PART_OF_A_VERSION = /^jcr:(?:rootVersion|versionLabels)$/;
+
+/** Windows has no names with a colon. */
+const escaped = (path: string): string => path.replaceAll(':', '%3A');
+
+/** A file or a folder, with the nodes that its JSON describes. */
+interface Item {
+  /** That of the node at its top. */
+  top: string;
+  at: string;
+  /** The node whose `jcr:data` is the file's bytes. A folder has none. */
+  content?: string;
+  /** In a version history: the name that each frozen copy takes. */
+  frozenName?: string;
+}
+
+interface Home {
+  path: string;
+  item: Item;
+  files: ContentNode[];
+}
+
+const plain = (
+  path: string,
+  type: string,
+  blobs: Blob[] = [],
+  properties: Properties = {},
+): ContentNode => ({
+  path,
+  type,
+  state: 'current',
+  properties,
+  blobs,
+});
+
+/** A repository as files. See docs/oak.md for the layout. */
+export class RepositoryFiles {
+  readonly generated: GeneratedBlobs;
+  readonly #scratch: Db;
+  readonly #nodes: PathTable<ContentNode>;
+  readonly #homes: PathTable<Home>;
+  /** By the path of the history. */
+  readonly #histories: PathTable<{ path: string; at: string; frozenName: string }>;
+  readonly #descriptions: PathTable<{ path: string; file: ContentNode }>;
+  readonly #members: Statement<string>;
+
+  constructor(scratch: Db, generated: GeneratedBlobs) {
+    this.generated = generated;
+    this.#scratch = scratch;
+    this.#nodes = new PathTable(scratch, 'unrendered');
+    this.#homes = new PathTable(scratch, 'homes');
+    this.#histories = new PathTable(scratch, 'histories');
+    this.#descriptions = new PathTable(scratch, 'descriptions');
+    scratch.exec(`CREATE INDEX homes_by_item ON homes (record ->> '$.item.top', path)`);
+    this.#members = scratch
+      .prepare<unknown[], string>(
+        `SELECT path FROM homes WHERE record ->> '$.item.top' = ? ORDER BY path`,
+      )
+      .pluck();
+  }
+
+  placesOf = (top: string): string[] => {
+    const spellings = [escaped(top), childPath(escaped(parentOf(top)), nameOf(top))];
+    const suffixes = top === '/' ? [''] : ['', ...Object.values(SUFFIXES)];
+    return [...new Set(spellings)].flatMap((at) => suffixes.map((suffix) => at + suffix));
+  };
+
+  nodePathOf = (path: string): string => path.replace(ADDITION, '').replaceAll('%3A', ':') || '/';
+
+  async *render(
+    staged: AsyncIterable<ContentNode[]> | Iterable<ContentNode[]>,
+    signal: AbortSignal,
+  ): AsyncGenerator<ContentNode[]> {
+    const nodes = this.#nodes;
+    await nodes.absorb(staged, (node) => {
+      if (!isOutline(node) && node.type !== 'rep:versionStorage') nodes.put(node);
+    });
+    const isVersion = ({ path }: ContentNode): boolean => isWithin(path, VERSION_STORAGE);
+    // A history goes beside its node, so every node has to have its place first.
+    const passes = [
+      (node: ContentNode) => (isVersion(node) ? [] : this.#place(node)),
+      (node: ContentNode) => (isVersion(node) ? this.#place(node) : []),
+      (node: ContentNode) => this.#describe(node),
+    ];
+    for (const pass of passes) {
+      const renderAll = this.#scratch.transaction((page: ContentNode[]) => page.flatMap(pass));
+      for (const page of nodes.pages()) {
+        yield renderAll(page);
+        await nextTurn(undefined, { signal });
+      }
+    }
+  }
+
+  filesOf({ path }: ContentNode): ContentNode[] {
+    const home = this.#homes.at(path);
+    const description = home && this.#descriptions.at(home.item.top);
+    return description ? [...home.files, description.file] : [];
+  }
+
+  /** Returns a node's own files, after the folders that they need. */
+  #place(node: ContentNode): ContentNode[] {
+    const { path } = node;
+    const above = path === '/' ? undefined : this.#homes.at(parentOf(path))?.item;
+    const name = nameOf(path);
+    const isPart =
+      above &&
+      (above.content !== undefined ||
+        above.top !== parentOf(path) ||
+        isAttached(name) ||
+        PART_OF_A_VERSION.test(name));
+    const item = isPart ? above : this.#itemFor(node, above);
+    const own = !isPart && item.content === undefined ? [plain(item.at, 'folder')] : [];
+    const files = [
+      ...own,
+      ...binariesOf(node, item).map(({ at, blob }) =>
+        plain(at, 'file', [blob], attributesOf(node)),
+      ),
+    ];
+    this.#homes.put({ path, item, files });
+
+    const history = historyPathOf(node);
+    if (history) {
+      const at = isPart
+        ? childPath(
+            item.content === undefined ? item.at : item.at + SUFFIXES.binaries,
+            escaped(path.slice(item.top.length + 1)),
+          )
+        : item.at;
+      this.#histories.put({ path: history, at: at + SUFFIXES.versions, frozenName: nameOf(at) });
+    }
+    const known = above && isWithin(item.at, above.at) ? parentOf(item.at).length : 0;
+    const folders = files
+      .flatMap((file) => ancestorsOf(file.path))
+      .filter((folder) => folder.length > known);
+    return [...[...new Set(folders)].map((folder) => plain(folder, 'folder')), ...files];
+  }
+
+  #itemFor(node: ContentNode, above: Item | undefined): Item {
+    const { path: top } = node;
+    const history = this.#histories.at(top);
+    if (history) return { top, at: history.at, frozenName: history.frozenName };
+    const below = CONTENT_OF[textOf(node, 'jcr:frozenPrimaryType') ?? node.type];
+    const data =
+      below === undefined ? undefined : this.#nodes.at(`${top}/${below}`)?.properties['jcr:data'];
+    const content =
+      data?.type === 'Binary' && typeof data.value === 'string'
+        ? `${top}/${below ?? ''}`
+        : undefined;
+    const name = nameOf(top);
+    const spelt =
+      (name === 'jcr:frozenNode' ? above?.frozenName : undefined) ??
+      (content === undefined ? escaped(name) : name);
+    const at = top === '/' ? top : childPath(above?.at ?? escaped(parentOf(top)), spelt);
+    return { top, at, content, frozenName: above?.frozenName };
+  }
+
+  #describe(top: ContentNode): ContentNode[] {
+    const item = this.#homes.at(top.path)?.item;
+    if (item?.top !== top.path) return [];
+    const at =
+      item.content === undefined ? childPath(item.at, SUFFIXES.json) : item.at + SUFFIXES.json;
+    const record = (node: ContentNode): object => {
+      const files = binariesOf(node, item).map(
+        (binary) => [binary.blob.name, posix.relative(parentOf(at), binary.at)] as const,
+      );
+      const { type, properties, order, schema } = node;
+      return {
+        type,
+        properties: sorted(properties),
+        order,
+        files: files.length > 0 ? Object.fromEntries(files) : undefined,
+        schema,
+      };
+    };
+    const parts = this.#members
+      .all(top.path)
+      .slice(1)
+      .flatMap((path) => this.#nodes.at(path) ?? []);
+    const nodes = Object.fromEntries(
+      parts.map((node) => [posix.relative(top.path, node.path), record(node)]),
+    );
+    const text = JSON.stringify({ version: FORMAT_VERSION, ...record(top), nodes }, null, 2);
+    const file = plain(at, 'file', [this.generated.add(`${text}\n`)], {
+      'header:content-type': { type: 'String', value: 'application/json' },
+    });
+    this.#descriptions.put({ path: top.path, file });
+    return [file];
+  }
+}
+
+/** Compaction may reorder them, which is no change. */
+const sorted = (properties: Properties): Properties =>
+  Object.fromEntries(Object.entries(properties).sort(([a], [b]) => (a < b ? -1 : 1)));
+
+function binariesOf(
+  { path, properties, blobs }: ContentNode,
+  item: Item,
+): { at: string; blob: Blob }[] {
+  if (blobs.length === 0) return [];
+  const folder =
+    item.content === undefined
+      ? childPath(item.at, SUFFIXES.binaries)
+      : item.at + SUFFIXES.binaries;
+  const byName = new Map(blobs.map((blob) => [blob.name, blob]));
+  return Object.entries(properties).flatMap(([name, { type, value }]) =>
+    (type === 'Binary' ? [value].flat() : []).flatMap((blobName, index) => {
+      const inside =
+        posix.relative(item.top, childPath(path, name)) +
+        (Array.isArray(value) ? `[${String(index)}]` : '');
+      const short = inside.replace(/\/jcr:content\/jcr:data$/, '').replace(/^jcr:content\//, '');
+      const at =
+        path === item.content && name === 'jcr:data' ? item.at : childPath(folder, escaped(short));
+      const blob = byName.get(blobName);
+      return blob ? [{ at, blob }] : [];
+    }),
+  );
+}
+
+function attributesOf(node: ContentNode): Properties {
+  const modified = textOf(node, 'jcr:lastModified');
+  const mimeType = /^[\w.+-]+\/[\w.+-]+$/.exec(textOf(node, 'jcr:mimeType') ?? '')?.[0];
+  return {
+    ...(modified !== undefined && { modified: { type: 'Date', value: modified } }),
+    ...(mimeType !== undefined && { 'header:content-type': { type: 'String', value: mimeType } }),
+  };
+}

@@ -1,0 +1,120 @@
+import { childPath, nameOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import type { NodeTypes } from './node-types.ts';
+import type { Unit } from './package-plan.ts';
+import type { Packable } from './packable.ts';
+import { referenceTo, referredBlob } from './references.ts';
+import { attributeValue, fileName, folderOf, prefixOf, xmlName, xmlText } from './vault-text.ts';
+
+export const XML_HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n';
+
+export interface Binary {
+  /** In the zip. */
+  file: string;
+  blob: Blob;
+}
+
+export interface Spelling {
+  packable: Packable;
+  types: NodeTypes;
+  references: 'none' | 'inside' | 'all';
+  /** Set for binary-less packages. */
+  key: Buffer | undefined;
+}
+
+/**
+ * Writes one package's nodes as FileVault's XML. Every binary is a `.binary` file, as FileVault
+ * would give a file in its usual form the time of the import for its `jcr:lastModified`.
+ */
+export class DocumentView {
+  /** What the documents so far need beside them. */
+  readonly binaries: Binary[] = [];
+  readonly typesUsed = new Set<string>();
+  readonly #with: Spelling;
+
+  constructor(spelling: Spelling) {
+    this.#with = spelling;
+  }
+
+  /** FileVault creates such a node if it is missing, and leaves it alone otherwise. */
+  outline(node: ContentNode): string {
+    const mixins = node.properties['jcr:mixinTypes'];
+    const bare: ContentNode = { ...node, properties: mixins ? { 'jcr:mixinTypes': mixins } : {} };
+    return `${XML_HEAD}<jcr:root${this.#attributes(bare, 'jcr:root', new Set())}/>\n`;
+  }
+
+  *document(unit: Unit, top: ContentNode): Generator<string> {
+    yield XML_HEAD;
+    yield* this.#element(unit, top, 'jcr:root', new Set());
+  }
+
+  *#element(
+    unit: Unit,
+    node: ContentNode,
+    name: string,
+    inScope: ReadonlySet<string>,
+  ): Generator<string> {
+    const { packable } = this.#with;
+    const declared = new Set(inScope);
+    const names = packable.childNamesOf(node);
+    yield `<${xmlName(name)}${this.#attributes(node, name, declared)}${names.length === 0 ? '/' : ''}>\n`;
+    for (const childName of names) {
+      const child =
+        unit.extent === 'node' ? undefined : packable.at(childPath(node.path, childName));
+      if (child?.node && (unit.extent === 'subtree' || child.partOf !== undefined))
+        yield* this.#element(unit, child.node, nameOf(child.path), declared);
+      // An element with no attributes creates nothing. It holds a place in the order, and keeps the node.
+      else yield `<${xmlName(childName)}${this.#declare([childName], new Set(declared))}/>\n`;
+    }
+    if (names.length > 0) yield `</${xmlName(name)}>\n`;
+  }
+
+  #attributes(node: ContentNode, elementName: string, declared: Set<string>): string {
+    const names = [elementName, 'jcr:primaryType', node.type];
+    let text = ` jcr:primaryType="${xmlText(node.type)}"`;
+    for (const type of [node.type, node.properties['jcr:mixinTypes']?.value ?? []].flat())
+      this.typesUsed.add(type);
+    for (const [name, property] of Object.entries(node.properties)) {
+      const { type, value } = property;
+      if (type === 'Reference' && !this.#takesReferences([value].flat())) continue;
+      names.push(name);
+      if (type === 'Name' || type === 'Path')
+        for (const each of [value].flat()) names.push(...each.split('/'));
+      text += `\n  ${xmlName(name)}="${xmlText(type === 'Binary' ? this.#binary(node, name, property) : attributeValue(name, property))}"`;
+    }
+    return this.#declare(names, declared) + text;
+  }
+
+  #takesReferences(ids: string[]): boolean {
+    const { references, packable } = this.#with;
+    return (
+      references === 'all' ||
+      ids.every((id) => references === 'inside' && packable.pathOf(id) !== undefined)
+    );
+  }
+
+  #binary(node: ContentNode, name: string, property: ContentNode['properties'][string]): string {
+    const { key } = this.#with;
+    const referred = key && referredBlob(node, property);
+    if (referred) return `{BinaryRef}${referenceTo(referred, key)}`;
+    const isList = Array.isArray(property.value);
+    const byName = new Map(node.blobs.map((blob) => [blob.name, blob]));
+    for (const [index, blobName] of [property.value].flat().entries()) {
+      const blob = byName.get(blobName);
+      const file = `${folderOf(node.path)}/${fileName(name)}${isList ? `[${String(index)}]` : ''}.binary`;
+      if (blob) this.binaries.push({ file, blob });
+    }
+    return isList ? '{Binary}[]' : '{Binary}';
+  }
+
+  /** FileVault registers each namespace that is declared. */
+  #declare(names: string[], declared: Set<string>): string {
+    let text = '';
+    for (const prefix of names.map(prefixOf)) {
+      const uri = this.#with.types.uriOf(prefix);
+      if (prefix === undefined || uri === undefined || declared.has(prefix)) continue;
+      declared.add(prefix);
+      text += ` xmlns:${prefix}="${xmlText(uri)}"`;
+    }
+    return text;
+  }
+}

@@ -1,0 +1,44 @@
+import type { Schema } from '../../staging/node.ts';
+import { prefixOf } from './vault-text.ts';
+
+const namesIn = (definition: string): string[] =>
+  [...definition.matchAll(/'((?:[^'\\]|\\.)*)'/g)].map(([, name = '']) => name);
+
+/** A repository's own node types. */
+export class NodeTypes {
+  readonly #namespaces: Map<string, string>;
+  readonly #definitions: Map<string, string>;
+
+  constructor({ namespaces, nodeTypes }: Schema) {
+    this.#namespaces = new Map(Object.entries(namespaces));
+    this.#definitions = new Map(
+      nodeTypes.map((definition) => [namesIn(definition)[0] ?? '', definition]),
+    );
+  }
+
+  /** Undefined for a prefix that needs no declaration, or that the repository does not know. */
+  uriOf(prefix: string | undefined): string | undefined {
+    return prefix === undefined || prefix === 'xml' ? undefined : this.#namespaces.get(prefix);
+  }
+
+  /** Whether a node of this type cannot be saved without that child. */
+  requires(type: string, child: string): boolean {
+    const lines = this.#definitions.get(type)?.split('\n') ?? [];
+    return (
+      (type === 'nt:file' && child === 'jcr:content') ||
+      lines.some((line) => line.startsWith(`  + '${child}' `) && line.includes(' mandatory'))
+    );
+  }
+
+  /** The definitions of these types and of all that they name. FileVault registers those that the target lacks. */
+  cndFor(types: Iterable<string>): string {
+    const names = new Set(types);
+    for (const name of names)
+      for (const other of namesIn(this.#definitions.get(name) ?? '')) names.add(other);
+    const declarations = [...new Set([...names].map(prefixOf))].flatMap((prefix) => {
+      const uri = this.uriOf(prefix);
+      return uri === undefined ? [] : [`<'${prefix ?? ''}'='${uri.replace(/[\\']/g, '\\$&')}'>`];
+    });
+    return `${[declarations.join('\n'), ...[...names].flatMap((name) => this.#definitions.get(name) ?? [])].join('\n\n')}\n`;
+  }
+}

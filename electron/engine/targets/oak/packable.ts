@@ -1,0 +1,201 @@
+import { createHash } from 'node:crypto';
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import { isAttached, ownerOf, VERSION_STORAGE } from '../../../../shared/jcr.ts';
+import {
+  essenceOf,
+  isOutline,
+  isWithin,
+  nameOf,
+  parentOf,
+  type Blob,
+  type ContentNode,
+  type Schema,
+} from '../../staging/node.ts';
+import type { Db, Statement } from '../../state/database.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { Inventory } from '../../transfer/inventory.ts';
+
+/** They point into the version storage, which no package can carry. */
+const VERSIONING =
+  /^jcr:(?:versionHistory|baseVersion|predecessors|isCheckedOut|mergeFailed|activity|configuration)$/;
+
+/** Each repository keeps its own. */
+const SYSTEM = /^\/(?:jcr:system|oak:index|rep:policy|rep:repoPolicy)$/;
+const SESSIONS = /^rep:(?:Token|Cache)$/;
+
+const PRINCIPALS: Partial<Record<string, 'users' | 'groups'>> = {
+  'rep:User': 'users',
+  'rep:SystemUser': 'users',
+  'rep:Group': 'groups',
+};
+
+/** A staged node as packages can carry it. It has either `node` or `leftOut`. */
+export interface Packed {
+  path: string;
+  node?: ContentNode;
+  /** It is only the way down to other nodes, and is created only where it is missing. */
+  outline?: true;
+  /** The top of its atom, if it is not one itself. */
+  partOf?: string;
+  principal?: 'users' | 'groups';
+  /** Why a property is left out. */
+  trouble?: Finding;
+  leftOut?: Finding;
+  /** It is left out along with its parent. */
+  follows?: true;
+}
+
+export const referencesOf = ({ properties }: ContentNode): string[] =>
+  Object.values(properties).flatMap(({ type, value }) => (type === 'Reference' ? value : []));
+
+/**
+ * What of a set can go into packages. An atom is what no package splits: a node with its
+ * `jcr:content` and its access control, or a user or group with all that lies below it.
+ */
+export class Packable extends PathTable<Packed> {
+  schema: Schema = { namespaces: {}, nodeTypes: [] };
+  /** Valid after `load`. It changes with anything that a package would hold. */
+  digest = '';
+  readonly #addChild: Statement;
+  readonly #children: Statement<string>;
+  readonly #addId: Statement;
+  readonly #pathOf: Statement<string>;
+
+  constructor(scratch: Db) {
+    super(scratch, 'packable');
+    scratch.exec(`CREATE TABLE children (parent TEXT, name TEXT, PRIMARY KEY (parent, name)) WITHOUT ROWID;
+      CREATE TABLE ids (id TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID`);
+    this.#addChild = scratch.prepare('INSERT OR IGNORE INTO children VALUES (?, ?)');
+    this.#children = scratch
+      .prepare<unknown[], string>('SELECT name FROM children WHERE parent = ?')
+      .pluck();
+    this.#addId = scratch.prepare('INSERT OR IGNORE INTO ids VALUES (?, ?)');
+    this.#pathOf = scratch.prepare<unknown[], string>('SELECT path FROM ids WHERE id = ?').pluck();
+  }
+
+  async load(
+    staged: PathTable<ContentNode>,
+    inventory: Inventory,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const lacks = (blob: Blob): boolean => inventory.versionOf(blob) === undefined;
+    const whole = createHash('sha256');
+    await staged.forEach((node) => {
+      const { path } = node;
+      if (node.schema) whole.update(JSON.stringify((this.schema = node.schema)));
+      const packed =
+        path === '/'
+          ? { path, node, outline: true as const }
+          : pack(node, this.at(parentOf(path)), staged, lacks);
+      this.put(packed);
+      if (!packed.node || path === '/') return;
+      this.mention(path);
+      if (node.id !== undefined) this.#addId.run(node.id, path);
+      whole.update(path + essenceOf(packed.node));
+    }, signal);
+    this.digest = whole.digest('hex');
+  }
+
+  /** Makes its parent name a node even if it is not packed, which keeps a package from removing it. */
+  mention(path: string): void {
+    this.#addChild.run(parentOf(path), nameOf(path));
+  }
+
+  /** In their order, if they have one. Not all of them need be packed. */
+  childNamesOf({ path, order = [] }: ContentNode): string[] {
+    return [...new Set([...order, ...this.#children.all(path)])];
+  }
+
+  pathOf(id: string): string | undefined {
+    return this.#pathOf.get(id);
+  }
+
+  isAtom(path: string): boolean {
+    return this.at(path)?.partOf === undefined;
+  }
+}
+
+function pack(
+  staged: ContentNode,
+  parent: Packed | undefined,
+  all: PathTable<ContentNode>,
+  lacks: (blob: Blob) => boolean,
+): Packed {
+  const { path, type } = staged;
+  const leftOut =
+    parent?.leftOut && path !== VERSION_STORAGE ? undefined : objectionTo(staged, all, lacks);
+  if (leftOut) return { path, leftOut };
+  if (parent?.leftOut) return { path, leftOut: parent.leftOut, follows: true };
+  if (isOutline(staged)) return { path, node: staged, outline: true };
+
+  const missing = new Set(staged.blobs.filter(lacks).map(({ name }) => name));
+  const entries = Object.entries(staged.properties).filter(([name]) => !VERSIONING.test(name));
+  const kept = entries.filter(
+    ([, { type, value }]) => type !== 'Binary' || ![value].flat().some((name) => missing.has(name)),
+  );
+  const named = new Set(kept.flatMap(([, { type, value }]) => (type === 'Binary' ? value : [])));
+  const node = {
+    ...staged,
+    properties: Object.fromEntries(kept),
+    blobs: staged.blobs.filter(({ name }) => named.has(name)),
+  };
+  const isPart =
+    parent &&
+    !parent.outline &&
+    (parent.partOf !== undefined || parent.principal !== undefined || isAttached(nameOf(path)));
+  return {
+    path,
+    node,
+    ...(isPart
+      ? { partOf: parent.partOf ?? parent.path, principal: parent.principal }
+      : { principal: PRINCIPALS[type] }),
+    ...(missing.size > 0 && {
+      trouble: withoutBlob(path, 'is packaged without a binary property'),
+    }),
+  };
+}
+
+const withoutBlob = (path: string, outcome: string): Finding =>
+  finding('missing-blob', `${path} ${outcome}, as its blob is not in staging.`, {
+    path: ownerOf(path),
+    remedy: 'Restore the blob to the data store, then extract and ingest again.',
+  });
+
+function objectionTo(
+  node: ContentNode,
+  all: PathTable<ContentNode>,
+  lacks: (blob: Blob) => boolean,
+): Finding | undefined {
+  const { path, type } = node;
+  const leadsToVersions =
+    path === parentOf(VERSION_STORAGE) && isOutline(node) && all.at(VERSION_STORAGE);
+  if (isWithin(path, VERSION_STORAGE) || leadsToVersions)
+    return finding(
+      'versions-not-packaged',
+      'Packages cannot carry version history, so it is left out.',
+      { path: VERSION_STORAGE },
+    );
+  if (SYSTEM.test(path))
+    return finding('not-packaged', `${path} is left out, as each repository keeps its own.`, {
+      path,
+    });
+  if (SESSIONS.test(type))
+    return finding('not-packaged', `${path} is left out, as it belongs to a session.`, {
+      path,
+      severity: 'info',
+    });
+  if (nameOf(path).includes('['))
+    return finding('not-packaged', `${path} is left out, as FileVault skips same-name siblings.`, {
+      path,
+      severity: 'error',
+      remedy: 'Rename it in the source.',
+    });
+  // These cannot be saved without their bytes, and would take the whole package with them.
+  const content =
+    type === 'nt:file'
+      ? all.at(`${path}/jcr:content`)
+      : /^(?:nt|oak):Resource$/i.test(type)
+        ? node
+        : undefined;
+  return content?.blobs.some(lacks) ? withoutBlob(path, 'is left out') : undefined;
+}

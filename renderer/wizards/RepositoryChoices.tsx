@@ -1,0 +1,57 @@
+import { Button, Switch } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { adviceOn, AUDIT_LOG } from '../../shared/jcr.ts';
+import { useAnswer } from '../app/queries.ts';
+import { fieldsOf, linesOf } from '../common/fields.ts';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { OPTIONS } from '../common/option-names.ts';
+import { LocationInput } from '../connections/LocationInput.tsx';
+import type { Source } from './PathTree.tsx';
+import type { StepProps } from './step.ts';
+
+interface Props extends Pick<StepProps, 'draft' | 'change'> {
+  of: Source;
+  action: Parameters<typeof fieldsOf>[2];
+}
+
+/** What there is to decide about an AEM repository besides its paths, and what to know about those. */
+export function RepositoryChoices({ draft, of, change, action }: Props): ReactNode {
+  const { text, toggle } = fieldsOf(draft, change, action);
+  const top = useAnswer('sources.tree', { ...of, path: '/' }).data?.children ?? [];
+  const inVar =
+    useAnswer('sources.tree', { ...of, path: '/var' }, { enabled: draft.includeVersions }).data
+      ?.children ?? [];
+  const excluded = linesOf(draft.exclude).map((line) => line.trim());
+  const has = (path: string): boolean =>
+    [...top, ...inVar].some((child) => child.path === path) && !excluded.includes(path);
+  const addAudit = (
+    <Button
+      size="xs"
+      variant="default"
+      onClick={() => change({ paths: [...draft.paths, AUDIT_LOG] })}
+    >
+      Add {AUDIT_LOG}
+    </Button>
+  );
+  return (
+    <>
+      <Switch
+        label="Include versions"
+        description="Also takes the version history of each node that is ticked."
+        {...toggle('includeVersions')}
+      />
+      {adviceOn(draft, has).map((advice) => (
+        <FindingAlert
+          key={advice.code}
+          finding={advice}
+          action={advice.code === 'audit-left-out' && has(AUDIT_LOG) && addAudit}
+        />
+      ))}
+      <LocationInput
+        label={OPTIONS.datastore}
+        description="Where the binaries are. Left empty, it is found from AEM's configuration."
+        {...text('datastore')}
+      />
+    </>
+  );
+}

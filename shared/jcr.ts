@@ -1,0 +1,59 @@
+/** What is known of the layout of an AEM or Oak repository. */
+import { finding, type Finding } from './findings.ts';
+
+export const VERSION_STORAGE = '/jcr:system/jcr:versionStorage';
+export const AUDIT_LOG = '/var/audit';
+
+/** A deployment provides these, and AEM as a Cloud Service takes no content in the first two. */
+const CODE = ['/apps', '/libs', '/oak:index'];
+
+/** Where a versionable node's history is. It goes by the node's own id, not by the history's. */
+export function historyPathOf({
+  id,
+  properties,
+}: {
+  id?: string;
+  properties: object;
+}): string | undefined {
+  if (!('jcr:versionHistory' in properties) || !/^[\da-f-]{36}$/.test(id ?? '')) return undefined;
+  return id?.replace(/^(..)(..)(..).*/, `${VERSION_STORAGE}/$1/$2/$3/$&`);
+}
+
+/** Children that are part of their parent, and not items of their own. */
+export const ATTACHED = ['jcr:content', 'rep:policy', 'rep:cugPolicy'];
+export const isAttached = (name: string): boolean => ATTACHED.includes(name);
+const PART = new RegExp(`(?<!^)/(?:${ATTACHED.join('|')})(?:/.*)?$`, 's');
+
+/** The asset, page or file that a node is part of, or the node itself. */
+export const ownerOf = (path: string): string => path.replace(PART, '');
+
+/** What an admin should know about a choice of paths. `has` says whether the source has a path and the set takes it. */
+export function adviceOn(
+  { paths, includeVersions }: { paths: string[]; includeVersions: boolean },
+  has: (path: string) => boolean,
+): Finding[] {
+  const within = (path: string, top: string): boolean =>
+    top === '/' || `${path}/`.startsWith(`${top}/`);
+  const code = CODE.filter((root) =>
+    paths.some((path) => within(path, root) || (within(root, path) && has(root))),
+  );
+  const hasAudit = paths.some((path) => within(AUDIT_LOG, path) || within(path, AUDIT_LOG));
+  return [
+    ...(code.length > 0
+      ? [
+          finding(
+            'belongs-in-code',
+            `The set takes from ${code.join(' and ')}, which belong in code.`,
+          ),
+        ]
+      : []),
+    ...(includeVersions && !hasAudit
+      ? [
+          finding(
+            'audit-left-out',
+            `The set includes versions but not ${AUDIT_LOG}, where AEM keeps the rest of a timeline.`,
+          ),
+        ]
+      : []),
+  ];
+}
