@@ -137,7 +137,7 @@ const catalogue = {
   ],
   'versions-not-packaged': [
     'warning',
-    'To keep them, also ingest the set as files, into another target.',
+    'To keep it, also ingest the set as files, into another target.',
   ],
   'not-packaged': ['warning', 'Set it up at the target by hand, if it is needed.'],
   'reference-outside': [

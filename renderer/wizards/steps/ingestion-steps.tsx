@@ -24,7 +24,7 @@ export const ingest: Step = {
   id: 'ingest',
   name: 'Ingest',
   title: 'Ingest into the target',
-  intro: 'Any file that is replaced or deleted is kept aside first, so this can be undone.',
+  intro: 'This writes what the preview showed.',
   Body: IngestStep,
 };
 
@@ -69,7 +69,7 @@ function PreviewStep(props: StepProps): ReactNode {
         value={value}
         onChange={onChange}
       >
-        <SimpleGrid cols={3} spacing="xs">
+        <SimpleGrid cols={isPackaged(draft) ? 2 : 3} spacing="xs">
           {Object.entries(isPackaged(draft) ? PACKAGE_MODES : MODES).map(
             ([mode, [label, description]]) => (
               <Radio key={mode} value={mode} label={label} description={description} />
@@ -124,7 +124,10 @@ function IngestStep(props: StepProps): ReactNode {
             ? {
                 Writes: `${countOf(packages.count, 'package')}. AEM changes only when you install them.`,
               }
-            : { Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone' }),
+            : {
+                Undo: 'Whatever is replaced or deleted is kept aside first',
+                Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone',
+              }),
           'To copy': previewed && formatBytes(previewed.blobs.bytes),
           'To add': some(added),
           'To change': some(changed),
