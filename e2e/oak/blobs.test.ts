@@ -137,7 +137,13 @@ describe.skipIf(!hasOak())("an Oak repository's data store", () => {
     const lost = await (await machineWithSet(aem.quickstart, tempFolder())).json('extract', 'site');
     expect(lost).toMatchObject({
       exit: 1,
-      findings: [{ code: 'store-missing', remedy: expect.stringContaining('--datastore') }],
+      findings: [
+        {
+          code: 'store-missing',
+          message: expect.stringContaining('./blob store, does not exist'),
+          remedy: expect.stringContaining('--datastore'),
+        },
+      ],
     });
     await expectExtracts(aem, machine(), '--datastore', given);
   });

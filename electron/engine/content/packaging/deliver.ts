@@ -172,8 +172,8 @@ async function reportOmissions(
     else if (reason && !follows) run.report(reason);
     if (
       node &&
-      plan.holds(path) &&
-      referencesOf(node).some((id) => packable.pathOf(id) === undefined)
+      referencesOf(node).some((id) => packable.pathOf(id) === undefined) &&
+      plan.holds(path)
     )
       run.report(
         finding(

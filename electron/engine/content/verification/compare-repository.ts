@@ -128,16 +128,17 @@ function judgeNode(
   deep: boolean,
 ): Verdict {
   const node = staged.at(path);
-  const known = source?.at(path)?.node ?? node;
+  const listed = source?.at(path);
+  const known = listed?.node ?? node;
   // Histories, and the way down to them, come with their nodes whatever the set's paths are.
   const belongs =
     known &&
     !selector.excludes(path) &&
     (selector.selects(path) || isOutline(known) || isWithin(path, VERSION_STORAGE));
   const faults =
-    belongs === true || source?.at(path)?.problem
+    belongs === true || listed?.problem
       ? [
-          source && sourceFault(source, path, node, nodeDifference),
+          source && sourceFault(source, path, listed, node, nodeDifference),
           ...(node?.blobs.map((blob) => damage(path, blob.name, blobs.stateOf(blob))) ?? []),
           ...(node ? faultsAtTarget(node) : []),
         ].flatMap((fault) => fault ?? [])

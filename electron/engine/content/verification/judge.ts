@@ -47,7 +47,7 @@ export function judge(sides: Sides, path: string): Verdict {
   const faults =
     selector.selects(path) || selector.leadsTo(path)
       ? [
-          source && sourceFault(source, path, node, fileDifference),
+          source && sourceFault(source, path, listed, node, fileDifference),
           blob && damage(path, blob.name, blobs.stateOf(blob)),
           target && node && targetFault(target, node, targetPath, found),
         ].flatMap((fault) => fault ?? [])
@@ -112,10 +112,10 @@ export const byRule = (excluded: boolean): Fault => ({
 export function sourceFault(
   source: SourceListing,
   path: string,
+  listed: Listed | undefined,
   node: ContentNode | undefined,
   differs: (now: ContentNode, staged: ContentNode, listed: Listed) => Fault | undefined,
 ): Fault | undefined {
-  const listed = source.at(path);
   if (listed?.problem) return hindered(listed.problem, 'source');
   if (!listed?.node) {
     const unseen = ancestorsOf(path).some((folder) => source.at(folder)?.gap);

@@ -1,5 +1,5 @@
 import { finding } from '../../../../shared/findings.ts';
-import { essenceOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import { type Blob, type ContentNode } from '../../staging/node.ts';
 import {
   currentOf,
   type Delivery,
@@ -60,22 +60,22 @@ export async function examinePackages(
   const referredIn = (row: PackagedRow, node: ContentNode): Blob[] =>
     deliveryOf.get(row.package)?.datastore ? referredBy(node) : [];
   await ledger.forEach((row) => {
-    const node = packable.at(row.path)?.node;
     const { location, layout } = deliveryOf.get(row.package)?.datastore ?? {};
-    if (!node || !layout || essenceOf(node) !== row.essence) return;
+    const { node, essence } = (layout && packable.at(row.path)) ?? {};
+    if (!node || !layout || essence !== row.essence) return;
     for (const { name, size } of referredBy(node))
       written.put({ path: name, key: keyOf(name, layout), size, proof: name, datastore: location });
   }, signal);
   await look(written, job, workspace);
 
   return ({ path }) => {
-    const { node, outline, trouble, leftOut } = packable.at(path) ?? {};
+    const { node, essence, partOf, outline, trouble, leftOut } = packable.at(path) ?? {};
     if (leftOut) return [{ ...hindered(leftOut, 'target'), finding: undefined }];
     if (!node || outline) return [];
     const row = ledger.at(path);
     if (!row)
-      return [{ ...absent(path, 'target'), ...(!packable.isAtom(path) && { finding: undefined }) }];
-    if (row.essence !== essenceOf(node))
+      return [{ ...absent(path, 'target'), ...(partOf !== undefined && { finding: undefined }) }];
+    if (row.essence !== essence)
       return [
         different(
           path,

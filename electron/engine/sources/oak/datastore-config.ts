@@ -127,3 +127,9 @@ export function datastoreOf(aem: Installation): Location | undefined {
     );
   }
 }
+
+/** For when `datastoreOf` finds none. */
+export function whyNoDatastore(aem: Installation): string {
+  const path = aem.settings(`${SERVICES}FileDataStore`)?.get('path');
+  return path ? `its configured folder, ${path}, does not exist` : 'none was found';
+}

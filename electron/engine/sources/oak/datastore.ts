@@ -27,16 +27,18 @@ function keysIn({ folder }: Location): Place['keysOf'] {
 /** Finds blobs by name. A store is opened only once a blob is looked for in it. */
 export class DataStore {
   readonly #places: Place[];
+  readonly #whyNone: string;
   readonly location: Location | undefined;
   readonly #open: RepositoryContext['open'];
 
   constructor(
     location: Location | undefined,
-    uploadCaches: string[],
+    { uploadCaches, whyNone }: { uploadCaches: string[]; whyNone: string },
     open: RepositoryContext['open'],
   ) {
     this.location = location;
     this.#open = open;
+    this.#whyNone = whyNone;
     // A blob leaves the cache only once the store has it, so in this order it cannot be missed.
     this.#places = [
       ...uploadCaches.map((folder) => ({
@@ -58,7 +60,7 @@ export class DataStore {
     if (this.location) throw new StoreError('not-found', `It is not in ${this.location.label}.`);
     throw new StoreError(
       'no-store',
-      'The content refers to blobs in a data store, and none was found.',
+      `The content refers to blobs in a data store, and ${this.#whyNone}.`,
       {
         remedy: 'Give the set its data store with --datastore.',
       },

@@ -6,7 +6,7 @@ import type { Location } from '../../stores/location.ts';
 import { StoreError } from '../../stores/store-error.ts';
 import type { Repository, RepositoryContext } from '../repository.ts';
 import { Binaries } from './binaries.ts';
-import { cachesOf, datastoreOf } from './datastore-config.ts';
+import { cachesOf, datastoreOf, whyNoDatastore } from './datastore-config.ts';
 import { DataStore } from './datastore.ts';
 import { Installation } from './installation.ts';
 import { Review } from './review.ts';
@@ -42,7 +42,12 @@ export function openOak({ folder, label }: Location, context: RepositoryContext)
   // Paths can be shown and checked while the data store's configuration is still unusable.
   const dataStore = (): DataStore =>
     (blobs ??= reading(
-      () => new DataStore(context.datastore ?? datastoreOf(aem), cachesOf(aem), context.open),
+      () =>
+        new DataStore(
+          context.datastore ?? datastoreOf(aem),
+          { uploadCaches: cachesOf(aem), whyNone: whyNoDatastore(aem) },
+          context.open,
+        ),
     ));
   const store = reading(() => new SegmentStore(segments));
   let root: NodeState;

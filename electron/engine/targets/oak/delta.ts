@@ -1,5 +1,5 @@
 import type { ChangedItem } from '../../../../shared/results.ts';
-import { ancestorsOf, childPath, essenceOf, nameOf, parentOf } from '../../staging/node.ts';
+import { ancestorsOf, childPath, nameOf, parentOf } from '../../staging/node.ts';
 import type { PackagedRow } from '../../staging/package-records.ts';
 import type { Db, Statement } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
@@ -84,8 +84,7 @@ export class Delta {
       this.#settleAbsence(row);
     }, signal);
     await this.#packable.forEach((packed) => {
-      if (packed.node && !packed.outline)
-        note(this.#changeOf(packed, essenceOf(packed.node), packed.node.id));
+      if (packed.node && !packed.outline) note(this.#changeOf(packed));
     }, signal);
     await this.#gone.forEach(({ path, partOf }) => {
       if (this.#packable.at(path)?.node ?? this.#movedFrom.at(path)) return;
@@ -148,14 +147,11 @@ export class Delta {
     } else this.#packable.mention(path);
   }
 
-  #changeOf(
-    { path, partOf = path }: Packed,
-    essence: string,
-    id: string | undefined,
-  ): Change | undefined {
+  #changeOf({ path, partOf = path, node, essence }: Packed): Change | undefined {
     const row = this.ledger.at(path);
     if (row?.essence !== essence && this.ledger.at(partOf)) this.changed.put({ path: partOf });
     if (row) return row.essence === essence ? undefined : { change: 'changed', path };
+    const id = node?.id;
     const above = this.#moves.at(parentOf(path));
     const from =
       id === undefined ? above && childPath(above.from, nameOf(path)) : this.#goneWithId.get(id);

@@ -33,6 +33,7 @@ const PRINCIPALS: Partial<Record<string, 'users' | 'groups'>> = {
 export interface Packed {
   path: string;
   node?: ContentNode;
+  essence?: string;
   /** It is only the way down to other nodes, and is created only where it is missing. */
   outline?: true;
   /** The top of its atom, if it is not one itself. */
@@ -56,6 +57,7 @@ export class Packable extends PathTable<Packed> {
   schema: Schema = { namespaces: {}, nodeTypes: [] };
   /** Valid after `load`. It changes with anything that a package would hold. */
   digest = '';
+  readonly principals = new Set<Packed['principal']>();
   readonly #addChild: Statement;
   readonly #children: Statement<string>;
   readonly #addId: Statement;
@@ -80,18 +82,21 @@ export class Packable extends PathTable<Packed> {
   ): Promise<void> {
     const lacks = (blob: Blob): boolean => inventory.versionOf(blob) === undefined;
     const whole = createHash('sha256');
+    let parent: Packed | undefined;
     await staged.forEach((node) => {
       const { path } = node;
       if (node.schema) whole.update(JSON.stringify((this.schema = node.schema)));
-      const packed =
-        path === '/'
-          ? { path, node, outline: true as const }
-          : pack(node, this.at(parentOf(path)), staged, lacks);
-      this.put(packed);
-      if (!packed.node || path === '/') return;
+      // Siblings mostly come together.
+      if (parent?.path !== parentOf(path)) parent = this.at(parentOf(path));
+      const packed: Packed =
+        path === '/' ? { path, node, outline: true as const } : pack(node, parent, staged, lacks);
+      const essence = packed.node && essenceOf(packed.node);
+      this.put({ ...packed, essence });
+      if (packed.principal) this.principals.add(packed.principal);
+      if (essence === undefined || path === '/') return;
       this.mention(path);
       if (node.id !== undefined) this.#addId.run(node.id, path);
-      whole.update(path + essenceOf(packed.node));
+      whole.update(path + essence);
     }, signal);
     this.digest = whole.digest('hex');
   }
@@ -108,10 +113,6 @@ export class Packable extends PathTable<Packed> {
 
   pathOf(id: string): string | undefined {
     return this.#pathOf.get(id);
-  }
-
-  isAtom(path: string): boolean {
-    return this.at(path)?.partOf === undefined;
   }
 }
 

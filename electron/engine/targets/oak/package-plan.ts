@@ -1,4 +1,4 @@
-import { ancestorsOf, essenceOf, parentOf, sizeOf, type ContentNode } from '../../staging/node.ts';
+import { ancestorsOf, parentOf, sizeOf, type ContentNode } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
 import type { Delta, Paths } from './delta.ts';
@@ -119,6 +119,7 @@ export class PackagePlan {
       signal,
     );
     for (const stage of ['users', 'groups'] as const) {
+      if (!packable.principals.has(stage)) continue;
       await packable.forEach(
         (packed) => {
           this.#place(stage, packed, this.#isNew(packed) || changed.at(packed.path) !== undefined);
@@ -151,14 +152,14 @@ export class PackagePlan {
     }, signal);
 
     await this.#placed.forEach(({ path, package: name }) => {
-      const { node, partOf } = packable.at(path) ?? {};
+      const { node, partOf, essence = '' } = packable.at(path) ?? {};
       const refers = node ? referencesOf(node) : [];
       if (node)
         ledger.put({
           path,
           partOf,
           id: node.id,
-          essence: essenceOf(node),
+          essence,
           ...(refers.length > 0 && { refers }),
           package: name,
         });

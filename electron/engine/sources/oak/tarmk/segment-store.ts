@@ -21,7 +21,7 @@ const JOURNAL_LINE = /^([\da-f-]{36})(?::(\d+)|\.([\da-f]{4}|[\da-f]{8})) root\b
 const JOURNAL_TAIL = 16 * MIB;
 
 /** The cache has two halves of this size, and drops the one that has gone unused. */
-const HALF_CACHE = 32 * MIB;
+const HALF_CACHE = 16 * MIB;
 
 /** A TarMK folder as it was when it was opened. It takes no lock and writes nothing, so Oak may be running. */
 export class SegmentStore {
