@@ -18,6 +18,13 @@ function storedContainer(name = 'staging') {
   return staging;
 }
 
+/** Makes the container's one target this folder on this machine. */
+function adoptTarget(staging, target) {
+  const targets = path.join(staging, 'sets/site-fbae041b02c4/targets');
+  const id = [target + path.sep, hostname()].map((text) => sha256(text).slice(0, 16)).join('-');
+  renameSync(path.join(targets, readdirSync(targets)[0]), path.join(targets, id));
+}
+
 test('a version 1 container is listed and topped up', async () => {
   const admin = machine();
   const source = writeTree(tempFolder(), { 'docs/a.txt': 'hello\n', 'new.txt': 'new' });
@@ -42,9 +49,7 @@ test("a version 1 container's ingestion is verified and undone, and its released
     'mapped/docs/a.txt': 'hello\n',
     'mapped/b.txt': 'gone\n',
   });
-  const targets = path.join(staging, 'sets/site-fbae041b02c4/targets');
-  const id = [target + path.sep, hostname()].map((text) => sha256(text).slice(0, 16)).join('-');
-  renameSync(path.join(targets, readdirSync(targets)[0]), path.join(targets, id));
+  adoptTarget(staging, target);
   await admin.ok('set', 'attach', '--staging', staging);
 
   expect(
@@ -119,4 +124,24 @@ test("a newer release's container is refused and left as it is", async () => {
     findings: [{ code: 'format-too-new' }],
   });
   expect(readFileSync(path.join(staging, 'crossdock.json'), 'utf8')).toBe(marker);
+});
+
+test("a version 1 container's packages are verified, and need no successors", async () => {
+  const [admin, staging, target] = [
+    machine(),
+    storedContainer('packaged'),
+    storedContainer('packages'),
+  ];
+  adoptTarget(staging, target);
+  await admin.ok('set', 'attach', '--staging', staging);
+  expect((await admin.ls('site'))['/content/site/mango/jcr:content']).toMatchObject({
+    order: ['title', 'text', 'image'],
+  });
+  expect(
+    await admin.ok('verify', 'site', '--target', target, '--no-source', '--deep'),
+  ).toMatchObject({ verification: { packaged: true, total: 12 } });
+  expect(await admin.ok('ingest', 'site', '--target', target, '--as', 'oak')).toMatchObject({
+    nodes: { unchanged: 7 },
+    ingestion: { packages: { count: 0 } },
+  });
 });

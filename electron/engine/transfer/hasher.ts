@@ -20,9 +20,10 @@ export interface HashJob {
 
 /** Reads the stored bytes of all the jobs' objects, through one queue and one memory budget. */
 export function hashAll(
-  jobs: HashJob[],
+  maybeJobs: (HashJob | undefined)[],
   { run, state, scratch }: { run: Run; state: Db; scratch: Db },
 ): Promise<void> {
+  const jobs = maybeJobs.flatMap((job) => job ?? []);
   const settings = {
     state,
     run,

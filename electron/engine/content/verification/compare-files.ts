@@ -45,10 +45,7 @@ export async function compareFiles(
     deep || repair ? blobs.hashJob() : undefined,
     target && targetHashJob(target, deep),
   ];
-  await hashAll(
-    jobs.flatMap((each) => each ?? []),
-    workspace,
-  );
+  await hashAll(jobs, workspace);
 
   let repaired = 0;
   if (repair && from) {

@@ -60,10 +60,7 @@ export async function compareRepository(
     deep || repair ? blobs.hashJob() : undefined,
     target && targetHashJob(target, deep),
   ];
-  await hashAll(
-    jobs.flatMap((each) => each ?? []),
-    workspace,
-  );
+  await hashAll(jobs, workspace);
   let repaired = 0;
   if (repair && repository) {
     run.enter('copying');
