@@ -140,9 +140,19 @@ const catalogue = {
     'To keep it, also ingest the set as files, into another target.',
   ],
   'not-packaged': ['warning', 'Set it up at the target by hand, if it is needed.'],
-  'reference-outside': [
+  'reference-outside': ['warning', 'Add that node to the set, unless the target has it.'],
+  'still-referred-to': ['error', 'Ingest with --delete.'],
+  'rebuilt-at-target': [
     'warning',
-    'Install the last package only once the target has what it refers to.',
+    'If anyone has added content there, move it away before you install them.',
+  ],
+  'access-replaced': [
+    'warning',
+    'If anyone has added entries there, add them again after you install them.',
+  ],
+  'passwords-included': [
+    'warning',
+    'Exclude the users, or guard staging and the target as you do the repository.',
   ],
   'package-oversized': [
     'warning',

@@ -27,6 +27,10 @@ const PART = new RegExp(`(?<!^)/(?:${ATTACHED.join('|')})(?:/.*)?$`, 's');
 /** The asset, page or file that a node is part of, or the node itself. */
 export const ownerOf = (path: string): string => path.replace(PART, '');
 
+/** The access control list that a path is, or lies in. */
+export const policyOf = (path: string): string | undefined =>
+  /^.*?\/rep:(?:policy|cugPolicy)(?=\/|$)/s.exec(path)?.[0];
+
 /** What an admin should know about a choice of paths. `has` says whether the source has a path and the set takes it. */
 export function adviceOn(
   { paths, includeVersions }: { paths: string[]; includeVersions: boolean },

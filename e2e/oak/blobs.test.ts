@@ -82,7 +82,9 @@ describe.skipIf(!hasOak())('the check of an Oak repository', () => {
     expect(messagesOf('principals-named')).toEqual([
       expect.stringMatching(/: editors, everyone, reader\.$/),
     ]);
-    expect(codesOf(report)).toContain('belongs-in-code');
+    expect(codesOf(report)).toEqual(
+      expect.arrayContaining(['belongs-in-code', 'passwords-included']),
+    );
 
     const extraction = await admin.json('extract', 'site');
     expect(extraction).toMatchObject({ exit: 3, status: 'incomplete', blobs: { missing: 1 } });

@@ -115,6 +115,20 @@ describe.skipIf(!hasOak())('an Oak repository as files', () => {
     expect((await verify('--deep', '--exact')).exit).toBe(0);
   });
 
+  test('keeps what an exclusion has since left out', async () => {
+    const { admin, target } = await ingested('--path', HERO);
+    await admin.ok(
+      'set',
+      'edit',
+      'site',
+      '--exclude',
+      `${HERO}/jcr:content/renditions/thumbnail.png`,
+    );
+    await admin.ok('extract', 'site');
+    await admin.ok('ingest', 'site', '--target', target, '--delete', '--yes');
+    expect(existsSync(path.join(target, `${HERO}.binaries/renditions/thumbnail.png`))).toBe(true);
+  });
+
   test('goes to a bucket with its content types, under a mapping', async () => {
     const { aem, admin } = await ingested('--path', '/content/dam/photos');
     const bucket = await newStore('azure');

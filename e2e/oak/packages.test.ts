@@ -14,35 +14,16 @@ import {
   installing,
   originalOf,
   packagesIn,
-  sampleAem,
+  siteToPackage,
 } from '../support/oak.ts';
 import { newStore } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
-
-async function staged(oak, ...flags) {
-  const aem = await sampleAem(oak);
-  const [staging, target] = [tempFolder(), tempFolder()];
-  const admin = await machineWithSet(
-    aem.quickstart,
-    staging,
-    ...(flags.length > 0 ? flags : ['--path', '/content']),
-  );
-  const args = ['ingest', 'site', '--as', 'oak', '--target', target];
-  return {
-    aem,
-    admin,
-    staging,
-    target,
-    args,
-    verify: (...more) => admin.json('verify', 'site', '--target', target, ...more),
-  };
-}
 
 describe.skipIf(!hasOak()).each(OAKS)('FileVault on Oak %s', (oak) => {
   test.each(['500MB', '400kB'])(
     'installs packages of up to %s, and then their deltas, to the same tree',
     async (size) => {
-      const { aem, admin, target, args, verify } = await staged(oak);
+      const { aem, admin, target, args, verify } = await siteToPackage(oak);
       await admin.ok('extract', 'site');
       const first = await admin.ok(...args, '--package-size', size);
       const whole = packagesIn(target);
@@ -75,7 +56,7 @@ describe.skipIf(!hasOak()).each(OAKS)('FileVault on Oak %s', (oak) => {
   );
 
   test('installs binary-less packages from a data store that Crossdock filled', async () => {
-    const { aem, admin, target, args, verify } = await staged(oak);
+    const { aem, admin, target, args, verify } = await siteToPackage(oak);
     await admin.ok('extract', 'site');
     const home = emptyAem(oak);
     const key = randomBytes(256);
@@ -103,7 +84,7 @@ describe.skipIf(!hasOak()).each(OAKS)('FileVault on Oak %s', (oak) => {
 
 describe.skipIf(!hasOak())('packages', () => {
   test('of a whole repository bring its users and groups first, and say what they leave out', async () => {
-    const { aem, admin, target, args, verify } = await staged('1.22', '--include-versions');
+    const { aem, admin, target, args, verify } = await siteToPackage('1.22', '--include-versions');
     await admin.ok('extract', 'site');
     const preview = await admin.ok(...args, '--dry-run');
     expect(codesOf(preview).filter((code) => code === 'versions-not-packaged')).toHaveLength(1);
@@ -127,7 +108,7 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('of two sets leave each other alone, and remove what the source lost only with --delete', async () => {
-    const { aem, admin, staging, target, args } = await staged(
+    const { aem, admin, staging, target, args } = await siteToPackage(
       '1.22',
       '--path',
       '/content/dam/photos',
@@ -175,7 +156,7 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('go without a file whose blob is missing, and bring it once it is back', async () => {
-    const { aem, admin, target, args, verify } = await staged('1.22');
+    const { aem, admin, target, args, verify } = await siteToPackage('1.22');
     const blob = aem.blobFile(dataAt(aem.before, originalOf(HERO)));
     const bytes = readFileSync(blob);
     rmSync(blob);
@@ -198,15 +179,14 @@ describe.skipIf(!hasOak())('packages', () => {
     );
   });
 
-  test('keep a reference to what they do not hold in a last package', async () => {
-    const { admin, target, args } = await staged('1.22', '--path', '/content/site');
+  test('name the references to what they do not hold', async () => {
+    const { admin, target, args } = await siteToPackage('1.22', '--path', '/content/site');
     await admin.ok('extract', 'site');
     expect(pathsOf(await admin.ok(...args), 'reference-outside')).toEqual([
       '/content/site/apple/jcr:content/image',
       '/content/site/jcr:content',
     ]);
     const packages = packagesIn(target);
-    expect(packages.pop()).toMatch(/-link\.zip$/);
     expect(
       (await emptyAem('1.22').dump('principals', ...installing(packages))).has(
         '/content/site/apple/jcr:content/image',
@@ -215,7 +195,7 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('are resumed after a kill, and never made from a corrupt blob', async () => {
-    const { aem, admin, staging, target, args, verify } = await staged('1.22');
+    const { aem, admin, staging, target, args, verify } = await siteToPackage('1.22');
     await admin.ok('extract', 'site');
     const blob = path.join(
       staging,
@@ -247,7 +227,11 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('that are damaged, gone or unknown are named, and can be written again', async () => {
-    const { admin, target, args, verify } = await staged('1.22', '--path', '/content/dam/photos');
+    const { admin, target, args, verify } = await siteToPackage(
+      '1.22',
+      '--path',
+      '/content/dam/photos',
+    );
     await admin.ok('extract', 'site');
     await admin.ok(...args);
     const [file] = packagesIn(target);
@@ -271,7 +255,7 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('go to a bucket, with blobs in the layout of a cloud data store beside them', async () => {
-    const { aem, admin } = await staged('1.22');
+    const { aem, admin } = await siteToPackage('1.22');
     await admin.ok('extract', 'site');
     const key = path.join(tempFolder(), 'key.txt');
     writeFileSync(key, '\ufeffa shared secret\r\n');
@@ -302,7 +286,7 @@ describe.skipIf(!hasOak())('packages', () => {
   });
 
   test('refuse what they cannot do', async () => {
-    const { admin, args, target } = await staged('1.22');
+    const { admin, args, target } = await siteToPackage('1.22');
     for (const flags of [
       ['--undo'],
       ['--wipe', '--yes'],

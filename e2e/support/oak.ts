@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import path from 'node:path';
 import { expect, inject } from 'vitest';
+import { machineWithSet } from './crossdock.ts';
 import { judge } from './oak-judge.ts';
 import { tempFolder } from './temp.ts';
 
@@ -147,4 +148,24 @@ export function asImported(dump, top = '/content') {
       ];
     }),
   );
+}
+
+/** A set of the sample site, with `args` to package it. */
+export async function siteToPackage(oak, ...flags) {
+  const aem = await sampleAem(oak);
+  const [staging, target] = [tempFolder(), tempFolder()];
+  const admin = await machineWithSet(
+    aem.quickstart,
+    staging,
+    ...(flags.length > 0 ? flags : ['--path', '/content']),
+  );
+  const args = ['ingest', 'site', '--as', 'oak', '--target', target];
+  return {
+    aem,
+    admin,
+    staging,
+    target,
+    args,
+    verify: (...more) => admin.json('verify', 'site', '--target', target, ...more),
+  };
 }

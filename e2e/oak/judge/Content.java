@@ -4,6 +4,7 @@ import java.util.*;
 import javax.jcr.*;
 import javax.jcr.version.VersionManager;
 import org.apache.jackrabbit.api.JackrabbitSession;
+import org.apache.jackrabbit.api.security.user.Group;
 import org.apache.jackrabbit.api.security.user.UserManager;
 import org.apache.jackrabbit.commons.cnd.CndImporter;
 import org.apache.jackrabbit.commons.jackrabbit.authorization.AccessControlUtils;
@@ -82,6 +83,35 @@ class Content {
     UserManager users = ((JackrabbitSession) session).getUserManager();
     users.createGroup("editors");
     users.createUser("reader", null);
+    session.save();
+  }
+
+  /** More members than a group's own node holds, a group in a group, and a user whose access control names one. */
+  void members(int count) throws Exception {
+    UserManager users = ((JackrabbitSession) session).getUserManager();
+    Group editors = (Group) users.getAuthorizable("editors");
+    for (int index = 0; index < count; index++)
+      if (users.getAuthorizable("user" + index) == null) editors.addMember(users.createUser("user" + index, "secret"));
+    if (users.getAuthorizable("trainees") == null) editors.addMember(users.createGroup("trainees"));
+    session.save();
+    allow(users.getAuthorizable("reader").getPath(), "trainees", "jcr:read", true);
+    session.save();
+  }
+
+  /** One edit: add PATH TYPE, file PATH, remove PATH, move FROM TO, type PATH TYPE, id PATH, set PATH, link FROM TO or deny PATH. */
+  void change(String[] words) throws Exception {
+    String path = words[1], name = path.substring(1);
+    switch (words[0]) {
+      case "add": session.getRootNode().addNode(name, words[2]); break;
+      case "file": file(session.getRootNode(), name, bytes(1, 10)); break;
+      case "remove": session.getNode(path).remove(); break;
+      case "move": session.move(path, words[2]); break;
+      case "type": session.getNode(path).setPrimaryType(words[2]); break;
+      case "id": session.getNode(path).addMixin("mix:referenceable"); break;
+      case "set": session.getNode(path).setProperty("edited", true); break;
+      case "link": session.getNode(path).setProperty("link", session.getNode(words[2])); break;
+      default: allow(path, "everyone", "jcr:write", false);
+    }
     session.save();
   }
 

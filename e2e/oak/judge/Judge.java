@@ -67,6 +67,9 @@ public class Judge {
     switch (command[0]) {
       case "write": new Content(session()).write(); break;
       case "edit": new Content(session()).edit(); break;
+      case "churn": new Churn(session(), Integer.parseInt(command[1])).run(); break;
+      case "do": new Content(session()).change(command[1].split(" ")); break;
+      case "members": new Content(session()).members(Integer.parseInt(command[1])); break;
       case "principals": new Content(session()).principals(); break;
       case "oversized": new Content(session()).oversized(); break;
       case "siblings": session(); Bulk.siblings(nodes, Integer.parseInt(command[1])); break;

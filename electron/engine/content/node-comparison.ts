@@ -138,9 +138,18 @@ export class NodeComparison {
     this.#db.exec(`
       INSERT OR IGNORE INTO gaps SELECT path FROM next WHERE record IS NULL;
       DELETE FROM next WHERE record IS NULL;
+    `);
+    // A node that was read elsewhere has left the gap.
+    const hasLeft = idsAreStable ? 'EXISTS (SELECT 1 FROM gaps)' : 'false';
+    this.#db.exec(`
+      CREATE TABLE departed AS SELECT previous.path FROM next CROSS JOIN previous USING (id)
+        WHERE ${hasLeft} AND previous.path NOT IN (SELECT path FROM next);
+      CREATE TABLE unfilled AS SELECT path FROM departed UNION SELECT previous.path FROM departed CROSS JOIN previous
+        ON previous.path > departed.path || '/' AND previous.path < departed.path || '0' EXCEPT SELECT path FROM next;
       INSERT OR IGNORE INTO next SELECT previous.* FROM gaps CROSS JOIN previous USING (path);
       INSERT OR IGNORE INTO next SELECT previous.* FROM gaps CROSS JOIN previous
         ON previous.path >= rtrim(gaps.path, '/') || '/' AND previous.path < rtrim(gaps.path, '/') || '0';
+      DELETE FROM next WHERE path IN unfilled;
 
       CREATE TABLE added AS SELECT path, type, id, content FROM next WHERE path NOT IN (SELECT path FROM previous);
       CREATE TABLE removed AS SELECT path, type, id, content FROM previous WHERE path NOT IN (SELECT path FROM next);
@@ -193,9 +202,13 @@ export class NodeComparison {
     for (const page of inPages(query, '')) yield page.map(nodeIn);
   }
 
-  /** What has no id of its own has moved if it has the same place below a node that has. */
+  /** What has no id of its own moves with its `jcr:content`, or with a node above it. */
   #followMovedParents(): void {
     this.#db.exec(`
+      INSERT OR IGNORE INTO moves SELECT removed.path, added.path FROM moves
+        CROSS JOIN removed ON removed.path = substr(source, 1, length(source) - 12) AND removed.id IS NULL
+        CROSS JOIN added ON added.path = substr(target, 1, length(target) - 12) AND added.id IS NULL
+        WHERE source GLOB '*/jcr:content' AND target GLOB '*/jcr:content';
       CREATE TABLE followers AS SELECT removed.path AS source, added.path AS target FROM moves
         CROSS JOIN removed ON removed.path > moves.source || '/' AND removed.path < moves.source || '0' AND removed.id IS NULL
         CROSS JOIN added ON added.path = moves.target || substr(removed.path, length(moves.source) + 1) AND added.id IS NULL;

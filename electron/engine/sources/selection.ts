@@ -5,11 +5,11 @@ import { excluder } from './exclusions.ts';
 /** A set's scope, as questions about any one path. */
 export interface Selector {
   /** Whether the path lies at or below one of the set's, and is not excluded. */
-  selects: (path: string) => boolean;
+  selects(path: string): boolean;
   /** Whether an exclusion matches the path or one of its ancestors. */
-  excludes: (path: string) => boolean;
+  excludes(path: string): boolean;
   /** Whether it is a folder on the way down to one of the set's paths. */
-  leadsTo: (path: string) => boolean;
+  leadsTo(path: string): boolean;
 }
 
 export function selectorOf({ paths, exclude }: Pick<Scope, 'paths' | 'exclude'>): Selector {

@@ -10,6 +10,8 @@ export const entryShape = z.object({
   attributes: z.record(z.string(), z.string()),
   /** Its path in the source. */
   source: nodePathShape.optional(),
+  /** For a file that is made from a repository, the node that it comes from. */
+  node: nodePathShape.optional(),
   /** Whether Crossdock wrote it or found it already right. An item that is not the set's has none. */
   origin: z.enum(['put', 'found']).optional(),
 });

@@ -35,6 +35,7 @@ export type Delivery = z.infer<typeof deliveryShape>;
 
 const rowShape = z.object({
   path: nodePathShape,
+  type: z.string(),
   /** The top of the page, asset or folder that it is part of, if it is not one itself. */
   partOf: nodePathShape.optional(),
   id: z.string().optional(),

@@ -19,6 +19,7 @@ export class PathTable<Item extends { path: string }> {
   readonly #get: Statement<string>;
   readonly #delete: Statement;
   readonly #below: Statement;
+  readonly #allBelow: Statement<string>;
 
   constructor(scratch: Db, name: string) {
     scratch.exec(`CREATE TABLE ${name} (path TEXT PRIMARY KEY, record TEXT)`);
@@ -30,6 +31,11 @@ export class PathTable<Item extends { path: string }> {
       .pluck();
     this.#delete = scratch.prepare(`DELETE FROM ${name} WHERE path = ?`);
     this.#below = scratch.prepare(`SELECT 1 FROM ${name} WHERE path > ? AND path < ? LIMIT 1`);
+    this.#allBelow = scratch
+      .prepare<unknown[], string>(
+        `SELECT record FROM ${name} WHERE path > ? AND path < ? ORDER BY path`,
+      )
+      .pluck();
   }
 
   at(path: string): Item | undefined {
@@ -48,6 +54,17 @@ export class PathTable<Item extends { path: string }> {
   hasBelow(path: string): boolean {
     const stem = path === '/' ? '' : path;
     return this.#below.get(`${stem}/`, stem + PAST_ALL) !== undefined;
+  }
+
+  /** For a subtree that is known to be small. */
+  below(path: string): Item[] {
+    return this.#allBelow
+      .all(`${path}/`, path + PAST_ALL)
+      .map((record) => JSON.parse(record) as Item);
+  }
+
+  isEmpty(): boolean {
+    return !this.hasBelow('/') && !this.at('/');
   }
 
   /** `condition` is SQL over `path` and `record`, here and below. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { finding } from '../../../../shared/findings.ts';
+import { finding, invalidInput } from '../../../../shared/findings.ts';
 import type { Scope } from '../../../../shared/sets.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
@@ -70,6 +70,12 @@ export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<vo
     await tree.identity(),
     signal,
   );
+  if ((await records.packages.deliveries(signal)).length > 0)
+    throw invalidInput(
+      `${tree.label} holds this set's packages.`,
+      'Add --as oak to top them up, or choose another target for files.',
+      'as',
+    );
   if (job.undo) attemptsToUndo(await records.history(signal), job.undo === 'earlier', tree.label);
 
   const work = (lock?: Lock): Promise<void> =>

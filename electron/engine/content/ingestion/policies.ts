@@ -33,11 +33,11 @@ export function ingestionPolicy(
     overwrites: overwrite || wipe,
     restores: false,
     fateOf(path, recorded) {
-      const { origin, source } = recorded ?? {};
+      const { origin, source, node } = recorded ?? {};
       const lost =
         origin === 'put' &&
         source !== undefined &&
-        placement.selects(source) &&
+        placement.selects(source, node) &&
         !placement.unplaced.at(source) &&
         !isShared(path);
       if ((lost && (wipe || flags.delete)) || (wipe && placement.covers(path)))

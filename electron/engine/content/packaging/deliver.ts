@@ -1,6 +1,5 @@
 import { createHmac } from 'node:crypto';
 import { finding, Problem } from '../../../../shared/findings.ts';
-import type { IngestionResult } from '../../../../shared/results.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { selectorOf } from '../../sources/selection.ts';
@@ -13,8 +12,7 @@ import { withScratch, type Db } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
 import { unless } from '../../stores/store-error.ts';
 import { Delta } from '../../targets/oak/delta.ts';
-import { NodeTypes } from '../../targets/oak/node-types.ts';
-import { Packable, referencesOf } from '../../targets/oak/packable.ts';
+import { Packable } from '../../targets/oak/packable.ts';
 import { PackagePlan } from '../../targets/oak/package-plan.ts';
 import { together } from '../../together.ts';
 import { Inventory } from '../../transfer/inventory.ts';
@@ -23,6 +21,7 @@ import { requireConsent } from '../ingestion/consent.ts';
 import { reportLeftBehind } from '../ingestion/objections.ts';
 import { usingBlobs } from '../locking.ts';
 import { requireExtraction } from '../staged-nodes.ts';
+import { reportCaveats } from './caveats.ts';
 import { layoutOf, type PackagingJob, type Shipment } from './shipment.ts';
 import { stemOf, TargetPackages } from './target-packages.ts';
 import { fillDatastore, writePackages } from './write.ts';
@@ -92,12 +91,11 @@ async function prepare(
   run.enter('comparing');
   const packable = new Packable(scratch);
   await packable.load(staged, inventory, signal);
-  const types = new NodeTypes(packable.schema);
   const selectors = [manifest.set, job.set.scope].map(selectorOf);
-  const delta = new Delta(scratch, packable, types, {
+  const delta = new Delta(scratch, packable, {
     deletes: job.delete ?? false,
     complete: manifest.complete,
-    selects: (path) => selectors.every(({ selects }) => selects(path)),
+    selects: (path) => selectors.every((selector) => selector.selects(path)),
   });
   await delta.ledger.absorb(records.rows(deliveries.at(-1), signal), (row) => {
     delta.ledger.put(row);
@@ -116,7 +114,6 @@ async function prepare(
   const plan = new PackagePlan(scratch, packable, delta, settings);
   await plan.make(signal);
 
-  await reportOmissions(packable, plan, account.result, run);
   reportLeftBehind(delta.staying, run);
   if (!manifest.complete)
     run.report(
@@ -146,43 +143,14 @@ async function prepare(
     account,
     inventory,
     packable,
-    types,
     delta,
     plan,
     planId,
     number,
     everything,
   };
+  await reportCaveats(shipment);
   return { shipment, atTarget };
-}
-
-async function reportOmissions(
-  packable: Packable,
-  plan: PackagePlan,
-  result: IngestionResult,
-  run: Run,
-): Promise<void> {
-  await packable.forEach(({ path, node, leftOut, follows, trouble }) => {
-    const reason = leftOut ?? trouble;
-    if (reason?.severity === 'error') {
-      result.failed++;
-      run.item({ change: 'failed', path });
-    } else if (reason) result.leftOut++;
-    if (reason?.code === 'versions-not-packaged') run.notice(reason);
-    else if (reason && !follows) run.report(reason);
-    if (
-      node &&
-      referencesOf(node).some((id) => packable.pathOf(id) === undefined) &&
-      plan.holds(path)
-    )
-      run.report(
-        finding(
-          'reference-outside',
-          `${path} refers to a node that the packages do not hold. That reference is in a package of its own, whose name ends in "link".`,
-          { path },
-        ),
-      );
-  }, run.signal);
 }
 
 async function preview({ plan, packable, account, run }: Shipment): Promise<void> {

@@ -6,7 +6,6 @@ import type { BlobStore } from '../../stores/blob-store.ts';
 import type { Layout } from '../../stores/layouts.ts';
 import type { Location } from '../../stores/location.ts';
 import type { Delta } from '../../targets/oak/delta.ts';
-import type { NodeTypes } from '../../targets/oak/node-types.ts';
 import type { Packable } from '../../targets/oak/packable.ts';
 import type { PackagePlan } from '../../targets/oak/package-plan.ts';
 import type { Inventory } from '../../transfer/inventory.ts';
@@ -41,7 +40,6 @@ export interface Shipment {
   account: Account;
   inventory: Inventory;
   packable: Packable;
-  types: NodeTypes;
   delta: Delta;
   plan: PackagePlan;
   /** Equal for plans whose packages hold the same. */

@@ -120,7 +120,7 @@ export async function writePackages(shipment: Shipment): Promise<Receipt[]> {
 }
 
 async function writeOnce(
-  { job, run, records, plan, planId, number, packable, types, account }: Shipment,
+  { job, run, records, plan, planId, number, packable, account }: Shipment,
   index: number,
   planned: PlannedPackage,
   advance: (bytes: number) => void,
@@ -138,7 +138,6 @@ async function writeOnce(
   const label = { description, after: plan.packages[index - 1] };
   const content = contentOf(planned, plan.unitsOf(planned), label, {
     packable,
-    types,
     key: job.datastore?.key,
   });
   const { version: stamp, ...written } = await writePackage(

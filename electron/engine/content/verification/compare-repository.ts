@@ -2,9 +2,17 @@ import { VERSION_STORAGE } from '../../../../shared/jcr.ts';
 import type { ItemCheck } from '../../../../shared/results.ts';
 import { excluder } from '../../sources/exclusions.ts';
 import type { Repository } from '../../sources/repository.ts';
-import { isOutline, isWithin, sizeOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import {
+  isOutline,
+  isWithin,
+  sizeOf,
+  textOf,
+  type Blob,
+  type ContentNode,
+} from '../../staging/node.ts';
 import { recordsOfTarget } from '../../staging/target-ids.ts';
 import { PathTable } from '../../state/path-table.ts';
+import { MADE_FROM } from '../../targets/files/repository-files.ts';
 import { checkFor } from '../../transfer/blob-names.ts';
 import { hashAll } from '../../transfer/hasher.ts';
 import { recogniseForeignNames } from '../foreign-names.ts';
@@ -86,7 +94,7 @@ export async function compareRepository(
   }, run.signal);
   const faultsAtTarget =
     records && packaged
-      ? await examinePackages(job, { records, deliveries }, sides, workspace)
+      ? await examinePackages(job, { records, deliveries }, sides, extras, workspace)
       : (node: ContentNode) => (target ? fileFaults(target, node) : []);
   return {
     items,
@@ -104,10 +112,7 @@ function fileFaults(target: TargetView, node: ContentNode): Fault[] {
     const fault = targetFault(target, file, at, target.survey.found.at(at));
     if (!fault) return [];
     // Many nodes can share one file of properties, and its fault is reported once.
-    const isShared =
-      file.blobs.some((blob) => target.files.generated.has(blob)) &&
-      target.files.nodePathOf(file.path) !== node.path &&
-      node.state === 'current';
+    const isShared = (textOf(file, MADE_FROM) ?? node.path) !== node.path;
     return [
       {
         ...fault,

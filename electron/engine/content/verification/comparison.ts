@@ -93,8 +93,8 @@ export async function enumerate(
     const { path } = found;
     const { placement, ledger } = target;
     // An earlier mapping may have put it where the set no longer reaches.
-    const { origin, source: from } = ledger.at(path) ?? {};
-    const leftOver = origin === 'put' && from !== undefined && placement.selects(from);
+    const { origin, source: from, node } = ledger.at(path) ?? {};
+    const leftOver = origin === 'put' && from !== undefined && placement.selects(from, node);
     if (!explained.at(path) && !placement.wanted.at(path) && (leftOver || placement.covers(path)))
       extras.put(found);
   }, signal);

@@ -10,6 +10,7 @@ import { PathTable } from '../../state/path-table.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { keyOf } from '../../stores/layouts.ts';
 import { isItemError } from '../../stores/store-error.ts';
+import type { Found } from '../../targets/files/tree.ts';
 import { Packable } from '../../targets/oak/packable.ts';
 import { referredBy } from '../../targets/oak/references.ts';
 import { checkFor } from '../../transfer/blob-names.ts';
@@ -34,12 +35,13 @@ interface Written {
 
 /**
  * Proves that each node is in a package as it is staged, and that the packages and the blobs they
- * refer to are as they were written. Resolves to a node's faults.
+ * refer to are as they were written. What only the packages hold goes into `extras`. Resolves to a node's faults.
  */
 export async function examinePackages(
   job: VerificationJob,
   { records, deliveries }: { records: PackageRecords; deliveries: Delivery[] },
-  { staged, blobs }: Sides,
+  { staged, blobs, selector }: Sides,
+  extras: PathTable<Found>,
   workspace: Workspace,
 ): Promise<(node: ContentNode) => Fault[]> {
   const { run, scratch } = workspace;
@@ -59,6 +61,14 @@ export async function examinePackages(
     written.put({ path: name, key: name, size, proof: sha256 });
   const referredIn = (row: PackagedRow, node: ContentNode): Blob[] =>
     deliveryOf.get(row.package)?.datastore ? referredBy(node) : [];
+  const outdated = new PathTable<{ path: string; part: string }>(scratch, 'outdated');
+  await ledger.forEach(({ path, partOf }) => {
+    if (staged.at(path) || !selector.selects(path)) return;
+    const owner = partOf === undefined ? undefined : packable.at(partOf);
+    if (!owner) extras.put({ path, type: 'opaque', size: 0, version: '' });
+    else if (!owner.principal && !outdated.at(owner.path))
+      outdated.put({ path: owner.path, part: path });
+  }, signal);
   await ledger.forEach((row) => {
     const { location, layout } = deliveryOf.get(row.package)?.datastore ?? {};
     const { node, essence } = (layout && packable.at(row.path)) ?? {};
@@ -75,6 +85,17 @@ export async function examinePackages(
     const row = ledger.at(path);
     if (!row)
       return [{ ...absent(path, 'target'), ...(partOf !== undefined && { finding: undefined }) }];
+    const { part } = outdated.at(path) ?? {};
+    if (part !== undefined)
+      return [
+        different(
+          path,
+          'target',
+          'name',
+          `has lost ${part} since it was packaged`,
+          'Ingest again.',
+        ),
+      ];
     if (row.essence !== essence)
       return [
         different(

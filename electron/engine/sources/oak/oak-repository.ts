@@ -111,7 +111,7 @@ export function openOak({ folder, label }: Location, context: RepositoryContext)
         nodeAt(path) !== undefined && !selection.excludes(path);
       return {
         of: (node) => review.of(node),
-        summary: () => [...adviceOn(selection, takes), ...review.principals()],
+        summary: () => [...adviceOn(selection, takes), ...review.summary()],
       };
     },
 

@@ -11,6 +11,7 @@ const PRINCIPALS_A_FINDING = 50;
 /** Notes what AEM as a Cloud Service would refuse, and whom the access control names. */
 export class Review {
   readonly #principals = new Set<string>();
+  #passwords = 0;
 
   of(node: ContentNode): Finding[] {
     const { path, type, properties } = node;
@@ -19,6 +20,8 @@ export class Review {
       : undefined;
     const inGroup = type === 'rep:CugPolicy' ? properties['rep:principalNames']?.value : undefined;
     for (const name of [named ?? inGroup ?? []].flat()) this.#principals.add(name);
+
+    if ('rep:password' in properties) this.#passwords++;
 
     const sizes = Object.entries(properties).map(([name, { value }]) => ({
       name,
@@ -41,7 +44,15 @@ export class Review {
     ].map((excess) => finding('over-cloud-limit', `${path} ${excess}.`, { path }));
   }
 
-  principals(): Finding[] {
+  summary(): Finding[] {
+    const passwords = finding(
+      'passwords-included',
+      `The set takes the password hashes of ${countOf(this.#passwords, 'user')}.`,
+    );
+    return [...(this.#passwords > 0 ? [passwords] : []), ...this.#namedPrincipals()];
+  }
+
+  #namedPrincipals(): Finding[] {
     const names = [...this.#principals].sort();
     return Array.from({ length: Math.ceil(names.length / PRINCIPALS_A_FINDING) }, (_, page) => {
       const some = names.slice(page * PRINCIPALS_A_FINDING, (page + 1) * PRINCIPALS_A_FINDING);

@@ -16,6 +16,7 @@ import { NameRegister } from '../../stores/name-register.ts';
 import type { NameRules } from '../../stores/probe.ts';
 import { sourcePathsOf, targetPathOf, type Mapping } from './mappings.ts';
 import type { Naming } from './file-view.ts';
+import { MADE_FROM } from './repository-files.ts';
 import type { Tree } from './tree.ts';
 import { newWanted, scaffoldAt, type Wanted } from './wanted.ts';
 
@@ -40,6 +41,7 @@ export class Placement {
   /** Those that matched no node. Valid after `place`. */
   readonly unusedMappings: Set<Mapping>;
   readonly #tree: Tree;
+  readonly #naming: Naming;
   readonly #selector: Selector;
   readonly #mappings: Mapping[];
   readonly #tops: string[];
@@ -54,23 +56,18 @@ export class Placement {
     mappings: Mapping[],
     rules: NameRules,
   ) {
-    const selectorFor = (of: Scope): Selector => {
-      const { selects, excludes, leadsTo } = selectorOf(of);
-      const byNode =
-        (ask: (path: string) => boolean) =>
-        (path: string): boolean =>
-          ask(naming.nodePathOf(path));
-      return { selects: byNode(selects), excludes: byNode(excludes), leadsTo: byNode(leadsTo) };
-    };
-    this.#current = selectorFor(current);
+    this.#naming = naming;
+    this.#current = selectorOf(current);
     this.wanted = newWanted(scratch);
     this.unplaced = new PathTable(scratch, 'unplaced');
     this.names = new NameRegister(scratch, tree, rules);
-    this.#selector = selectorFor(scope);
+    this.#selector = selectorOf(scope);
     this.unusedMappings = new Set(mappings);
     this.#tree = tree;
     this.#mappings = mappings;
-    const inner = mappings.map(({ from }) => from).filter((from) => this.#selector.selects(from));
+    const inner = mappings
+      .map(({ from }) => from)
+      .filter((from) => this.#selector.selects(naming.nodePathOf(from)));
     this.#tops = [...scope.paths.flatMap(naming.placesOf), ...inner].map((path) =>
       this.targetPathOf(path),
     );
@@ -89,8 +86,8 @@ export class Placement {
   }
 
   /** An exclusion protects what is at the target at once, not only after the next extraction. */
-  selects(source: string): boolean {
-    return this.#selector.selects(source) && this.#current.selects(source);
+  selects(source: string, node = this.#naming.nodePathOf(source)): boolean {
+    return this.#selector.selects(node) && this.#current.selects(node);
   }
 
   async place(
@@ -122,7 +119,9 @@ export class Placement {
       if (isWithin(node.path, mapping.from)) this.unusedMappings.delete(mapping);
     const entry = this.#entryFor(node);
     if (!entry) return;
-    if (this.#selector.leadsTo(node.path)) {
+    const madeFrom = textOf(node, MADE_FROM);
+    if (madeFrom !== undefined) entry.node = madeFrom;
+    if (this.#selector.leadsTo(madeFrom ?? this.#naming.nodePathOf(node.path))) {
       if (entry.type === 'folder') this.#ancestors.set(path, entry);
       return;
     }
@@ -132,7 +131,7 @@ export class Placement {
       (rival ?? (path === '/' && entry.type !== 'folder'))
         ? finding(
             'name-clash',
-            `${node.path} and ${rival?.source ?? "the target's root"} would both be ${path}.`,
+            `${madeFrom ?? node.path} and ${rival?.node ?? rival?.source ?? "the target's root"} would both be ${path}.`,
             {
               remedy: 'Change the mappings, or exclude one of them.',
             },

@@ -21,6 +21,11 @@ const SUFFIXES = { json: '.jcr.json', binaries: '.binaries', versions: '.version
 const ADDITION = /\/?(?:\.jcr\.json|\.binaries|\.versions)(?:\/.*)?$/s;
 const FORMAT_VERSION = 1;
 
+/** A property of a rendered file or folder. A version has none, as it goes with the node that it is of. */
+export const MADE_FROM = 'madeFrom';
+const madeFrom = ({ path, state }: ContentNode): Properties =>
+  state === 'current' ? { [MADE_FROM]: { type: 'Path', value: path } } : {};
+
 /** Where the bytes are, below a node of each type that becomes a file. */
 const CONTENT_OF: Partial<Record<string, string>> = {
   'nt:file': 'jcr:content',
@@ -137,7 +142,8 @@ export class RepositoryFiles {
         isAttached(name) ||
         PART_OF_A_VERSION.test(name));
     const item = isPart ? above : this.#itemFor(node, above);
-    const own = !isPart && item.content === undefined ? [plain(item.at, 'folder')] : [];
+    const own =
+      !isPart && item.content === undefined ? [plain(item.at, 'folder', [], madeFrom(node))] : [];
     const files = [
       ...own,
       ...binariesOf(node, item).map(({ at, blob }) =>
@@ -209,6 +215,7 @@ export class RepositoryFiles {
     );
     const text = JSON.stringify({ version: FORMAT_VERSION, ...record(top), nodes }, null, 2);
     const file = plain(at, 'file', [this.generated.add(`${text}\n`)], {
+      ...madeFrom(top),
       'header:content-type': { type: 'String', value: 'application/json' },
     });
     this.#descriptions.put({ path: top.path, file });
@@ -248,6 +255,7 @@ function attributesOf(node: ContentNode): Properties {
   const modified = textOf(node, 'jcr:lastModified');
   const mimeType = /^[\w.+-]+\/[\w.+-]+$/.exec(textOf(node, 'jcr:mimeType') ?? '')?.[0];
   return {
+    ...madeFrom(node),
     ...(modified !== undefined && { modified: { type: 'Date', value: modified } }),
     ...(mimeType !== undefined && { 'header:content-type': { type: 'String', value: mimeType } }),
   };

@@ -1,22 +1,26 @@
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { policyOf } from '../../../../shared/jcr.ts';
 import type { ChangedItem } from '../../../../shared/results.ts';
 import { ancestorsOf, childPath, nameOf, parentOf } from '../../staging/node.ts';
 import type { PackagedRow } from '../../staging/package-records.ts';
 import type { Db, Statement } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
-import type { NodeTypes } from './node-types.ts';
 import type { Packable, Packed } from './packable.ts';
 
 type Change = ChangedItem & { change: 'added' | 'changed' | 'moved' | 'removed' };
 export type Paths = PathTable<{ path: string }>;
 
 export interface DeltaPolicy {
-  /** Whether the source's losing a node is to remove it. */
+  /** Whether the source's losing a page, asset or folder is to remove it. */
   deletes: boolean;
   /** Whether the extraction saw all of the source, so that an absence means something. */
   complete: boolean;
   /** False for a path that the set no longer takes, which the target keeps. */
   selects: (path: string) => boolean;
 }
+
+/** Nothing of anyone else's can lie below these. */
+const isFile = (type: string): boolean => type === 'nt:file' || type === 'dam:Asset';
 
 /**
  * Compares what can be packed with what earlier packages hold. FileVault gives a node a new id if
@@ -25,8 +29,10 @@ export interface DeltaPolicy {
 export class Delta {
   /** Subtrees to remove, none inside another. */
   readonly removals: Paths;
-  /** Atoms that the target has in another state. */
+  /** Nodes that the target has in another state. A user or group stands for all its parts. */
   readonly changed: Paths;
+  /** Access control lists that the target has in another state. They can only be replaced whole. */
+  readonly policies: Paths;
   /** Nodes whose references would keep a removal from being saved. */
   readonly unlinked: Paths;
   readonly staying = { lost: 0, withheld: 0 };
@@ -35,7 +41,6 @@ export class Delta {
   /** After `plan`, what the target has once the removals are installed. */
   readonly ledger: PathTable<PackagedRow>;
   readonly #packable: Packable;
-  readonly #types: NodeTypes;
   readonly #policy: DeltaPolicy;
   readonly #gone: PathTable<PackagedRow>;
   /** By the path that they move to. */
@@ -43,13 +48,13 @@ export class Delta {
   readonly #movedFrom: Paths;
   readonly #goneWithId: Statement<string>;
 
-  constructor(scratch: Db, packable: Packable, types: NodeTypes, policy: DeltaPolicy) {
+  constructor(scratch: Db, packable: Packable, policy: DeltaPolicy) {
     this.#packable = packable;
-    this.#types = types;
     this.#policy = policy;
     this.ledger = new PathTable(scratch, 'packaged');
     this.removals = new PathTable(scratch, 'removals');
-    this.changed = new PathTable(scratch, 'changed_atoms');
+    this.changed = new PathTable(scratch, 'changed_nodes');
+    this.policies = new PathTable(scratch, 'changed_policies');
     this.unlinked = new PathTable(scratch, 'unlinked');
     this.#gone = new PathTable(scratch, 'gone');
     this.#moves = new PathTable(scratch, 'moves');
@@ -66,23 +71,19 @@ export class Delta {
     await ledger.forEach((row) => {
       if (this.#mustGo(row)) this.#remove(row.path);
     }, signal);
-    await this.#dropRemoved(signal);
+    await removals.forEach(({ path }) => {
+      if (ancestorsOf(path).some((above) => removals.at(above))) removals.delete(path);
+    }, signal);
+    await ledger.forEach((row) => {
+      this.#settle(row);
+    }, signal);
     await ledger.forEach(
-      ({ path, refers = [], partOf }) => {
-        if (!refers.some((id) => this.#goneWithId.get(id) !== undefined)) return;
-        if (this.#packable.at(path)?.node) this.unlinked.put({ path });
-        else if (partOf !== undefined) removals.put({ path });
+      (row) => {
+        this.#unlink(row);
       },
       signal,
       `record ->> 'refers' IS NOT NULL`,
     );
-    await this.#dropRemoved(signal);
-    await removals.forEach(({ path }) => {
-      if (this.#isInsideRemoval(path)) removals.delete(path);
-    }, signal);
-    await ledger.forEach((row) => {
-      this.#settleAbsence(row);
-    }, signal);
     await this.#packable.forEach((packed) => {
       if (packed.node && !packed.outline) note(this.#changeOf(packed));
     }, signal);
@@ -93,72 +94,112 @@ export class Delta {
     }, signal);
   }
 
+  /** Whether a removal is of a node that comes back, there or elsewhere, and can have others' content below it. */
+  isRebuilt(path: string): boolean {
+    const { type = '', partOf } = this.#gone.at(path) ?? {};
+    return (
+      partOf === undefined &&
+      !isFile(type) &&
+      (this.#movedFrom.at(path) ?? this.#packable.at(path)?.node) !== undefined
+    );
+  }
+
   #isLost(path: string): boolean {
     return !this.#packable.at(path) && this.#policy.selects(path);
   }
 
-  #mustGo({ path, id, partOf }: PackagedRow): boolean {
-    const now = this.#packable.at(path)?.node;
-    const elsewhere = id === undefined ? undefined : this.#packable.pathOf(id);
-    if ((elsewhere ?? path) !== path || (now?.id !== undefined && now.id !== id)) return true;
-    const { deletes, complete } = this.#policy;
-    return partOf === undefined && deletes && complete && this.#isLost(path);
+  /** Losing a part is an edit of its page or asset, and so needs no `deletes`. */
+  #isLostPart({ path, partOf }: PackagedRow): boolean {
+    const owner = partOf === undefined ? undefined : this.#packable.at(partOf);
+    return (
+      owner?.node !== undefined && !owner.principal && this.#policy.complete && this.#isLost(path)
+    );
+  }
+
+  #mustGo(row: PackagedRow): boolean {
+    const { path, id, type, partOf } = row;
+    const { node: now, principal } = this.#packable.at(path) ?? {};
+    if ((policyOf(path) ?? path) !== path || principal) return false;
+    if (((id === undefined ? undefined : this.#packable.pathOf(id)) ?? path) !== path) return true;
+    if (!now) {
+      const { deletes, complete } = this.#policy;
+      return partOf === undefined
+        ? deletes && complete && this.#isLost(path)
+        : this.#isLostPart(row);
+    }
+    const hasOtherId = now.id !== undefined && now.id !== id;
+    // A folder or page that merely gained an id or a type is not worth all that lies below it.
+    const isExpendable = partOf !== undefined || isFile(type) || isFile(now.type);
+    return (hasOtherId && id !== undefined) || (isExpendable && (hasOtherId || now.type !== type));
   }
 
   #remove(path: string): void {
-    const parent = parentOf(path);
-    const { type } = this.#packable.at(parent)?.node ?? {};
-    // A parent that is lost has no known type any more, and is of no use without its content.
-    const takesParent =
-      type === undefined
-        ? nameOf(path) === 'jcr:content'
-        : this.#types.requires(type, nameOf(path));
-    if (takesParent && this.ledger.at(parent)) this.#remove(parent);
+    const parent = this.ledger.at(parentOf(path));
+    const name = nameOf(path);
+    const hasMovedWithContent = name === 'jcr:content' && this.#isLost(parentOf(path));
+    if (parent && (hasMovedWithContent || this.#packable.types.requires(parent.type, name)))
+      this.#remove(parent.path);
     else this.removals.put({ path });
   }
 
-  #isInsideRemoval(path: string): boolean {
-    return ancestorsOf(path).some((above) => this.removals.at(above));
-  }
-
-  async #dropRemoved(signal: AbortSignal): Promise<void> {
-    if (this.removals.count() === 0) return;
-    await this.ledger.forEach((row) => {
-      if (this.removals.at(row.path) ?? this.#gone.at(parentOf(row.path))) this.#drop(row);
-    }, signal);
-  }
-
-  #drop(row: PackagedRow): void {
-    this.ledger.delete(row.path);
-    this.#gone.put(row);
-  }
-
-  /** Losing a part is a change to its atom, which is then replaced whole. */
-  #settleAbsence(row: PackagedRow): void {
+  /** Parents come first. */
+  #settle(row: PackagedRow): void {
     const { path, partOf } = row;
-    const { deletes, complete } = this.#policy;
-    if (this.#packable.at(path)?.node) return;
-    const lost = this.#isLost(path);
-    if (lost && partOf === undefined) this.staying[deletes ? 'withheld' : 'lost']++;
-    if (partOf === undefined || !this.#packable.at(partOf)?.node) return;
-    if (lost && complete) {
-      this.changed.put({ path: partOf });
-      this.#drop(row);
-    } else this.#packable.mention(path);
+    const policy = policyOf(path);
+    const isRemoved = (this.removals.at(path) ?? this.#gone.at(parentOf(path))) !== undefined;
+    const isLostEntry = !isRemoved && policy !== undefined && this.#isLostPart(row);
+    if (isLostEntry) this.policies.put({ path: policy });
+    if (isRemoved || isLostEntry) {
+      this.ledger.delete(path);
+      this.#gone.put(row);
+    } else if (partOf === undefined && this.#isLost(path))
+      this.staying[this.#policy.deletes ? 'withheld' : 'lost']++;
   }
 
-  #changeOf({ path, partOf = path, node, essence }: Packed): Change | undefined {
+  #unlink({ path, refers = [] }: PackagedRow): void {
+    const [referred] = refers.flatMap((id) => this.#goneWithId.get(id) ?? []);
+    if (referred === undefined) return;
+    if (this.#packable.at(path)?.node) {
+      this.unlinked.put({ path });
+      return;
+    }
+    const remedy = this.#isLost(path)
+      ? 'Ingest with --delete, as the source has lost that node.'
+      : 'Let the set take that node again, then extract and ingest.';
+    throw new Problem(
+      finding(
+        'still-referred-to',
+        `${referred} has to be removed at the target, but ${path} stays there and refers to it. Nothing was written.`,
+        { path, remedy },
+      ),
+    );
+  }
+
+  #changeOf({ path, partOf = path, node, essence, principal }: Packed): Change | undefined {
     const row = this.ledger.at(path);
-    if (row?.essence !== essence && this.ledger.at(partOf)) this.changed.put({ path: partOf });
-    if (row) return row.essence === essence ? undefined : { change: 'changed', path };
-    const id = node?.id;
-    const above = this.#moves.at(parentOf(path));
-    const from =
-      id === undefined ? above && childPath(above.from, nameOf(path)) : this.#goneWithId.get(id);
+    if (row?.essence === essence) return undefined;
+    const whole = principal ? partOf : policyOf(path);
+    if (whole !== undefined && this.ledger.at(whole))
+      (principal ? this.changed : this.policies).put({ path: whole });
+    else if (row) this.changed.put({ path });
+    if (row) return { change: 'changed', path };
+
+    const from = this.#originOf(path, node?.id);
     if (from === undefined || from === path || !this.#gone.at(from))
       return { change: this.#gone.at(path) ? 'changed' : 'added', path };
     this.#moves.put({ path, from });
     this.#movedFrom.put({ path: from });
     return { change: 'moved', path, from };
+  }
+
+  /** A page has its id on its content, and other nodes with none move with their parents. */
+  #originOf(path: string, id: string | undefined): string | undefined {
+    if (this.removals.isEmpty()) return undefined;
+    if (id !== undefined) return this.#goneWithId.get(id);
+    const contentId = this.#packable.at(`${path}/jcr:content`)?.node?.id;
+    const content = contentId === undefined ? undefined : this.#goneWithId.get(contentId);
+    if (content !== undefined) return parentOf(content);
+    const above = this.#moves.at(parentOf(path));
+    return above && childPath(above.from, nameOf(path));
   }
 }

@@ -1,5 +1,4 @@
 import { childPath, nameOf, type Blob, type ContentNode } from '../../staging/node.ts';
-import type { NodeTypes } from './node-types.ts';
 import type { Unit } from './package-plan.ts';
 import type { Packable } from './packable.ts';
 import { referenceTo, referredBlob } from './references.ts';
@@ -15,8 +14,7 @@ export interface Binary {
 
 export interface Spelling {
   packable: Packable;
-  types: NodeTypes;
-  references: 'none' | 'inside' | 'all';
+  withReferences: boolean;
   /** Set for binary-less packages. */
   key: Buffer | undefined;
 }
@@ -55,15 +53,16 @@ export class DocumentView {
   ): Generator<string> {
     const { packable } = this.#with;
     const declared = new Set(inScope);
-    const names = packable.childNamesOf(node);
+    const names = unit.extent === 'node' ? (node.order ?? []) : packable.childNamesOf(node);
     yield `<${xmlName(name)}${this.#attributes(node, name, declared)}${names.length === 0 ? '/' : ''}>\n`;
     for (const childName of names) {
       const child =
         unit.extent === 'node' ? undefined : packable.at(childPath(node.path, childName));
       if (child?.node && (unit.extent === 'subtree' || child.partOf !== undefined))
         yield* this.#element(unit, child.node, nameOf(child.path), declared);
-      // An element with no attributes creates nothing. It holds a place in the order, and keeps the node.
-      else yield `<${xmlName(childName)}${this.#declare([childName], new Set(declared))}/>\n`;
+      // An element with no attributes creates nothing. It only holds a place in the order.
+      else if (unit.extent !== 'principal')
+        yield `<${xmlName(childName)}${this.#declare([childName], new Set(declared))}/>\n`;
     }
     if (names.length > 0) yield `</${xmlName(name)}>\n`;
   }
@@ -75,21 +74,13 @@ export class DocumentView {
       this.typesUsed.add(type);
     for (const [name, property] of Object.entries(node.properties)) {
       const { type, value } = property;
-      if (type === 'Reference' && !this.#takesReferences([value].flat())) continue;
+      if (type === 'Reference' && !this.#with.withReferences) continue;
       names.push(name);
       if (type === 'Name' || type === 'Path')
         for (const each of [value].flat()) names.push(...each.split('/'));
       text += `\n  ${xmlName(name)}="${xmlText(type === 'Binary' ? this.#binary(node, name, property) : attributeValue(name, property))}"`;
     }
     return this.#declare(names, declared) + text;
-  }
-
-  #takesReferences(ids: string[]): boolean {
-    const { references, packable } = this.#with;
-    return (
-      references === 'all' ||
-      ids.every((id) => references === 'inside' && packable.pathOf(id) !== undefined)
-    );
   }
 
   #binary(node: ContentNode, name: string, property: ContentNode['properties'][string]): string {
@@ -110,7 +101,7 @@ export class DocumentView {
   #declare(names: string[], declared: Set<string>): string {
     let text = '';
     for (const prefix of names.map(prefixOf)) {
-      const uri = this.#with.types.uriOf(prefix);
+      const uri = this.#with.packable.types.uriOf(prefix);
       if (prefix === undefined || uri === undefined || declared.has(prefix)) continue;
       declared.add(prefix);
       text += ` xmlns:${prefix}="${xmlText(uri)}"`;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { finding, type Finding } from '../../../../shared/findings.ts';
-import { isAttached, ownerOf, VERSION_STORAGE } from '../../../../shared/jcr.ts';
+import { isAttached, ownerOf, policyOf, VERSION_STORAGE } from '../../../../shared/jcr.ts';
 import {
   essenceOf,
   isOutline,
@@ -9,11 +9,11 @@ import {
   parentOf,
   type Blob,
   type ContentNode,
-  type Schema,
 } from '../../staging/node.ts';
 import type { Db, Statement } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
 import type { Inventory } from '../../transfer/inventory.ts';
+import { NodeTypes } from './node-types.ts';
 
 /** They point into the version storage, which no package can carry. */
 const VERSIONING =
@@ -23,11 +23,10 @@ const VERSIONING =
 const SYSTEM = /^\/(?:jcr:system|oak:index|rep:policy|rep:repoPolicy)$/;
 const SESSIONS = /^rep:(?:Token|Cache)$/;
 
-const PRINCIPALS: Partial<Record<string, 'users' | 'groups'>> = {
-  'rep:User': 'users',
-  'rep:SystemUser': 'users',
-  'rep:Group': 'groups',
-};
+const PRINCIPAL = /^rep:(?:User|SystemUser|Group)$/;
+
+/** Where Oak keeps a group's members beyond the first hundred. */
+const MORE_MEMBERS = 'rep:membersList';
 
 /** A staged node as packages can carry it. It has either `node` or `leftOut`. */
 export interface Packed {
@@ -38,7 +37,8 @@ export interface Packed {
   outline?: true;
   /** The top of its atom, if it is not one itself. */
   partOf?: string;
-  principal?: 'users' | 'groups';
+  /** It is a user or group, or part of one. */
+  principal?: true;
   /** Why a property is left out. */
   trouble?: Finding;
   leftOut?: Finding;
@@ -54,10 +54,10 @@ export const referencesOf = ({ properties }: ContentNode): string[] =>
  * `jcr:content` and its access control, or a user or group with all that lies below it.
  */
 export class Packable extends PathTable<Packed> {
-  schema: Schema = { namespaces: {}, nodeTypes: [] };
+  types = new NodeTypes({ namespaces: {}, nodeTypes: [] });
   /** Valid after `load`. It changes with anything that a package would hold. */
   digest = '';
-  readonly principals = new Set<Packed['principal']>();
+  readonly principals: PathTable<{ path: string }>;
   readonly #addChild: Statement;
   readonly #children: Statement<string>;
   readonly #addId: Statement;
@@ -65,6 +65,7 @@ export class Packable extends PathTable<Packed> {
 
   constructor(scratch: Db) {
     super(scratch, 'packable');
+    this.principals = new PathTable(scratch, 'principals');
     scratch.exec(`CREATE TABLE children (parent TEXT, name TEXT, PRIMARY KEY (parent, name)) WITHOUT ROWID;
       CREATE TABLE ids (id TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID`);
     this.#addChild = scratch.prepare('INSERT OR IGNORE INTO children VALUES (?, ?)');
@@ -85,25 +86,25 @@ export class Packable extends PathTable<Packed> {
     let parent: Packed | undefined;
     await staged.forEach((node) => {
       const { path } = node;
-      if (node.schema) whole.update(JSON.stringify((this.schema = node.schema)));
+      if (node.schema) {
+        this.types = new NodeTypes(node.schema);
+        whole.update(JSON.stringify(node.schema));
+      }
       // Siblings mostly come together.
       if (parent?.path !== parentOf(path)) parent = this.at(parentOf(path));
       const packed: Packed =
-        path === '/' ? { path, node, outline: true as const } : pack(node, parent, staged, lacks);
+        path === '/'
+          ? { path, node, outline: true as const }
+          : pack(node, parent, { all: staged, lacks, types: this.types });
       const essence = packed.node && essenceOf(packed.node);
       this.put({ ...packed, essence });
-      if (packed.principal) this.principals.add(packed.principal);
+      if (packed.principal && packed.partOf === undefined) this.principals.put({ path });
       if (essence === undefined || path === '/') return;
-      this.mention(path);
+      this.#addChild.run(parentOf(path), nameOf(path));
       if (node.id !== undefined) this.#addId.run(node.id, path);
       whole.update(path + essence);
     }, signal);
     this.digest = whole.digest('hex');
-  }
-
-  /** Makes its parent name a node even if it is not packed, which keeps a package from removing it. */
-  mention(path: string): void {
-    this.#addChild.run(parentOf(path), nameOf(path));
   }
 
   /** In their order, if they have one. Not all of them need be packed. */
@@ -116,15 +117,23 @@ export class Packable extends PathTable<Packed> {
   }
 }
 
-function pack(
-  staged: ContentNode,
-  parent: Packed | undefined,
-  all: PathTable<ContentNode>,
-  lacks: (blob: Blob) => boolean,
-): Packed {
+interface Surroundings {
+  all: PathTable<ContentNode>;
+  lacks: (blob: Blob) => boolean;
+  types: NodeTypes;
+}
+
+function pack(staged: ContentNode, parent: Packed | undefined, around: Surroundings): Packed {
   const { path, type } = staged;
+  const { all, lacks } = around;
+  if (parent?.principal && nameOf(path) === MORE_MEMBERS)
+    return {
+      path,
+      follows: true,
+      leftOut: finding('not-packaged', `${path} is packaged as its group's rep:members.`, { path }),
+    };
   const leftOut =
-    parent?.leftOut && path !== VERSION_STORAGE ? undefined : objectionTo(staged, all, lacks);
+    parent?.leftOut && path !== VERSION_STORAGE ? undefined : objectionTo(staged, around);
   if (leftOut) return { path, leftOut };
   if (parent?.leftOut) return { path, leftOut: parent.leftOut, follows: true };
   if (isOutline(staged)) return { path, node: staged, outline: true };
@@ -140,16 +149,22 @@ function pack(
     properties: Object.fromEntries(kept),
     blobs: staged.blobs.filter(({ name }) => named.has(name)),
   };
-  const isPart =
-    parent &&
-    !parent.outline &&
-    (parent.partOf !== undefined || parent.principal !== undefined || isAttached(nameOf(path)));
+  const more = type === 'rep:Group' ? all.below(`${path}/${MORE_MEMBERS}`) : [];
+  if (more.length > 0) {
+    const value = [staged, ...more].flatMap(
+      ({ properties }) => properties['rep:members']?.value ?? [],
+    );
+    node.properties['rep:members'] = { type: 'WeakReference', value };
+  }
+  // A principal's access control may name others, and so waits until all are there.
+  const isPart = parent?.principal
+    ? policyOf(path) !== path
+    : !parent?.outline && (parent?.partOf !== undefined || isAttached(nameOf(path)));
   return {
     path,
     node,
-    ...(isPart
-      ? { partOf: parent.partOf ?? parent.path, principal: parent.principal }
-      : { principal: PRINCIPALS[type] }),
+    ...(isPart && { partOf: parent?.partOf ?? parent?.path }),
+    ...((isPart ? parent?.principal : PRINCIPAL.test(type)) && { principal: true }),
     ...(missing.size > 0 && {
       trouble: withoutBlob(path, 'is packaged without a binary property'),
     }),
@@ -162,11 +177,7 @@ const withoutBlob = (path: string, outcome: string): Finding =>
     remedy: 'Restore the blob to the data store, then extract and ingest again.',
   });
 
-function objectionTo(
-  node: ContentNode,
-  all: PathTable<ContentNode>,
-  lacks: (blob: Blob) => boolean,
-): Finding | undefined {
+function objectionTo(node: ContentNode, { all, lacks, types }: Surroundings): Finding | undefined {
   const { path, type } = node;
   const leadsToVersions =
     path === parentOf(VERSION_STORAGE) && isOutline(node) && all.at(VERSION_STORAGE);
@@ -191,7 +202,13 @@ function objectionTo(
       severity: 'error',
       remedy: 'Rename it in the source.',
     });
-  // These cannot be saved without their bytes, and would take the whole package with them.
+  // These could not be saved, and would take the whole package with them.
+  if (!isOutline(node) && types.requires(type, 'jcr:content') && !all.at(`${path}/jcr:content`))
+    return finding(
+      'not-packaged',
+      `${path} is left out, as a ${type} must have the jcr:content that the set lacks.`,
+      { path, severity: 'error', remedy: 'Exclude all of it, or none of it.' },
+    );
   const content =
     type === 'nt:file'
       ? all.at(`${path}/jcr:content`)

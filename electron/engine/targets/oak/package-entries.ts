@@ -24,9 +24,9 @@ export function contentOf(
   planned: PlannedPackage,
   units: Unit[],
   label: PackageLabel,
-  spelling: Omit<Spelling, 'references'>,
+  spelling: Omit<Spelling, 'withReferences'>,
 ): PackageContent {
-  const view = new DocumentView({ ...spelling, references: STAGES[planned.stage].references });
+  const view = new DocumentView({ ...spelling, withReferences: planned.stage !== 'unlink' });
   function* documents(): Generator<{ file: string; text: Iterable<string> }> {
     // Package Manager looks for these two at the start of an upload.
     yield {
@@ -53,7 +53,10 @@ export function contentOf(
       }
     }
     if (view.typesUsed.size > 0)
-      yield { file: 'META-INF/vault/nodetypes.cnd', text: [spelling.types.cndFor(view.typesUsed)] };
+      yield {
+        file: 'META-INF/vault/nodetypes.cnd',
+        text: [spelling.packable.types.cndFor(view.typesUsed)],
+      };
   }
   return { documents: documents(), binaries: view.binaries };
 }
@@ -86,6 +89,7 @@ function filterOf({ stage }: PlannedPackage, units: Unit[]): string {
     const exact = path.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
     const patterns = {
       subtree: [],
+      principal: [],
       nothing: [],
       node: [exact],
       atom: [exact, `${exact}/(${ATTACHED.join('|')})(/.*)?`],

@@ -1,3 +1,4 @@
+import { policyOf } from '../../../../shared/jcr.ts';
 import { ancestorsOf, parentOf, sizeOf, type ContentNode } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
@@ -6,26 +7,25 @@ import { referencesOf, type Packable, type Packed } from './packable.ts';
 import { referredBy } from './references.ts';
 
 /**
- * In install order. Only `replace` ever deletes, and it is used only for what is to be removed and
- * for the inside of a changed atom. A Reference must lead somewhere whenever FileVault saves, which
- * it does every 1,024 nodes, so references come last.
+ * In install order. Only the mode `replace` deletes nodes. A group takes only members that exist,
+ * so groups come once more for those.
  */
 export const STAGES = {
-  unlink: { mode: 'update', access: 'ignore', references: 'none' },
-  remove: { mode: 'replace', access: 'overwrite', references: 'none' },
-  users: { mode: 'merge', access: 'merge', references: 'none' },
-  groups: { mode: 'merge', access: 'merge', references: 'none' },
-  add: { mode: 'update', access: 'merge', references: 'none' },
-  change: { mode: 'replace', access: 'overwrite', references: 'none' },
-  finish: { mode: 'update', access: 'merge', references: 'inside' },
-  link: { mode: 'update', access: 'merge', references: 'all' },
+  unlink: { mode: 'update', access: 'ignore' },
+  remove: { mode: 'replace', access: 'overwrite' },
+  principals: { mode: 'merge', access: 'merge' },
+  members: { mode: 'merge', access: 'merge' },
+  change: { mode: 'update', access: 'merge' },
+  add: { mode: 'update', access: 'merge' },
+  access: { mode: 'update', access: 'overwrite' },
+  finish: { mode: 'update', access: 'merge' },
 } as const;
 export type Stage = keyof typeof STAGES;
 
 /** One filter root, and how much at and below it the package holds. */
 export interface Unit {
   path: string;
-  extent: 'subtree' | 'atom' | 'node' | 'nothing';
+  extent: 'subtree' | 'atom' | 'principal' | 'node' | 'nothing';
 }
 
 export interface PlannedPackage extends Load {
@@ -39,6 +39,7 @@ interface Load {
   bytes: number;
   nodes: number;
 }
+const NO_LOAD = { bytes: 0, nodes: 0 };
 
 /** FileVault tries every filter on every path, and holds a whole document in one session. */
 const MOST = { units: 2000, nodes: 200_000 };
@@ -52,26 +53,29 @@ interface Sums {
   mixed: boolean;
 }
 
+interface Settings {
+  stem: string;
+  limit: number;
+  binaryless: boolean;
+  /** Nodes that earlier packages hold are added again. */
+  everything: boolean;
+}
+
 /** Cuts a delta into packages, and notes in its ledger which one holds each node. */
 export class PackagePlan {
   readonly packages: PlannedPackage[] = [];
   readonly #scratch: Db;
   readonly #packable: Packable;
   readonly #delta: Delta;
-  readonly #settings;
+  readonly #settings: Settings;
   readonly #sums: PathTable<Sums>;
-  /** The nodes that are packed whole, with the package and whether their children come too. */
-  readonly #placed: PathTable<{ path: string; package: string; whole: boolean }>;
+  /** The nodes that this delivery holds, each with its last unit. */
+  readonly #placed: PathTable<{ path: string; package: string; extent: Unit['extent'] }>;
+  /** Nodes that get back their references or their order once all else is there. */
   readonly #unfinished: Paths;
   readonly #addUnit;
 
-  /** With `everything`, nodes that earlier packages hold are added again. */
-  constructor(
-    scratch: Db,
-    packable: Packable,
-    delta: Delta,
-    settings: { stem: string; limit: number; binaryless: boolean; everything: boolean },
-  ) {
+  constructor(scratch: Db, packable: Packable, delta: Delta, settings: Settings) {
     this.#scratch = scratch;
     this.#packable = packable;
     this.#delta = delta;
@@ -92,81 +96,75 @@ export class PackagePlan {
       .all(name);
   }
 
-  /** Whether this delivery holds a node whole. */
   holds(path: string): boolean {
     return this.#placed.at(path) !== undefined;
   }
 
   async make(signal: AbortSignal): Promise<void> {
     const packable = this.#packable;
-    const { unlinked, removals, changed, ledger } = this.#delta;
-    const alone =
-      (stage: Stage) =>
-      ({ path }: { path: string }): void => {
-        const node = packable.at(path)?.node;
-        if (node) this.#put(stage, { path, extent: 'node' }, this.#loadOf(node));
-      };
+    const { unlinked, removals, changed, policies } = this.#delta;
+    const each = (paths: Paths, visit: (packed: Packed) => void): Promise<void> =>
+      paths.forEach(({ path }) => {
+        visit(packable.at(path) ?? { path });
+      }, signal);
     await packable.forEachBackwards((packed) => {
       this.#sum(packed);
     }, signal);
 
-    await unlinked.forEach((each) => {
-      alone('unlink')(each);
-      this.#unfinished.put(each);
-    }, signal);
+    await each(unlinked, (packed) => {
+      this.#placeAlone('unlink', packed);
+      this.#unfinished.put({ path: packed.path });
+    });
     await removals.forEach(
-      ({ path }) => this.#put('remove', { path, extent: 'nothing' }, { bytes: 0, nodes: 0 }),
+      ({ path }) => this.#put('remove', { path, extent: 'nothing' }, NO_LOAD),
       signal,
     );
-    for (const stage of ['users', 'groups'] as const) {
-      if (!packable.principals.has(stage)) continue;
-      await packable.forEach(
-        (packed) => {
-          this.#place(stage, packed, this.#isNew(packed) || changed.at(packed.path) !== undefined);
-        },
-        signal,
-        `record ->> 'principal' = '${stage}'`,
-      );
+    for (const stage of ['principals', 'members'] as const) {
+      await each(packable.principals, (packed) => {
+        const { path, node } = packed;
+        if (
+          (this.#isNew(path) || changed.at(path)) &&
+          (stage === 'principals' || node?.properties['rep:members'])
+        )
+          this.#placeWhole(stage, { path, extent: 'principal' });
+      });
     }
-    const isContent = `record ->> 'principal' IS NULL`;
-    await packable.forEach(
-      (packed) => {
-        this.#place('add', packed, this.#isNew(packed));
-      },
-      signal,
-      isContent,
-    );
-    if (changed.count() > 0)
-      await packable.forEach(
-        (packed) => {
-          this.#place('change', packed, changed.at(packed.path) !== undefined);
-        },
-        signal,
-        isContent,
-      );
-    await this.#unfinished.forEach(alone('finish'), signal);
-    await this.#unfinished.forEach((each) => {
-      const node = packable.at(each.path)?.node;
-      if (node && referencesOf(node).some((id) => packable.pathOf(id) === undefined))
-        alone('link')(each);
+    await each(changed, (packed) => {
+      if (!packed.principal) this.#placeAlone('change', packed);
+    });
+    await packable.forEach((packed) => {
+      this.#add(packed);
     }, signal);
-
-    await this.#placed.forEach(({ path, package: name }) => {
-      const { node, partOf, essence = '' } = packable.at(path) ?? {};
-      const refers = node ? referencesOf(node) : [];
-      if (node)
-        ledger.put({
-          path,
-          partOf,
-          id: node.id,
-          essence,
-          ...(refers.length > 0 && { refers }),
-          package: name,
-        });
+    await policies.forEach(({ path }) => {
+      this.#placeWhole('access', { path, extent: 'subtree' });
+    }, signal);
+    await each(this.#unfinished, (packed) => {
+      this.#placeAlone('finish', packed);
+    });
+    await this.#placed.forEach((placed) => {
+      this.#record(placed.path, placed.package);
     }, signal);
   }
 
-  #isNew({ path }: Packed): boolean {
+  #record(path: string, name: string): void {
+    const { ledger } = this.#delta;
+    const { node, partOf, essence = '' } = this.#packable.at(path) ?? {};
+    if (!node) return;
+    const refers = referencesOf(node);
+    // A node that the target has already keeps the id that it has there.
+    const id = node.id === undefined ? undefined : (ledger.at(path) ?? node).id;
+    ledger.put({
+      path,
+      type: node.type,
+      partOf,
+      id,
+      essence,
+      ...(refers.length > 0 && { refers }),
+      package: name,
+    });
+  }
+
+  #isNew(path: string): boolean {
     return this.#settings.everything || !this.#delta.ledger.at(path);
   }
 
@@ -181,9 +179,8 @@ export class PackagePlan {
   }
 
   /** Children come first. */
-  #sum(packed: Packed): void {
-    const { path, node, partOf, principal } = packed;
-    if (!node || packed.outline) return;
+  #sum({ path, node, outline, partOf, principal }: Packed): void {
+    if (!node || outline) return;
     const plus = (a: Load, b: Load): Load => ({
       bytes: a.bytes + b.bytes,
       nodes: a.nodes + b.nodes,
@@ -202,47 +199,51 @@ export class PackagePlan {
       return sums;
     };
     const load = this.#loadOf(node);
-    const own = addTo(path, load, load, principal !== undefined || !this.#isNew(packed));
-    addTo(
-      parentOf(path),
-      own.subtree,
-      partOf === undefined ? { bytes: 0, nodes: 0 } : own.atom,
-      own.mixed,
-    );
+    const own = addTo(path, load, load, principal !== undefined || !this.#isNew(path));
+    addTo(parentOf(path), own.subtree, partOf === undefined ? NO_LOAD : own.atom, own.mixed);
   }
 
-  /** Parents come first. `due` says whether an atom that starts here belongs in this stage. */
-  #place(stage: Stage, { path, node, outline, partOf }: Packed, due: boolean): void {
-    if (!node || outline) return;
+  #placeAlone(stage: Stage, { path, node }: Packed): void {
+    if (node)
+      this.#placed.put({
+        path,
+        extent: 'node',
+        package: this.#put(stage, { path, extent: 'node' }, this.#loadOf(node)),
+      });
+  }
+
+  /** For what is small, and never split. */
+  #placeWhole(stage: Stage, { path, extent }: Unit): void {
+    const name = this.#put(stage, { path, extent }, this.#sums.at(path)?.subtree ?? NO_LOAD);
+    const parts = this.#packable
+      .below(path)
+      .filter(({ node, principal }) => node && (extent === 'subtree' || principal));
+    for (const each of [{ path }, ...parts])
+      this.#placed.put({ path: each.path, package: name, extent });
+  }
+
+  /** Parents come first. */
+  #add({ path, node, outline, partOf, principal }: Packed): void {
+    if (!node || outline || principal) return;
     const above = this.#placed.at(parentOf(path));
-    const inherits = above && (partOf !== undefined || (above.whole && stage === 'add'));
-    const sums = !inherits && partOf === undefined && due ? this.#sums.at(path) : undefined;
-    if (inherits) this.#placed.put({ ...above, path });
-    else if (!sums) return;
-    else {
-      const { subtree, atom, mixed } = sums;
-      const isPrincipal = stage === 'users' || stage === 'groups';
-      const whole =
-        stage === 'add' &&
-        !mixed &&
-        this.#fits(subtree, { bytes: OVERHEAD.package + unitBytes(path), nodes: 0 });
-      const name = this.#put(
-        stage,
-        { path, extent: whole || isPrincipal ? 'subtree' : 'atom' },
-        whole ? subtree : atom,
-      );
-      this.#placed.put({ path, package: name, whole });
-      // A new node lands behind its siblings. A changed parent puts them in order itself.
-      const parent = this.#packable.at(parentOf(path));
-      if (
-        stage === 'add' &&
-        parent?.node?.order &&
-        !parent.outline &&
-        !this.#delta.changed.at(parent.path)
-      )
-        this.#unfinished.put({ path: parent.path });
+    if (
+      above &&
+      (above.extent === 'subtree' || (above.extent === 'atom' && partOf !== undefined))
+    ) {
+      this.#placed.put({ ...above, path });
+      return;
     }
-    if (referencesOf(node).length > 0) this.#unfinished.put({ path });
+    const sums =
+      this.#isNew(path) && (policyOf(path) ?? path) === path ? this.#sums.at(path) : undefined;
+    if (!sums) return;
+    const fits =
+      !sums.mixed &&
+      this.#fits(sums.subtree, { bytes: OVERHEAD.package + unitBytes(path), nodes: 0 });
+    const extent = fits || partOf !== undefined ? 'subtree' : 'atom';
+    this.#placed.put({ path, extent, package: this.#put('add', { path, extent }, sums[extent]) });
+    // A new node lands behind its siblings.
+    const parent = this.#packable.at(parentOf(path));
+    if (parent?.node?.order && !parent.principal) this.#unfinished.put({ path: parent.path });
   }
 
   #fits(load: Load, into: Load): boolean {

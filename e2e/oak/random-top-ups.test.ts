@@ -1,0 +1,55 @@
+import { expect, test } from 'vitest';
+import { machineWithSet } from '../support/crossdock.ts';
+import { hasOak } from '../support/oak-judge.ts';
+import {
+  asImported,
+  emptyAem,
+  expectSameTree,
+  installing,
+  packagesIn,
+  sampleAem,
+} from '../support/oak.ts';
+import { tempFolder } from '../support/temp.ts';
+
+const TOP = '/content/churn';
+const SEED = Number(process.env.PROPERTY_SEED ?? 1);
+const ROUNDS = Number(process.env.PROPERTY_RUNS ?? 5);
+
+test.skipIf(!hasOak())(
+  'delta packages keep a target equal to a source under random edits',
+  { timeout: ROUNDS * 60_000 },
+  async () => {
+    const [aem, home, target] = [await sampleAem(), emptyAem('1.22'), tempFolder()];
+    await home.run('principals');
+    let admin;
+    let [installed, moved] = [0, 0];
+    for (let round = 0; round < ROUNDS; round++) {
+      const source = await aem.dump(`churn=${SEED * 1000 + round}`);
+      admin ??= await machineWithSet(aem.quickstart, tempFolder(), '--path', TOP);
+      await admin.ok('extract', 'site');
+      const size = round % 2 === 0 ? '100kB' : '500MB';
+      moved += (
+        await admin.ok(
+          'ingest',
+          'site',
+          '--as',
+          'oak',
+          '--target',
+          target,
+          '--package-size',
+          size,
+          '--delete',
+          '--yes',
+        )
+      ).nodes.moved;
+      const packages = packagesIn(target).slice(installed);
+      installed += packages.length;
+      expectSameTree(
+        asImported(await home.dump(...installing(packages)), TOP),
+        asImported(source, TOP),
+      );
+    }
+    expect(moved).toBeGreaterThan(0);
+    await admin.ok('verify', 'site', '--target', target, '--deep');
+  },
+);
