@@ -42,7 +42,7 @@ export function Welcome(): ReactNode {
         </UnstyledButton>
         <UnstyledButton className="choice" component={Link} to="/start/migration">
           <Choice icon={<IconRoute size={28} />} title="Start a migration">
-            Move a folder, an S3 bucket or an Azure container, one step at a time.
+            Move a folder, an S3 bucket, an Azure container or an AEM, one step at a time.
           </Choice>
         </UnstyledButton>
       </SimpleGrid>
