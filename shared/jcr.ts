@@ -1,5 +1,6 @@
 /** What is known of the layout of an AEM or Oak repository. */
 import { finding, type Finding } from './findings.ts';
+import { isWithin } from './paths.ts';
 
 export const VERSION_STORAGE = '/jcr:system/jcr:versionStorage';
 export const AUDIT_LOG = '/var/audit';
@@ -36,12 +37,10 @@ export function adviceOn(
   { paths, includeVersions }: { paths: string[]; includeVersions: boolean },
   has: (path: string) => boolean,
 ): Finding[] {
-  const within = (path: string, top: string): boolean =>
-    top === '/' || `${path}/`.startsWith(`${top}/`);
   const code = CODE.filter((root) =>
-    paths.some((path) => within(path, root) || (within(root, path) && has(root))),
+    paths.some((path) => isWithin(path, root) || (isWithin(root, path) && has(root))),
   );
-  const hasAudit = paths.some((path) => within(AUDIT_LOG, path) || within(path, AUDIT_LOG));
+  const hasAudit = paths.some((path) => isWithin(AUDIT_LOG, path) || isWithin(path, AUDIT_LOG));
   return [
     ...(code.length > 0
       ? [

@@ -1,14 +1,13 @@
 /** The arithmetic of ticking paths in a tree. No chosen path lies below another. */
 
+import { isWithin } from './paths.ts';
 import { MAX_LIST } from './sets.ts';
 
 const liesBelow = (path: string, folder: string): boolean =>
-  path !== folder && path.startsWith(folder === '/' ? '/' : `${folder}/`);
-const covers = (folder: string, path: string): boolean =>
-  folder === path || liesBelow(path, folder);
+  path !== folder && isWithin(path, folder);
 
 export const isChosen = (paths: string[], path: string): boolean =>
-  paths.some((each) => covers(each, path));
+  paths.some((each) => isWithin(path, each));
 
 export const isPartlyChosen = (paths: string[], path: string): boolean =>
   paths.some((each) => liesBelow(each, path));
@@ -30,6 +29,6 @@ export function choose(
     if (!children) return undefined;
     chosen = [...chosen.filter((each) => !liesBelow(path, each)), ...children];
   }
-  chosen = [...chosen.filter((each) => !covers(path, each)), ...(ticked ? [path] : [])];
+  chosen = [...chosen.filter((each) => !isWithin(each, path)), ...(ticked ? [path] : [])];
   return chosen.length > MAX_LIST ? undefined : chosen.sort();
 }

@@ -32,7 +32,7 @@ import { itemFileOf } from './runs/run-items.ts';
 import { readJsonLines } from './runs/run-log.ts';
 import { RunStore } from './runs/run-store.ts';
 import type { RunHandle } from './runs/run.ts';
-import { inSession, INTERACTIVE, type Host, type Services } from './services.ts';
+import { inSession, INTERACTIVE, never, type Host, type Services } from './services.ts';
 import type { ContentNode } from './staging/node.ts';
 import { defaultHome, openState } from './state/database.ts';
 import { DraftStore } from './state/draft-store.ts';
@@ -56,8 +56,6 @@ interface Setup {
   /** Whether an app is open in which a new credential can be asked for. */
   attended?: boolean;
 }
-
-const never = new AbortController().signal;
 
 /**
  * All that the command line and the app can ask for. Bad input fails with a `Problem` before any

@@ -40,6 +40,9 @@ export interface Services {
   locate: (typed: string) => Location;
 }
 
+/** For work that is too short to be stopped. */
+export const never = new AbortController().signal;
+
 /** Someone is waiting at a form or a prompt. */
 export const INTERACTIVE = { patience: 5 * SECOND };
 

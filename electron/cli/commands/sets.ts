@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { SetInput, SetView } from '../../../shared/sets.ts';
 import { formatNumber, printable } from '../../../shared/wording.ts';
 import type { SavedSet } from '../../engine/content/manage-sets.ts';
-import type { ContentNode } from '../../engine/staging/node.ts';
+import { sizeOf, type ContentNode } from '../../engine/staging/node.ts';
 import { collect } from '../options.ts';
 import { findingLines, print, show, table, warn, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
@@ -162,9 +162,9 @@ function nodeJson({ path, type, state, blobs, properties, order }: ContentNode):
   return JSON.stringify({ path, type, state, blobs, properties, order });
 }
 
-function nodeLine({ path, type, blobs, properties }: ContentNode): string {
-  const size =
-    blobs.length === 0 ? '' : formatNumber(blobs.reduce((sum, blob) => sum + blob.size, 0));
+function nodeLine(node: ContentNode): string {
+  const { path, type, blobs, properties } = node;
+  const size = blobs.length === 0 ? '' : formatNumber(sizeOf(node));
   const target = type === 'symlink' ? ` -> ${String(properties.target?.value)}` : '';
   return printable(`${type} ${size.padStart(23 - type.length)}  ${path}${target}`);
 }

@@ -13,7 +13,7 @@ import type { RunReport } from '../../../shared/runs.ts';
 import { countOf } from '../../../shared/wording.ts';
 import { testConnection, testReading } from '../content/connection-test.ts';
 import { startRun } from '../runs/run.ts';
-import { inSession, INTERACTIVE, type Services } from '../services.ts';
+import { inSession, INTERACTIVE, never, type Services } from '../services.ts';
 import { requireFolder } from '../stores/folder/folder-store.ts';
 import { localPath, nearestExisting } from '../stores/parse-location.ts';
 import { isStoreError } from '../stores/store-error.ts';
@@ -25,8 +25,6 @@ export interface Imported {
   connections: ConnectionView[];
   findings: Finding[];
 }
-
-const never = new AbortController().signal;
 
 /** What an admin does with connections. No secret comes back out. */
 export class Connections {

@@ -173,6 +173,10 @@ function fromAws(name: string, values: Values): Candidate[] {
   ];
 }
 
+/** AEM encrypts a value with a key of its own, and writes it as {hex}. */
+export const isEncrypted = (value: string | undefined): boolean =>
+  /^\{[0-9a-f]+\}$/i.test(value ?? '');
+
 function fromAzCopyConfig(text: string): Candidate[] {
   const properties = new Map(
     Object.entries(parseProperties(text)).map(([key, value]) => [
@@ -180,10 +184,9 @@ function fromAzCopyConfig(text: string): Candidate[] {
       tidy(value as string),
     ]),
   );
-  // AEM encrypts a value with a key of its own, and writes it as {hex}.
   const get = (key: string): string | undefined => {
     const value = properties.get(key.toLowerCase());
-    return /^\{[0-9a-f]+\}$/i.test(value ?? '') ? undefined : value;
+    return isEncrypted(value) ? undefined : value;
   };
   const found: Candidate[] = [];
   const sas = get('azureSas');

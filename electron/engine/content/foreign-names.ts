@@ -27,6 +27,7 @@ export async function recogniseForeignNames(
   { found, expectedAt, staging, inventory }: Sides,
   workspace: { run: Run; state: Db; scratch: Db },
 ): Promise<void> {
+  if (!inventory.hasForeignNames()) return;
   // By blob name.
   const hashes = new PathTable<{ path: string; sha256?: string }>(
     workspace.scratch,

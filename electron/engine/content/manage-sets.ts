@@ -2,20 +2,19 @@ import { finding, invalidInput, Problem, type Finding } from '../../../shared/fi
 import { adviceOn } from '../../../shared/jcr.ts';
 import { setInputSchema, type SetInput, type SetView } from '../../../shared/sets.ts';
 import { explain } from '../runs/explain.ts';
-import { inSession, INTERACTIVE, type Services } from '../services.ts';
+import { inSession, INTERACTIVE, never, type Services } from '../services.ts';
 import { parseExclusion } from '../sources/exclusions.ts';
-import { detectKind, isRepository, sourceKind, withSource } from '../sources/kinds.ts';
+import { detectKind, isRepository, sourceKind } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
 import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
-import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
 
 import { fromSourceRoot, locatePath, readingsOf, requireNotExcluded } from './set-paths.ts';
-import { requireSource } from './set-stores.ts';
+import { lookAtSource } from './set-stores.ts';
 
 export interface SavedSet {
   set: SetView;
@@ -23,8 +22,6 @@ export interface SavedSet {
 }
 
 const MAX_NAME_LENGTH = 100;
-
-const never = new AbortController().signal;
 
 export function viewOf({ runs }: Services, set: MigrationSet): SetView {
   return {
@@ -204,14 +201,10 @@ async function checkPaths(
 ): Promise<{ paths: string[]; findings: Finding[] }> {
   const readings = typedPaths.map((typed) => readingsOf(typed, location.folder));
   try {
-    return await inSession(services, INTERACTIVE, async (session) => {
-      await requireSource(location);
-      const open = (wanted: Location): Promise<BlobStore> => session.open(wanted, 'source');
-      return withSource(kind, location, { open }, async ({ reader }) => {
-        const paths = [];
-        for (const each of readings) paths.push(await locatePath(reader, each, never));
-        return { paths: minimalPaths(paths), findings: [] };
-      });
+    return await lookAtSource(services, kind, location, async ({ reader }) => {
+      const paths = [];
+      for (const each of readings) paths.push(await locatePath(reader, each, never));
+      return { paths: minimalPaths(paths), findings: [] };
     });
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;

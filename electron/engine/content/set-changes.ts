@@ -1,4 +1,4 @@
-import { finding, type Finding } from '../../../shared/findings.ts';
+import { finding, Problem, type Finding } from '../../../shared/findings.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 
 /**
@@ -25,3 +25,8 @@ export function obstacleToTopUp(
   const message = `The set has changed since it was extracted, so a top-up is not possible: overwrite staging. It was ${describe(staged)}, and is now ${describe(set)}.`;
   return finding('set-changed', message);
 }
+
+export const kindChanged = (extractedAs: string): Problem =>
+  new Problem(
+    finding('set-changed', `The set was extracted as ${extractedAs}, and is of another kind now.`),
+  );

@@ -1,6 +1,6 @@
 import { invalidInput } from '../../../shared/findings.ts';
 import type { Run } from '../runs/run.ts';
-import type { Services } from '../services.ts';
+import { inSession, INTERACTIVE, type Services } from '../services.ts';
 import { withSource, type OpenSource } from '../sources/kinds.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
@@ -26,6 +26,19 @@ export function openSetStore(
   const field = which === 'source' ? 'source' : 'staging';
   const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
   return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
+}
+
+/** Opens a source for someone who is waiting at a form. */
+export function lookAtSource<T>(
+  services: Services,
+  kind: string,
+  location: Location,
+  work: (source: OpenSource) => Promise<T>,
+): Promise<T> {
+  return inSession(services, INTERACTIVE, async (session) => {
+    await requireSource(location);
+    return withSource(kind, location, { open: (wanted) => session.open(wanted, 'source') }, work);
+  });
 }
 
 /** Opens a set's source for as long as `work` takes. None of `written` may overlap its data store. */

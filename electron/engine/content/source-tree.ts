@@ -1,12 +1,11 @@
 import type { TreeLevel } from '../../../shared/sets.ts';
 import { explain } from '../runs/explain.ts';
-import { inSession, INTERACTIVE, type Services } from '../services.ts';
-import { detectKind, withSource, type OpenSource } from '../sources/kinds.ts';
+import type { Services } from '../services.ts';
+import { detectKind, type OpenSource } from '../sources/kinds.ts';
 import { childPath, isNodePath, isOutline, sizeOf } from '../staging/node.ts';
-import type { BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
 import { SECOND } from '../units.ts';
-import { requireSource } from './set-stores.ts';
+import { lookAtSource } from './set-stores.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 
 /** Nobody is looking any more. */
@@ -82,14 +81,10 @@ export class SourceTree {
         truncated: false,
         measured: false,
       };
-      inSession(this.#services, INTERACTIVE, async (session) => {
-        await requireSource(location);
-        const open = (wanted: Location): Promise<BlobStore> => session.open(wanted, 'source');
-        await withSource(kind, location, { open }, async (source) => {
-          await list(source, path, level, signal);
-          resolve(level);
-          await addSizes(source, path, level, signal);
-        });
+      lookAtSource(this.#services, kind, location, async (source) => {
+        await list(source, path, level, signal);
+        resolve(level);
+        await addSizes(source, path, level, signal);
       }).catch((error: unknown) => {
         level.problem = explain(error);
         reject(error instanceof Error ? error : new Error(String(error)));

@@ -74,9 +74,7 @@ export const childPath = (parent: string, name: string): string =>
 /** A repository's node that is staged only because chosen ones lie below it. It has just its types. */
 export const isOutline = ({ fingerprint }: ContentNode): boolean => fingerprint === undefined;
 
-/** Whether a path is `top`, or lies below it. */
-export const isWithin = (path: string, top: string): boolean =>
-  top === '/' || path === top || path.startsWith(`${top}/`);
+export { isWithin } from '../../../shared/paths.ts';
 
 /** Sorted, with none repeated or inside another, so that equal selections compare equal. */
 export function minimalPaths(paths: string[]): string[] {

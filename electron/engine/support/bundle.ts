@@ -9,6 +9,7 @@ import { viewOf } from '../content/manage-sets.ts';
 import { logFileOf, readJsonLines } from '../runs/run-log.ts';
 import type { Services } from '../services.ts';
 import { localPath } from '../stores/parse-location.ts';
+import { inBatches } from '../in-batches.ts';
 import { writeWhole } from '../write-whole.ts';
 import { Masker, type Masking } from './masker.ts';
 
@@ -115,8 +116,9 @@ export class Bundle {
     await writeWhole(file, 'Choose a folder that can be written.', async (output) => {
       const zip = new ZipArchive();
       for (const part of this.#parts) {
-        const source = Readable.from(inBatches(part), { objectMode: false }).on('error', (error) =>
-          zip.destroy(error),
+        const source = Readable.from(inBatches(part.text()), { objectMode: false }).on(
+          'error',
+          (error) => zip.destroy(error),
         );
         zip.append(source, { name: part.name });
       }
@@ -124,18 +126,6 @@ export class Bundle {
     });
     return file;
   }
-}
-
-/** Compressing a line at a time would cost a trip to another thread for each. */
-async function* inBatches(part: Part): AsyncGenerator<string> {
-  let batch = '';
-  for await (const piece of part.text()) {
-    batch += piece;
-    if (batch.length < 65_536) continue;
-    yield batch;
-    batch = '';
-  }
-  yield batch;
 }
 
 function systemFacts(home: string): object {

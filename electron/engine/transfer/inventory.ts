@@ -1,4 +1,4 @@
-import { forEachRow, type Db, type Statement } from '../state/database.ts';
+import { forEachRow, numberFrom, type Db, type Statement } from '../state/database.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { recogniseKey, keyOf, type Layout } from '../stores/layouts.ts';
 
@@ -62,6 +62,13 @@ export class Inventory {
 
   sizeOf(name: string): number | undefined {
     return this.#get.get(name);
+  }
+
+  /** Whether any blob is named by something other than its SHA-256. */
+  hasForeignNames(): boolean {
+    return (
+      numberFrom(this.#scratch, 'SELECT 1 FROM inventory WHERE length(name) <> 64 LIMIT 1') > 0
+    );
   }
 
   forget(name: string): void {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { finding, invalidInput } from '../../../../shared/findings.ts';
+import { invalidInput } from '../../../../shared/findings.ts';
 import type { Scope } from '../../../../shared/sets.ts';
 import type { Run } from '../../runs/run.ts';
 import type { Attempt, Header, IngestionRecords } from '../../staging/ingestion-records.ts';
@@ -17,6 +17,7 @@ import type { Tree } from '../../targets/files/tree.ts';
 import { newWanted, type Wanted } from '../../targets/files/wanted.ts';
 import { requireExtraction } from '../staged-nodes.ts';
 import type { Account } from './account.ts';
+import { STAGING_INCOMPLETE } from './objections.ts';
 import { ingestionPolicy, undoPolicy, type IngestionFlags, type Policy } from './policies.ts';
 import { attemptsToUndo, wantEarlierState } from './undo.ts';
 
@@ -74,10 +75,7 @@ export async function stagedGoal(
       run.report(reason);
     }
   }, signal);
-  if (!manifest.complete)
-    run.report(
-      finding('staging-incomplete', 'The last extraction could not read all of the source.'),
-    );
+  if (!manifest.complete) run.report(STAGING_INCOMPLETE);
   const roots = minimalPaths([...placement.roots, ...(last?.roots ?? [])]);
   const shared = new PathTable<{ path: string }>(scratch, 'shared');
   for (const other of await records.ofOtherSets(signal)) {

@@ -8,6 +8,11 @@ import type { Inventory } from '../../transfer/inventory.ts';
 export const REPAIR =
   'Repair staging from the source with "crossdock verify NAME --repair", then ingest again.';
 
+export const STAGING_INCOMPLETE = finding(
+  'staging-incomplete',
+  'The last extraction could not read all of the source.',
+);
+
 export const nounFor = (type: string): string => (type === 'symlink' ? 'link' : type);
 
 export function notOurs(

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { finding, Problem } from '../../../../shared/findings.ts';
+import { finding } from '../../../../shared/findings.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { selectorOf } from '../../sources/selection.ts';
@@ -18,8 +18,9 @@ import { together } from '../../together.ts';
 import { Inventory } from '../../transfer/inventory.ts';
 import { Account } from '../ingestion/account.ts';
 import { requireConsent } from '../ingestion/consent.ts';
-import { reportLeftBehind } from '../ingestion/objections.ts';
+import { reportLeftBehind, STAGING_INCOMPLETE } from '../ingestion/objections.ts';
 import { usingBlobs } from '../locking.ts';
+import { kindChanged } from '../set-changes.ts';
 import { requireExtraction } from '../staged-nodes.ts';
 import { reportCaveats } from './caveats.ts';
 import { layoutOf, type PackagingJob, type Shipment } from './shipment.ts';
@@ -59,13 +60,7 @@ async function prepare(
   const account = new Account(scratch, run, job.target.label);
   run.enter('listing');
   const { manifest, nodes } = await requireExtraction(job.staging, job.set.id, signal);
-  if (manifest.set.kind !== job.set.kind)
-    throw new Problem(
-      finding(
-        'set-changed',
-        `The set was extracted as ${manifest.set.kind}, and is of another kind now.`,
-      ),
-    );
+  if (manifest.set.kind !== job.set.kind) throw kindChanged(manifest.set.kind);
   const deliveries = await records.deliveries(signal);
   const number = (deliveries.at(-1)?.number ?? 0) + 1;
   const atTarget = await TargetPackages.survey(
@@ -115,10 +110,7 @@ async function prepare(
   await plan.make(signal);
 
   reportLeftBehind(delta.staying, run);
-  if (!manifest.complete)
-    run.report(
-      finding('staging-incomplete', 'The last extraction could not read all of the source.'),
-    );
+  if (!manifest.complete) run.report(STAGING_INCOMPLETE);
   const deletions = (account.result.deletions = delta.deletions);
   const losses = (visit: (path: string) => void): Promise<void> =>
     delta.removals.forEach(({ path }) => {

@@ -4,8 +4,8 @@ import { hashAll } from '../../transfer/hasher.ts';
 import type { Extraction } from '../staged-nodes.ts';
 import {
   enumerate,
+  hashJobsFor,
   repairCopiers,
-  targetHashJob,
   type Comparison,
   type VerificationJob,
   type Workspace,
@@ -29,7 +29,7 @@ export async function compareFiles(
     extraction,
     workspace,
   );
-  const { source, staged, blobs, target, selector } = sides;
+  const { source, staged, blobs, selector } = sides;
 
   run.enter('reading');
   const jobs = [
@@ -42,8 +42,7 @@ export async function compareFiles(
           (deep || earlier?.fingerprint !== node?.fingerprint)
         );
       }),
-    deep || repair ? blobs.hashJob() : undefined,
-    target && targetHashJob(target, deep),
+    ...hashJobsFor(job, sides),
   ];
   await hashAll(jobs, workspace);
 

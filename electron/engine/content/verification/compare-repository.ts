@@ -20,8 +20,8 @@ import type { Extraction } from '../staged-nodes.ts';
 import type { TargetView } from '../target-view.ts';
 import {
   enumerate,
+  hashJobsFor,
   repairCopiers,
-  targetHashJob,
   type Comparison,
   type VerificationJob,
   type Workspace,
@@ -52,8 +52,9 @@ export async function compareRepository(
   const excluded = new PathTable<{ path: string }>(scratch, 'excluded');
   const matches = excluder(scope.exclude);
   const excludes = (path: string): boolean => {
-    if (matches(path)) excluded.put({ path });
-    return matches(path);
+    if (!matches(path)) return false;
+    excluded.put({ path });
+    return true;
   };
   const sides = await listSides(
     packaged ? { ...job, target: undefined } : job,
@@ -64,11 +65,7 @@ export async function compareRepository(
   const { blobs, target } = sides;
 
   run.enter('reading');
-  const jobs = [
-    deep || repair ? blobs.hashJob() : undefined,
-    target && targetHashJob(target, deep),
-  ];
-  await hashAll(jobs, workspace);
+  await hashAll(hashJobsFor(job, sides), workspace);
   let repaired = 0;
   if (repair && repository) {
     run.enter('copying');

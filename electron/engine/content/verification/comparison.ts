@@ -7,7 +7,7 @@ import type { BlobStore, ReadableStore } from '../../stores/blob-store.ts';
 import type { Found } from '../../targets/files/tree.ts';
 import { copiersFor, type Copier } from '../../transfer/copier.ts';
 import type { HashJob } from '../../transfer/hasher.ts';
-import type { Target, TargetView } from '../target-view.ts';
+import type { Target } from '../target-view.ts';
 import type { Sides, Verdict } from './judge.ts';
 import type { StagedBlobs } from './staged-blobs.ts';
 
@@ -48,16 +48,19 @@ export interface Comparison {
   packaged?: boolean;
 }
 
-/** Without `deep`, only a file of the right size that is not as Crossdock left it is read. */
-export function targetHashJob(
-  { survey, placement, ledger, ingested }: TargetView,
-  deep: boolean,
-): HashJob {
-  return survey.hashJob((file) => {
-    const blob = placement.wanted.at(file.path)?.entry?.blob;
-    if (blob?.size !== file.size) return false;
-    return deep || (ingested && ledger.vouchFor(file) !== blob.name);
-  });
+/** For staging and the target. Without `deep`, only a file of the right size that is not as Crossdock left it is read. */
+export function hashJobsFor(
+  { deep, repair }: VerificationJob,
+  { blobs, target }: Sides,
+): (HashJob | undefined)[] {
+  return [
+    deep || repair ? blobs.hashJob() : undefined,
+    target?.survey.hashJob((file) => {
+      const blob = target.placement.wanted.at(file.path)?.entry?.blob;
+      if (blob?.size !== file.size) return false;
+      return deep || (target.ingested && target.ledger.vouchFor(file) !== blob.name);
+    }),
+  ];
 }
 
 export function repairCopiers(

@@ -1,9 +1,10 @@
-import { finding, Problem } from '../../../../shared/findings.ts';
+import { finding } from '../../../../shared/findings.ts';
 import { BUCKETS, ITEM_CHECKS, type VerificationResult } from '../../../../shared/results.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { isRepository } from '../../sources/kinds.ts';
 import { withScratch, type Db } from '../../state/database.ts';
+import { kindChanged } from '../set-changes.ts';
 import { requireExtraction } from '../staged-nodes.ts';
 import { compareFiles } from './compare-files.ts';
 import { compareRepository } from './compare-repository.ts';
@@ -15,9 +16,7 @@ export async function verify(job: VerificationJob, run: Run, state: Db): Promise
   const extraction = await requireExtraction(job.staging, job.setId, run.signal);
   const { kind } = extraction.manifest.set;
   if (job.source && isRepository(kind) === (job.source.store !== undefined))
-    throw new Problem(
-      finding('set-changed', `The set was extracted as ${kind}, and is of another kind now.`),
-    );
+    throw kindChanged(kind);
   await withScratch(async (scratch) => {
     const workspace = { run, state, scratch };
     run.enter('listing');

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import type { ConnectionInput } from '../../../../shared/connections.ts';
 import { invalidInput, Problem } from '../../../../shared/findings.ts';
 import { connectionLocation } from '../../connections/connection-location.ts';
-import { candidatesIn } from '../../connections/credential-files.ts';
+import { candidatesIn, isEncrypted } from '../../connections/credential-files.ts';
 import { normalise } from '../../connections/normalise.ts';
 import type { Location } from '../../stores/location.ts';
 import { parseLocation } from '../../stores/parse-location.ts';
@@ -13,9 +13,6 @@ import type { Settings } from './osgi-config.ts';
 const SERVICES = 'plugins.blob.datastore.';
 const OLD_REGIONS: Record<string, string> = { 'us-standard': 'us-east-1', EU: 'eu-west-1' };
 const name = 'aem-datastore';
-
-/** AEM encrypts a value with a key of its own, and writes it as {hex}. */
-const isEncrypted = (value: string | undefined): boolean => /^\{[\da-f]+\}$/i.test(value ?? '');
 
 function s3Connection(settings: Settings): ConnectionInput {
   const get = (key: string): string | undefined => settings.get(key) || undefined;

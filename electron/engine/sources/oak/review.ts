@@ -1,7 +1,6 @@
-import { posix } from 'node:path';
 import { finding, type Finding } from '../../../../shared/findings.ts';
 import { countOf, formatBytes } from '../../../../shared/wording.ts';
-import { textOf, type ContentNode } from '../../staging/node.ts';
+import { nameOf, textOf, type ContentNode } from '../../staging/node.ts';
 import { MIB } from '../../units.ts';
 
 /** Those of AEM as a Cloud Service, whose MongoDB keeps each node as one document. */
@@ -29,7 +28,7 @@ export class Review {
     }));
     const total = sizes.reduce((sum, { bytes }) => sum + bytes, 0);
     const large = sizes.filter(({ bytes }) => bytes > LIMITS.node);
-    const nameBytes = Buffer.byteLength(posix.basename(path));
+    const nameBytes = Buffer.byteLength(nameOf(path));
     return [
       ...large.map(
         ({ name, bytes }) =>

@@ -2,13 +2,14 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { ZipArchive } from 'archiver';
+import { inBatches } from '../../in-batches.ts';
 import { BLOBS } from '../../staging/container.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { together } from '../../together.ts';
 import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
 import { planParts } from '../../transfer/parts.ts';
 import { uploadStream, type Uploaded } from '../../transfer/stream-upload.ts';
-import { KIB, MIB } from '../../units.ts';
+import { MIB } from '../../units.ts';
 import type { Binary } from './document-view.ts';
 import type { PackageContent } from './package-entries.ts';
 
@@ -35,10 +36,7 @@ export async function writePackage(
   let uploaded: Uploaded | undefined;
 
   async function fill(stop: AbortSignal): Promise<void> {
-    const append = async (
-      name: string,
-      chunks: Iterable<Buffer> | AsyncIterable<Buffer>,
-    ): Promise<void> => {
+    const append = async (name: string, chunks: AsyncIterable<Buffer | string>): Promise<void> => {
       const source = Readable.from(chunks, { objectMode: false });
       zip.append(source, { name });
       // The zip does not hear of its sources' failures.
@@ -47,7 +45,7 @@ export async function writePackage(
         once(zip, 'entry', { signal: stop }),
       ]);
     };
-    for (const { file, text } of documents) await append(file, inChunks(text));
+    for (const { file, text } of documents) await append(file, inBatches(text));
     const pieces = readAhead(binaries, job.staging, stop);
     for (const binary of binaries) await append(binary.file, checked(binary, pieces, job.advance));
     void zip.finalize();
@@ -64,16 +62,6 @@ export async function writePackage(
     signal,
   );
   return uploaded as Uploaded;
-}
-
-function* inChunks(text: Iterable<string>): Generator<Buffer> {
-  let chunk = '';
-  for (const part of text) {
-    if ((chunk += part).length < 64 * KIB) continue;
-    yield Buffer.from(chunk);
-    chunk = '';
-  }
-  yield Buffer.from(chunk);
 }
 
 const piecesOf = (size: number): ReturnType<typeof planParts> => planParts(size, PIECE, Infinity);
