@@ -4,13 +4,12 @@ import path from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { describe, expect, test } from 'vitest';
-import { blob, blobs, MIB, sha256 } from '../support/content.ts';
+import { blob, blobs, MIB, sha256, oakCloud } from '../support/content.ts';
 import { codesOf, machine } from '../support/crossdock.ts';
 import { CLOUDS, hasMinio, KINDS, newStore, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const oakFile = (name) => `${name.slice(0, 2)}/${name.slice(2, 4)}/${name.slice(4, 6)}/${name}`;
-const oakCloud = (name) => `${name.slice(0, 4)}-${name.slice(4)}`;
 const flipped = (bytes) => Buffer.concat([bytes.subarray(0, -1), Buffer.from([bytes.at(-1) ^ 1])]);
 
 describe.each(KINDS.flatMap((from) => KINDS.map((to) => [from, to])))(

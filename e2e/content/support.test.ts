@@ -196,7 +196,18 @@ describe('the support bundle', () => {
     const admin = machine();
     const source = writeTree(tempFolder(), { 'Board minutes/merger plan.txt': 'new' });
     const target = writeTree(tempFolder(), { 'Board minutes/merger plan.txt': 'theirs' });
-    await admin.ok('set', 'create', 'site', '--source', source, '--staging', store.location);
+    await admin.ok('connection', 'add', 'share', '--folder', tempFolder());
+    await admin.ok(
+      'set',
+      'create',
+      'site',
+      '--source',
+      source,
+      '--staging',
+      store.location,
+      '--datastore',
+      'share:takeover',
+    );
     await admin.ok('extract', 'site');
     expect(codesOf(await admin.json('ingest', 'site', '--target', target))).toContain(
       'target-changed',
@@ -204,7 +215,7 @@ describe('the support bundle', () => {
     await admin.json('verify', 'site', '--target', target);
 
     const telling = {
-      paths: [source, target, admin.home, store.container, 'minutes', 'merger'],
+      paths: [source, target, admin.home, store.container, 'minutes', 'merger', 'takeover'],
       hosts: ['127.0.0.1', `"${hostname()}"`],
     };
     const shown = async (...flags) => {

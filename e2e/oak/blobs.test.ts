@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'no
 import path from 'node:path';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { describe, expect, test } from 'vitest';
-import { flipped, sha256, writeTree } from '../support/content.ts';
+import { flipped, oakCloud, sha256, writeTree } from '../support/content.ts';
 import { codesOf, machine, machineWithSet, NO_AWS_KEYS, pathsOf } from '../support/crossdock.ts';
 import { hasOak } from '../support/oak-judge.ts';
 import {
@@ -31,7 +31,6 @@ const blobsOf = ({ datastore }) =>
       name: path.basename(file),
       bytes: readFileSync(path.join(datastore, file)),
     }));
-const cloudKey = (name) => `${name.slice(0, 4)}-${name.slice(4)}`;
 const config = (settings) =>
   Object.entries(settings)
     .map(([key, value]) => `${key}="${value.replace(/[= ]/g, '\\$&')}"\n`)
@@ -158,7 +157,7 @@ describe.skipIf(!hasOak())("an Oak repository's data store", () => {
       const [cached, ...uploaded] = blobsOf(aem);
       for (const { name, bytes } of uploaded)
         await client.send(
-          new PutObjectCommand({ Bucket: bucket, Key: cloudKey(name), Body: bytes }),
+          new PutObjectCommand({ Bucket: bucket, Key: oakCloud(name), Body: bytes }),
         );
       const inCache = path.relative(aem.datastore, aem.blobFile(cached.name));
       rmSync(aem.datastore, { recursive: true });
@@ -192,7 +191,7 @@ describe.skipIf(!hasOak())("an Oak repository's data store", () => {
     for (const { name, bytes } of blobsOf(aem))
       await azureClient(port)
         .getContainerClient(container)
-        .getBlockBlobClient(cloudKey(name))
+        .getBlockBlobClient(oakCloud(name))
         .upload(bytes, bytes.length);
     rmSync(aem.datastore, { recursive: true });
     const azureBlobEndpoint = `http://127.0.0.1:${port}/${AZURITE.account}`;

@@ -1,8 +1,18 @@
 import { createHmac, hash, randomBytes } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import path from 'node:path';
 import { unzipSync } from 'fflate';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Engine } from '../../electron/engine/engine.ts';
+import { oakCloud } from '../support/content.ts';
 import { codesOf, machineWithSet, pathsOf, until } from '../support/crossdock.ts';
 import { hasOak, OAKS } from '../support/oak-judge.ts';
 import {
@@ -54,6 +64,18 @@ describe.skipIf(!hasOak()).each(OAKS)('FileVault on Oak %s', (oak) => {
       expect((await admin.ok(...args)).ingestion.packages.count).toBe(0);
     },
   );
+
+  test('installs 100,000 siblings that were read after a compaction', async () => {
+    const { aem, admin, target, args } = await siteToPackage(oak);
+    const dump = await aem.dump('siblings=100000', 'compact');
+    await admin.ok('extract', 'site');
+    await admin.ok(...args);
+    const installed = await emptyAem(oak).dump('principals', ...installing(packagesIn(target)));
+    expectSameTree(
+      asImported(installed, '/content/siblings'),
+      asImported(dump, '/content/siblings'),
+    );
+  });
 
   test('installs binary-less packages from a data store that Crossdock filled', async () => {
     const { aem, admin, target, args, verify } = await siteToPackage(oak);
@@ -275,14 +297,41 @@ describe.skipIf(!hasOak())('packages', () => {
 
     const name = dataAt(aem.before, originalOf(HERO));
     const keys = await beside.keys();
-    expect(hash('sha256', await beside.get(`datastore/${name.slice(0, 4)}-${name.slice(4)}`))).toBe(
-      name,
-    );
+    expect(hash('sha256', await beside.get(`datastore/${oakCloud(name)}`))).toBe(name);
     const entries = unzipSync(await beside.get(keys.find((each) => each.endsWith('-add.zip'))));
     expect(Buffer.from(entries['jcr_root/content/.content.xml']).toString()).toContain(
       `{BinaryRef}${name}:${createHmac('sha1', 'a shared secret').update(name).digest('hex')}`,
     );
     await admin.ok('verify', 'site', '--target', beside.location, '--deep');
+  });
+
+  test('that are resumed from the app keep their places, and delete no more than was planned', async () => {
+    const { admin, args } = await siteToPackage('1.22');
+    await admin.ok('extract', 'site');
+    writeFileSync(path.join(admin.home, 'key'), randomBytes(256));
+    const running = admin.start(
+      ...args,
+      '--reference-key',
+      'key',
+      '--target-datastore',
+      'blobs',
+      '--bandwidth',
+      '1MB/s',
+      '--json',
+    );
+    const blobs = path.join(admin.home, 'blobs');
+    await until(() => existsSync(blobs));
+    running.child.kill('SIGINT');
+    const { run, status } = await running.report();
+    expect(status).toBe('stopped');
+
+    const engine = new Engine({ home: admin.state });
+    onTestFinished(() => engine.close());
+    expect(engine.work.requestOf(engine.work.repeat(run).id)).toMatchObject({
+      referenceKey: path.join(admin.home, 'key'),
+      targetDatastore: blobs,
+      maxDeletions: 0,
+    });
   });
 
   test('refuse what they cannot do', async () => {

@@ -72,3 +72,5 @@ export const withoutWorkFolder = (entries) =>
 
 export const hashesOf = (files) =>
   Object.fromEntries(Object.entries(files).map(([name, bytes]) => [name, sha256(bytes)]));
+
+export const oakCloud = (name) => `${name.slice(0, 4)}-${name.slice(4)}`;

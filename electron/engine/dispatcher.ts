@@ -12,6 +12,8 @@ import { redact } from './redact.ts';
 import type { RunHandle } from './runs/run.ts';
 import type { Services } from './services.ts';
 
+const LOCATION_FIELDS = ['from', 'to', 'target', 'targetDatastore', 'referenceKey'];
+
 /** Starts runs, starts them again, and steers them. Steering reaches any process on this machine. */
 export class Dispatcher {
   readonly #services: Services;
@@ -40,7 +42,7 @@ export class Dispatcher {
       // Consent covers the deletions that were planned then, and not those that the source has made since.
       const planned = this.#services.runs
         .history(earlier.run)
-        .phases.some(({ phase }) => phase === 'keeping');
+        .phases.some(({ phase }) => phase === 'keeping' || phase === 'copying');
       if (!request.dryRun && (planned || earlier.phase === 'done'))
         request.maxDeletions = Math.min(request.maxDeletions, earlier.ingestion?.deletions ?? 0);
       request.undo &&= 'last';
@@ -113,9 +115,7 @@ export class Dispatcher {
   #remember(id: string, request: RunRequest): void {
     const { runs, vault, locate } = this.#services;
     const text = JSON.stringify(request, (field, value: unknown) =>
-      ['from', 'to', 'target'].includes(field) && typeof value === 'string'
-        ? locate(value).text
-        : value,
+      LOCATION_FIELDS.includes(field) && typeof value === 'string' ? locate(value).text : value,
     );
     try {
       runs.remember(id, redact(text) === text ? vault.plain(text) : vault.seal(text));

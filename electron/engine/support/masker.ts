@@ -25,6 +25,7 @@ const PATH_FIELDS = new Set([
   'ca-file',
   'sourceVia',
   'stagingVia',
+  'datastoreVia',
 ]);
 const HOST_FIELDS = new Set(['host', 'account', 'no-proxy']);
 

@@ -36,7 +36,7 @@ const MODES: Record<Draft['mode'], [label: string, description: string]> = {
 
 const PACKAGE_MODES: Partial<typeof MODES> = {
   merge: ['Merge', 'Adds, updates and moves nodes.'],
-  delete: [OPTIONS.delete, 'Only nodes that earlier packages held.'],
+  delete: [OPTIONS.delete, 'Nodes that earlier packages held, with all below them.'],
 };
 
 function requestOf(

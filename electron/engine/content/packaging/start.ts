@@ -34,7 +34,7 @@ export function packageSettings(
     );
   if (input.wipe)
     throw invalidInput(
-      'Packages never remove what Crossdock did not package.',
+      'Packages cannot make a repository match exactly, as Crossdock does not look inside it.',
       'Delete those paths in AEM first, or use --delete.',
       'wipe',
     );

@@ -18,6 +18,8 @@ export function startVerification(services: Services, input: RequestFor<'verify'
   if (repair && !withSource)
     throw invalidInput('A repair copies from the source.', 'Leave out --no-source or --repair.');
   const as = input.as === undefined ? undefined : targetKindFor(set.kind, input.as);
+  const datastore =
+    input.targetDatastore === undefined ? undefined : services.locate(input.targetDatastore);
   const bytesASecond = rateOf(input);
   const title = `Verification of ${set.name}${target ? ` in ${target.location.label}` : ''}`;
   return startRun(services, { kind: 'verify', title, set: set.name }, (run) =>
@@ -33,13 +35,13 @@ export function startVerification(services: Services, input: RequestFor<'verify'
           },
           as,
           openDatastore(recorded: string | null) {
-            const typed = input.targetDatastore ?? recorded;
             const place =
-              typed === BESIDE.location
+              datastore ??
+              (recorded === BESIDE.location
                 ? target?.location.below(BESIDE.folder)
-                : typed === null
+                : recorded === null
                   ? undefined
-                  : services.locate(typed);
+                  : services.locate(recorded));
             return place && session.open(place, 'source');
           },
         };
