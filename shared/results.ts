@@ -38,6 +38,8 @@ export interface IngestionResult {
   kept: number;
   /** Only as `oak`. In a dry run the bytes are an upper bound. */
   packages?: Amount;
+  /** Only as `confluence`: the zips that were written. In a dry run the bytes are an upper bound. */
+  spaces?: Amount;
 }
 
 export interface ChangedItem {

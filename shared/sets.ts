@@ -27,6 +27,8 @@ export interface Scope {
   paths: string[];
   exclude: string[];
   includeVersions: boolean;
+  /** In a plan: the keys of the export's other spaces that go to the same target, and so can be linked to. */
+  beside?: string[];
 }
 
 /** A set as it may be shown: its locations are labels, which hold no secret. */

@@ -1,4 +1,5 @@
 import { Option } from 'commander';
+import { invalidInput } from '../../shared/findings.ts';
 
 /** For a flag that may be repeated. */
 export const collect = (value: string, earlier: string[] | false | undefined): string[] => [
@@ -16,3 +17,22 @@ export const mapOption = (): Option =>
     '--map <from=to>',
     'put a path of the source elsewhere in the target; repeatable (default: as last ingested)',
   ).argParser(collect);
+
+export const spaceKeyOption = (): Option =>
+  new Option(
+    '--space-key <old=new>',
+    'as confluence: give a space a new key; repeatable (default: as last ingested)',
+  ).argParser(collect);
+
+/** A space is a path, so the engine takes its new key as a mapping. */
+export function withNewKeys<Flags extends { map?: string[]; as?: string; spaceKey?: string[] }>(
+  flags: Flags,
+): Flags {
+  const { spaceKey, map = [], as = 'confluence' } = flags;
+  if (!spaceKey) return flags;
+  if (as.trim().toLowerCase() === 'confluence') return { ...flags, as, map: [...map, ...spaceKey] };
+  throw invalidInput(
+    'Only a space export can have a new key.',
+    'Add --as confluence, or leave out --space-key.',
+  );
+}

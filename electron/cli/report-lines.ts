@@ -95,17 +95,17 @@ function rowsOf(report: RunReport): Row[] {
     case 'ingest':
     case 'undo': {
       if (!ingestion) return [];
-      const { conflicts, failed, leftOut, kept, packages } = ingestion;
+      const { conflicts, failed, leftOut, kept, packages, spaces } = ingestion;
+      const zips = (some: Amount | undefined, noun: string): string =>
+        !some
+          ? ''
+          : dryRun
+            ? `${formatNumber(some.count)} (up to ${formatBytes(some.bytes)})`
+            : amount(some, noun);
       return [
         ...transferRows(report),
-        [
-          'Packages',
-          !packages
-            ? ''
-            : dryRun
-              ? `${formatNumber(packages.count)} (up to ${formatBytes(packages.bytes)})`
-              : amount(packages, 'package'),
-        ],
+        ['Packages', zips(packages, 'package')],
+        ['Space exports', zips(spaces, 'zip')],
         ['Not written', counts({ 'in conflict': conflicts, failed, 'left out': leftOut })],
         [dryRun ? 'To keep aside' : 'Kept aside', kept === 0 ? '' : countOf(kept, 'file')],
       ];

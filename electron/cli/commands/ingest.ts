@@ -5,7 +5,7 @@ import { DELETION_CAP, type RequestFor } from '../../../shared/requests.ts';
 import { confirmed } from '../confirm.ts';
 import { showRun, watchRun } from '../follow-run.ts';
 import { itemSample } from '../item-sample.ts';
-import { bandwidthOption, jsonOption, mapOption } from '../options.ts';
+import { bandwidthOption, jsonOption, mapOption, spaceKeyOption, withNewKeys } from '../options.ts';
 import type { JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
@@ -32,7 +32,11 @@ export function addIngestCommand(program: Command): void {
     .description('write a staged set into a target; after the first time, only what differs')
     .argument('<name>', 'the migration set')
     .requiredOption('--target <location>', 'a folder or bucket prefix')
-    .option('--as <kind>', 'files, or oak for content packages', 'files')
+    .option(
+      '--as <kind>',
+      'files, oak for content packages, or confluence for space exports',
+      'files',
+    )
     .option('--package-size <size>', 'as oak: the most that one package holds (default: 500MB)')
     .option(
       '--reference-key <file>',
@@ -56,6 +60,7 @@ export function addIngestCommand(program: Command): void {
     .option('--undo', 'restore the target to how it was before the last ingestion')
     .option('--undo-earlier', 'after an undo, take back the ingestion before that one too')
     .addOption(mapOption())
+    .addOption(spaceKeyOption())
     .option('--deep', "read the target's files even where they seem untouched")
     .option('--server-side', 'let the stores copy blobs themselves, checked by size only')
     .addOption(bandwidthOption())
@@ -63,7 +68,7 @@ export function addIngestCommand(program: Command): void {
     .action((name: string, flags: Flags) =>
       withEngine(async (engine) => {
         const undo = flags.undoEarlier ? 'earlier' : flags.undo ? 'last' : undefined;
-        const input: RequestFor<'ingest'> = { ...flags, name, undo };
+        const input: RequestFor<'ingest'> = { ...withNewKeys(flags), name, undo };
         if ((flags.delete ?? flags.wipe) && !flags.yes && !flags.dryRun && !undo) {
           const consent = {
             subject: flags.wipe ? '--wipe' : '--delete',

@@ -2,7 +2,14 @@ import type { Command } from 'commander';
 import type { RequestFor } from '../../../shared/requests.ts';
 import { explain } from '../../engine/runs/explain.ts';
 import { followRun, showRun, watchRun } from '../follow-run.ts';
-import { bandwidthOption, collect, jsonOption, mapOption } from '../options.ts';
+import {
+  bandwidthOption,
+  collect,
+  jsonOption,
+  mapOption,
+  spaceKeyOption,
+  withNewKeys,
+} from '../options.ts';
 import { show, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
@@ -15,14 +22,15 @@ export function addProofCommands(program: Command): void {
     .description('say what would go wrong, before any content moves')
     .argument('<name>', 'the migration set')
     .option('--target <location>', 'check this target too')
-    .option('--as <kind>', 'what will be written there: files or oak', 'files')
+    .option('--as <kind>', 'what will be written there: files, oak or confluence', 'files')
     .addOption(mapOption())
+    .addOption(spaceKeyOption())
     .option('--deep', 'read as much as it takes to find every duplicate and unreadable object')
     .addOption(bandwidthOption())
     .addOption(jsonOption())
     .action((name: string, flags: Flags) =>
       withEngine(async (engine) => {
-        await followRun(engine.work.start({ kind: 'check', ...flags, name }), flags);
+        await followRun(engine.work.start({ kind: 'check', ...withNewKeys(flags), name }), flags);
       }),
     );
 
@@ -31,7 +39,7 @@ export function addProofCommands(program: Command): void {
     .description('compare the source, staging and a target, and account for every item')
     .argument('<name>', 'the migration set')
     .option('--target <location>', 'compare this target too')
-    .option('--as <kind>', 'files or oak; left out, packages are recognised')
+    .option('--as <kind>', 'files, oak or confluence; recognised when left out')
     .option('--target-datastore <location>', 'where the blobs of binary-less packages are now')
     .option('--deep', 'hash the stored bytes on every side')
     .option('--report <file>', 'write a report as .html, .csv or .json; repeatable', collect)
@@ -39,12 +47,15 @@ export function addProofCommands(program: Command): void {
     .option('--exact', 'count an item that only the target has as a difference')
     .option('--no-source', 'leave the source out of the comparison')
     .addOption(mapOption())
+    .addOption(spaceKeyOption())
     .addOption(bandwidthOption())
     .addOption(jsonOption())
     .action((name: string, { report: files = [], ...flags }: Flags & { report?: string[] }) =>
       withEngine(async (engine) => {
         for (const file of files) engine.requireReportFile(file, { ...flags, name });
-        const report = await watchRun(engine.work.start({ kind: 'verify', ...flags, name }));
+        const report = await watchRun(
+          engine.work.start({ kind: 'verify', ...withNewKeys(flags), name }),
+        );
         const reports: string[] = [];
         for (const file of files) {
           try {

@@ -14,12 +14,16 @@ const JSON_HELP = 'print JSON';
 
 function withDefinitionFlags(command: Command): Command {
   return command
-    .option('--kind <kind>', 'files or oak; detected when left out')
+    .option('--kind <kind>', 'files, oak or confluence; detected when left out')
     .option(
       '--datastore <location>',
-      'where the blobs are; for oak, read from its configuration when left out',
+      'where the blobs are: for oak, read from its configuration when left out; for confluence, the home directory',
     )
-    .option('--path <path>', 'take only this path of the source; repeatable (default: /)', collect)
+    .option(
+      '--path <path>',
+      'take only this path, or space, of the source; repeatable (default: /)',
+      collect,
+    )
     .option('--exclude <glob>', 'leave out what matches; repeatable', collect)
     .option('--include-versions', 'take version histories, from sources that have them')
     .option('--json', JSON_HELP);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
@@ -6,20 +7,26 @@ import { BLOBS, ensureContainer } from '../staging/container.ts';
 import { isDamage } from '../staging/documents.ts';
 import type { ContentNode } from '../staging/node.ts';
 import { Generations, type Manifest } from '../staging/generations.ts';
+import { Handover } from '../staging/handover.ts';
 import { extractionOf, type Lock } from '../staging/lock.ts';
 import { releaseBlobs } from '../staging/released.ts';
 import { setIdOf, writeDefinition, type SetDefinition } from '../staging/set-definition.ts';
 import { withScratch, type Db } from '../state/database.ts';
+import { PathTable } from '../state/path-table.ts';
 import { UncommittedNodes } from '../state/uncommitted-nodes.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
+import { unless } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { Inventory } from '../transfer/inventory.ts';
 import { BlobStager } from './blob-stager.ts';
 import { usingBlobs } from './locking.ts';
 import { NodeComparison } from './node-comparison.ts';
 import { readFiles } from './reading/read-files.ts';
-import { readRepository } from './reading/read-repository.ts';
+import { adoptExport } from './reading/read-export.ts';
+import { copyBlobs, readNodes } from './reading/read-repository.ts';
 import { obstacleToTopUp } from './set-changes.ts';
+
+export type ExtractionStep = 'attachments' | 'export' | 'upload';
 
 export interface ExtractionJob {
   set: SetDefinition;
@@ -28,6 +35,10 @@ export interface ExtractionJob {
   source: OpenSource;
   stores: { staging: BlobStore; control: BlobStore };
   overwrite: boolean;
+  /** One part of the extraction, for a plan. Only `upload` commits. */
+  step?: ExtractionStep;
+  /** A plan's own set follows its plan, so a change to it rebuilds the index instead of being refused. */
+  followsPlan?: boolean;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
   /** Runs under the lock, once the extraction is sure to go ahead. */
@@ -51,11 +62,16 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
     const previous =
       latest === 0 || job.overwrite ? undefined : await generations.manifest(latest, signal);
     const obstacle = previous && obstacleToTopUp(previous.set, job);
-    if (obstacle) throw new Problem(obstacle);
+    if (obstacle && !job.followsPlan) throw new Problem(obstacle);
     await writeDefinition(stores.staging, set, signal);
 
     await withScratch((scratch) =>
-      buildGeneration(job, { run, state, scratch, generations, lock }, previous, latest + 1),
+      buildGeneration(
+        job,
+        { run, state, scratch, generations, lock },
+        obstacle ? undefined : previous,
+        latest + 1,
+      ),
     );
   });
 }
@@ -80,15 +96,20 @@ async function buildGeneration(
   const inventory = new Inventory(scratch);
   const uncommitted = new UncommittedNodes(state, setIdOf(job.set.name));
 
+  const handover = new Handover(job.stores.staging, setIdOf(job.set.name));
+  const handed = new PathTable<ContentNode>(scratch, 'handed_over');
   const stager = new BlobStager(scratch, inventory, run);
   await job.beforeScan((name) => {
     stager.markCounted(name);
   });
 
   run.enter('listing');
+  const { source, step } = job;
   await together(
     [
-      (stop) => inventory.load(job.stores.staging, BLOBS, 'flat', stop),
+      async (stop) => {
+        if (source.store) await inventory.load(job.stores.staging, BLOBS, 'flat', stop);
+      },
       async (stop) => {
         if (previous)
           for await (const nodes of generations.nodes(previous, stop))
@@ -97,11 +118,28 @@ async function buildGeneration(
     ],
     signal,
   );
-  const { source } = job;
-  const reading = { ...job, ...workspace, staging: job.stores.staging, comparison, stager };
-  const complete = await (source.store
-    ? readFiles(source, reading, uncommitted)
-    : readRepository(source.reader, reading, previous));
+  const takeAll = scratch.transaction((nodes: ContentNode[]) => {
+    for (const node of nodes) if (step === 'upload' || node.blobs.length > 0) handed.put(node);
+  });
+  const header = await handover.read(takeAll, signal);
+  const reading = {
+    ...job,
+    ...workspace,
+    ...{ staging: job.stores.staging, comparison, stager, inventory },
+    handedOver: (path: string) => (header ? handed.at(path) : undefined),
+  };
+  const isExport =
+    step === 'upload' &&
+    header?.exported &&
+    header.after === generation - 1 &&
+    isDeepStrictEqual(header.set, job.set);
+  const complete =
+    isExport && (await adoptExport(handed, reading, source.store !== undefined))
+      ? header.complete
+      : await (source.store
+          ? readFiles(source, reading, uncommitted)
+          : readNodes(source.reader, reading, previous));
+  if (!source.store && step !== 'export') await copyBlobs(source.reader, reading);
 
   if (comparison.looksUnmounted()) {
     const message = `${job.set.source} is empty, and is not the folder that was extracted before, so it is probably not mounted.`;
@@ -112,6 +150,21 @@ async function buildGeneration(
 
   run.enter('committing');
   const counts = comparison.conclude(!source.store);
+  if (step === 'attachments' || step === 'export') {
+    const exported = step === 'export';
+    const records = exported ? comparison.records() : recordsOf(comparison.withBlobs());
+    await lock.confirm(signal);
+    await handover.write(
+      { exported, after: generation - 1, set: job.set, complete },
+      records,
+      signal,
+    );
+    if (exported) progress.nodes = counts;
+    run.defer(() => {
+      uncommitted.clear();
+    });
+    return;
+  }
   const chunks = await generations.writeChunks(generation, comparison.records(), signal);
   const superseded = previous
     ? comparison.superseded()
@@ -143,9 +196,14 @@ async function buildGeneration(
   // A top-up leaves its predecessor for whoever is still reading it, and an overwrite with gaps
   // because only that one knows what was in them.
   const oldestKept = previous || !manifest.complete ? generation - 1 : generation;
+  if (header) await unless(['read-only', 'rejected'], handover.clear(signal));
   const refusal = await generations.sweep(manifest, oldestKept, signal);
   if (refusal !== undefined)
     run.log.warn(`Older node indexes stay until the next extraction: ${refusal}`);
+}
+
+function* recordsOf(pages: Iterable<ContentNode[]>): Generator<string> {
+  for (const nodes of pages) for (const node of nodes) yield JSON.stringify(node);
 }
 
 /** As much of a generation as can be read: an overwrite is also how a damaged one is replaced. */

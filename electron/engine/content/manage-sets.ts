@@ -4,7 +4,7 @@ import { setInputSchema, type SetInput, type SetView } from '../../../shared/set
 import { explain } from '../runs/explain.ts';
 import { inSession, INTERACTIVE, never, type Services } from '../services.ts';
 import { parseExclusion } from '../sources/exclusions.ts';
-import { detectKind, isRepository, sourceKind } from '../sources/kinds.ts';
+import { detectKind, sourceKind } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
 import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
@@ -188,7 +188,7 @@ async function revise(
     scope,
   };
   sets.save(set);
-  const advice = isRepository(kind) ? adviceOn(scope, () => false) : [];
+  const advice = kind === 'oak' ? adviceOn(scope, () => false) : [];
   return { set: viewOf(services, set), findings: [...findings, ...advice] };
 }
 

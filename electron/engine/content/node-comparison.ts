@@ -106,9 +106,9 @@ export class NodeComparison {
     const own = this.previousAt(top);
     if (own?.id !== undefined) yield [own];
     const stem = top === '/' ? '' : top;
-    const all = (after: unknown, limit: unknown): Row[] =>
-      this.#identified.all({ after, limit, end: `${stem}0` });
-    for (const page of inPages({ all }, `${stem}/`)) yield page.map(nodeIn);
+    const iterate = (after: unknown, limit: unknown): IterableIterator<Row> =>
+      this.#identified.iterate({ after, limit, end: `${stem}0` });
+    for (const page of inPages({ iterate }, `${stem}/`)) yield page.map(nodeIn);
   }
 
   /** Those of the new generation's nodes that have blobs. */

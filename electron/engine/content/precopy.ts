@@ -9,7 +9,7 @@ import { together } from '../together.ts';
 import { CorruptBlob } from '../transfer/blob-names.ts';
 import { createCopier, type Copier } from '../transfer/copier.ts';
 import { warnOfExpiry } from '../transfer/expiry.ts';
-import { Inventory } from '../transfer/inventory.ts';
+import { Inventory, LISTED_PER_LOOKUP } from '../transfer/inventory.ts';
 import type { BlobJob } from '../transfer/streaming.ts';
 import { runQueue } from '../transfer/work-queue.ts';
 import { DataStoreListing, type SourceBlob } from './precopy-listing.ts';
@@ -26,9 +26,6 @@ export interface PrecopyJob {
   /** Told of each blob that the run's counts include. */
   onCounted?: (name: string) => void;
 }
-
-/** Listing this many objects costs a store about as much as looking up one. */
-const LISTED_PER_LOOKUP = 10;
 
 /** Copies the blobs that the target lacks. A blob's own failure is a finding, and the rest go on. */
 export function precopy(job: PrecopyJob, run: Run, state: Db): Promise<void> {

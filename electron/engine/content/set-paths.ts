@@ -37,7 +37,7 @@ export async function locatePath(
   let hint: string | undefined;
   for (const path of readings) {
     const state = await source.lookUp(path, signal);
-    if (state.found) return path;
+    if (state.found) return state.path ?? path;
     hint ??= state.hint;
   }
   throw invalidInput(

@@ -1,7 +1,7 @@
 import { invalidInput } from '../../../shared/findings.ts';
 import type { Run } from '../runs/run.ts';
 import { inSession, INTERACTIVE, type Services } from '../services.ts';
-import { withSource, type OpenSource } from '../sources/kinds.ts';
+import { storeOf, withSource, type OpenSource } from '../sources/kinds.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
@@ -10,11 +10,15 @@ import type { Location } from '../stores/location.ts';
 import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { parseMappings, type Mapping } from '../targets/files/mappings.ts';
+import { targetKindFor } from '../targets/kinds.ts';
 
 /** A missing folder would pass for an empty store. */
 export async function requireSource(location: Location): Promise<void> {
   if (location.folder !== undefined) await requireFolder(location.folder);
 }
+
+export const sourceStoreOf = ({ sets, locate }: Services, set: MigrationSet): Location =>
+  storeOf(set.kind, sets.unseal(set.source), locate);
 
 /** Opens one of a set's stores. A credential that is edited into the set meanwhile is picked up. */
 export function openSetStore(
@@ -36,8 +40,14 @@ export function lookAtSource<T>(
   work: (source: OpenSource) => Promise<T>,
 ): Promise<T> {
   return inSession(services, INTERACTIVE, async (session) => {
-    await requireSource(location);
-    return withSource(kind, location, { open: (wanted) => session.open(wanted, 'source') }, work);
+    const { locate } = services;
+    await requireSource(storeOf(kind, location, locate));
+    return withSource(
+      kind,
+      location,
+      { locate, open: (wanted) => session.open(wanted, 'source') },
+      work,
+    );
   });
 }
 
@@ -48,9 +58,9 @@ export async function withSetSource<T>(
   written: (Location | undefined)[],
   work: (source: OpenSource) => Promise<T>,
 ): Promise<T> {
-  const { sets } = services;
+  const { sets, locate } = services;
   const location = sets.unseal(set.source);
-  await requireSource(location);
+  await requireSource(sourceStoreOf(services, set));
   const datastore = set.datastore ? sets.unseal(set.datastore) : undefined;
   const current = (): Location =>
     sets.unseal(sets.find(set.name)?.datastore ?? set.datastore ?? set.source);
@@ -59,7 +69,7 @@ export async function withSetSource<T>(
     await requireSource(wanted);
     return session.open(wanted, 'source', wanted === datastore ? current : undefined);
   };
-  return withSource(set.kind, location, { datastore, open }, (source) => {
+  return withSource(set.kind, location, { datastore, open, locate }, (source) => {
     if (source.store) return work(source);
     const { datastore: blobs, notices } = source.reader;
     const clash = written.find((each) => each && blobs && overlap(each, blobs));
@@ -107,14 +117,32 @@ export function targetOf({ sets, locate }: Services, set: MigrationSet, typed: s
   return target;
 }
 
+/** Links between spaces go by their folders, so a tree of them can only be moved whole. */
+export function mappingsFor(
+  { kind }: MigrationSet,
+  typed: string[] | undefined,
+): Mapping[] | undefined {
+  const mappings = typed && parseMappings(typed);
+  if (kind !== 'confluence' || !mappings?.some(({ from }) => from !== '/')) return mappings;
+  throw invalidInput(
+    'As files, spaces keep their keys, since the links between them depend on that.',
+    'Give each site a target of its own, or add --as confluence.',
+    'map',
+  );
+}
+
 /** For work that looks at a target only if it is given one. */
 export function optionalTarget(
   services: Services,
   set: MigrationSet,
-  { target, map }: { target?: string; map?: string[] },
-): { location: Location; mappings: Mapping[] | undefined } | undefined {
-  if (target !== undefined)
-    return { location: targetOf(services, set, target), mappings: map && parseMappings(map) };
+  { target, map, as }: { target?: string; map?: string[]; as?: string },
+): { location: Location; mappings: Mapping[] | undefined; newKeys?: string[] } | undefined {
+  if (target !== undefined) {
+    const location = targetOf(services, set, target);
+    return targetKindFor(set.kind, as) === 'confluence'
+      ? { location, mappings: undefined, newKeys: map }
+      : { location, mappings: mappingsFor(set, map) };
+  }
   if (map) throw invalidInput('Mappings mean nothing without a target.', 'Add --target.', 'map');
   return undefined;
 }

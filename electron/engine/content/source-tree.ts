@@ -103,7 +103,7 @@ async function list(
 ): Promise<void> {
   const { folders, files, truncated } = source.store
     ? await source.store.listLevel(stemOf(path).slice(1), signal)
-    : source.reader.childrenOf(path);
+    : await source.reader.childrenOf(path, signal);
   const { compare } = new Intl.Collator(undefined, { numeric: true });
   level.truncated = truncated;
   level.children = [folders, files].flatMap((names) =>

@@ -11,7 +11,7 @@ import type { Location } from '../stores/location.ts';
 import { asTarget, inField, liesWithin } from '../stores/parse-location.ts';
 import type { StoreSession } from '../stores/store-session.ts';
 import { testConnection } from './connection-test.ts';
-import { extract } from './extract.ts';
+import { extract, type ExtractionJob } from './extract.ts';
 import { requireApart } from './manage-sets.ts';
 import { precopy } from './precopy.ts';
 import { definitionOf, openSetStore, requireSource, withSetSource } from './set-stores.ts';
@@ -58,7 +58,13 @@ export function startPrecopy(services: Services, input: RequestFor<'precopy'>): 
   );
 }
 
-export function startExtraction(services: Services, input: RequestFor<'extract'>): RunHandle {
+const TITLES = { attachments: 'Attachments', export: 'Export', upload: 'Upload' };
+
+export function startExtraction(
+  services: Services,
+  input: RequestFor<'extract'>,
+  part: Pick<ExtractionJob, 'step' | 'followsPlan'> = {},
+): RunHandle {
   const { sets, state } = services;
   const set = sets.get(input.name);
   sourceKind(set.kind);
@@ -98,7 +104,11 @@ export function startExtraction(services: Services, input: RequestFor<'extract'>
 
   return startRun(
     services,
-    { kind: 'extract', title: `Extraction of ${set.name}`, set: set.name },
+    {
+      kind: 'extract',
+      title: `${part.step ? TITLES[part.step] : 'Extraction'} of ${set.name}`,
+      set: set.name,
+    },
     (run) =>
       inSession(services, { observer: run, bytesASecond: transfer.bytesASecond }, (session) =>
         withSetSource(
@@ -122,10 +132,11 @@ export function startExtraction(services: Services, input: RequestFor<'extract'>
               source,
               stores,
               overwrite: input.overwriteStaging ?? false,
+              ...part,
               ...transfer,
               async beforeScan(markCounted: (name: string) => void): Promise<void> {
                 sets.bind(set);
-                if (takesWholeStore)
+                if (takesWholeStore && set.kind !== 'confluence')
                   await precopyDatastore(
                     datastore ?? undefined,
                     session,

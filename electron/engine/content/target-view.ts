@@ -18,6 +18,8 @@ export interface Target {
   tree: Tree;
   /** Left out, they are those of the last ingestion. */
   mappings: Mapping[] | undefined;
+  /** As `confluence`, in place of mappings. */
+  newKeys?: string[];
   /** Left out, they are those that the first ingestion found. */
   names?: NameRules;
 }
@@ -51,7 +53,7 @@ export async function viewTarget(
     (await recordsOfTarget(set.staging, set.id, location, await tree.identity(), signal));
   const history = (await records?.history(signal)) ?? [];
   const last = history.at(-1)?.header;
-  const files = fileViewOf(set.kind, scratch);
+  const files = await fileViewOf(set.kind, set.scopes.staged, scratch);
   const placement = new Placement(
     scratch,
     tree,

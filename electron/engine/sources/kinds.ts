@@ -1,5 +1,6 @@
 import { invalidInput } from '../../../shared/findings.ts';
 import type { Location } from '../stores/location.ts';
+import { confluenceKind } from './confluence/confluence-kind.ts';
 import { filesKind } from './files/files-kind.ts';
 import { oakKind } from './oak/oak-kind.ts';
 import type { Repository, RepositoryContext, RepositoryKind } from './repository.ts';
@@ -11,6 +12,7 @@ export type OpenSource = FileSource | { reader: Repository; store?: undefined };
 /** Detection takes the first that matches, so `files`, which matches anything, stays last. */
 const kinds = new Map<string, SourceKind>([
   ['oak', oakKind],
+  ['confluence', confluenceKind],
   ['files', filesKind],
 ]);
 
@@ -26,6 +28,16 @@ export function sourceKind(name: string): SourceKind {
 
 export function detectKind(location: Location): string {
   return [...kinds].find(([, kind]) => kind.detects(location))?.[0] ?? 'files';
+}
+
+/** The store that a source is read from. */
+export function storeOf(
+  name: string,
+  location: Location,
+  locate: RepositoryContext['locate'],
+): Location {
+  const kind = sourceKind(name);
+  return ('storeOf' in kind && kind.storeOf?.(location, locate)) || location;
 }
 
 export const isRepository = (kind: string): boolean => 'openRepository' in sourceKind(kind);

@@ -1,4 +1,5 @@
 import type { Finding } from '../../../shared/findings.ts';
+import type { Space } from '../../../shared/spaces.ts';
 import type { Blob, ContentNode } from '../staging/node.ts';
 import type { BlobStore, Names, ObjectRef, ReadableStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
@@ -13,6 +14,18 @@ export interface RepositorySelection extends Selection {
   unchanged?: (path: string, fingerprint: string) => Iterable<ContentNode[]> | undefined;
   /** For counting only: a blob whose name would have to be worked out gets an empty one. */
   unnamed?: true;
+  /** For a repository that `hashesBlobs`: the node as it was last read, which may spare reading its blob. */
+  earlier?: (path: string) => ContentNode | undefined;
+  /** Read every blob all the same. */
+  reread?: boolean;
+  /** Told of the objects that are read before any can become a node. */
+  onRead?: (objects: number) => void;
+}
+
+/** Looks at each selected node, and then sums up. */
+export interface Review {
+  of(node: ContentNode): Finding[];
+  summary(signal: AbortSignal): AsyncIterable<Finding> | Iterable<Finding>;
 }
 
 export interface Located {
@@ -30,18 +43,21 @@ export interface Repository {
   readonly datastore: Location | undefined;
   /** What opening it had to say. */
   readonly notices: Finding[];
+  /** Whether every blob has to be read to learn its name. */
+  readonly hashesBlobs: boolean;
   /** As `Source.scan`, but each node comes with its blobs, and none with `content`. */
   scan(selection: RepositorySelection, signal: AbortSignal): AsyncIterable<ScanEvent[]>;
-  lookUp(path: string): Promise<PathState>;
+  lookUp(path: string, signal: AbortSignal): Promise<PathState>;
   /** The first of a node's children, for showing to a person. Those with children of their own are `folders`. */
-  childrenOf(path: string): Names;
+  childrenOf(path: string, signal: AbortSignal): Names | Promise<Names>;
+  /** Only where the content is divided into spaces. */
+  spaces?(signal: AbortSignal): Promise<Space[]>;
   /** Where the bytes of one of a node's blobs are. Fails with `not-found` if they are nowhere. */
   locate(path: string, blob: Blob, signal: AbortSignal): Promise<Located>;
-  /** Looks at each selected node for what its new home would object to, and then sums up. */
-  review(selection: RepositorySelection): {
-    of(node: ContentNode): Finding[];
-    summary(): Finding[];
-  };
+  /** For a check: all that its new home would object to. */
+  review(selection: RepositorySelection): Review;
+  /** For an extraction: what is repaired or missing in the nodes that it reads. */
+  remarks?(): Review;
   close(): void;
 }
 
@@ -49,9 +65,12 @@ export interface RepositoryContext {
   /** Takes the place of the one that the repository's configuration names. */
   datastore?: Location;
   open: (location: Location) => Promise<BlobStore>;
+  locate: (text: string) => Location;
 }
 
 export interface RepositoryKind {
   detects(location: Location): boolean;
+  /** The store that it is read from, where it can be one file in that. */
+  storeOf?(location: Location, locate: RepositoryContext['locate']): Location;
   openRepository(location: Location, context: RepositoryContext): Promise<Repository>;
 }

@@ -12,17 +12,20 @@ export interface Selector {
   leadsTo(path: string): boolean;
 }
 
-export function selectorOf({ paths, exclude }: Pick<Scope, 'paths' | 'exclude'>): Selector {
-  const matches = excluder(exclude);
-  const ancestors = new Set(paths.flatMap(ancestorsOf));
+/** Extends a test of one path to all that lies below a path that it matches. */
+export function withAncestors(matches: (path: string) => boolean): (path: string) => boolean {
   // Siblings come together, so one remembered folder spares most of the matching.
   let last = { folder: '/', excluded: false };
-  const excludes = (path: string): boolean => {
-    if (exclude.length === 0) return false;
+  return (path) => {
     const folder = parentOf(path);
     if (folder !== last.folder) last = { folder, excluded: ancestorsOf(path).some(matches) };
     return last.excluded || matches(path);
   };
+}
+
+export function selectorOf({ paths, exclude }: Pick<Scope, 'paths' | 'exclude'>): Selector {
+  const ancestors = new Set(paths.flatMap(ancestorsOf));
+  const excludes = exclude.length === 0 ? () => false : withAncestors(excluder(exclude));
   return {
     excludes,
     selects: (path) => paths.some((top) => isWithin(path, top)) && !excludes(path),

@@ -28,7 +28,8 @@ export interface Selection {
   excludes(path: string): boolean;
 }
 
-export type PathState = { found: true } | { found: false; hint?: string };
+/** `path` is the source's own spelling, where it takes several. */
+export type PathState = { found: true; path?: string } | { found: false; hint?: string };
 
 /** Yields nodes. It only ever reads. */
 export interface Source {

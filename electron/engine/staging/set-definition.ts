@@ -12,6 +12,7 @@ export const definitionShape = z.object({
   paths: z.array(z.string()),
   exclude: z.array(z.string()),
   includeVersions: z.boolean(),
+  beside: z.array(z.string()).optional(),
 });
 export type SetDefinition = z.infer<typeof definitionShape>;
 

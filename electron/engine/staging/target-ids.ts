@@ -5,6 +5,7 @@ import type { Location } from '../stores/location.ts';
 import { keysUnder } from './documents.ts';
 import { IngestionRecords, targetPrefixesIn } from './ingestion-records.ts';
 import { setPrefix } from './set-definition.ts';
+import { SpaceRecords } from './space-records.ts';
 
 const short = (text: string): string => hash('sha256', text).slice(0, 16);
 
@@ -31,3 +32,7 @@ export async function recordsOfTarget(
   }
   return new IngestionRecords(staging, own);
 }
+
+/** A zip proves itself by its hash, so every machine that mounts a folder can share its records. */
+export const spaceRecordsOf = (staging: BlobStore, setId: string, target: Location): SpaceRecords =>
+  new SpaceRecords(staging, `${setPrefix(setId)}targets/${short(target.place())}-${short('')}/`);

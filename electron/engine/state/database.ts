@@ -6,7 +6,7 @@ import Database from 'better-sqlite3';
 import envPaths from 'env-paths';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { variable } from '../environment.ts';
-import { SECOND } from '../units.ts';
+import { MIB, SECOND } from '../units.ts';
 import { migrations } from './migrations.ts';
 
 export type Db = Database.Database;
@@ -91,18 +91,23 @@ export async function withScratch<T>(work: (scratch: Db) => Promise<T>): Promise
   }
 }
 
-const PAGE_ROWS = 1000;
+const PAGE = { rows: 1000, characters: 2 * MIB };
 
 /**
  * Yields a query's rows in pages, leaving the connection free between them. The query takes the
- * last `position` seen and a row limit, and orders by `position`.
+ * last `position` seen and a row limit, and orders by `position`. Long `record`s make a page shorter.
  */
-export function* inPages<Row extends { position: string | number }>(
-  query: Pick<Statement<Row>, 'all'>,
+export function* inPages<Row extends { position: string | number; record?: string | null }>(
+  query: Pick<Statement<Row>, 'iterate'>,
   before: Row['position'],
 ): Generator<Row[]> {
   for (let after = before; ;) {
-    const rows = query.all(after, PAGE_ROWS);
+    const rows: Row[] = [];
+    let characters = 0;
+    for (const row of query.iterate(after, PAGE.rows)) {
+      rows.push(row);
+      if ((characters += row.record?.length ?? 0) > PAGE.characters) break;
+    }
     const last = rows.at(-1);
     if (!last) return;
     after = last.position;

@@ -85,6 +85,14 @@ export class PathTable<Item extends { path: string }> {
       yield page.map(({ record }) => JSON.parse(record) as Item);
   }
 
+  *pagesBelow(path: string): Generator<Item[]> {
+    const query = this.#query('path < @end', '>', 'ASC');
+    const iterate = (...page: unknown[]): IterableIterator<Row> =>
+      query.iterate(...page, { end: path + PAST_ALL });
+    for (const page of inPages({ iterate }, `${path}/`))
+      yield page.map(({ record }) => JSON.parse(record) as Item);
+  }
+
   *items(): Generator<Item> {
     for (const page of this.pages()) yield* page;
   }

@@ -6,10 +6,11 @@ import { bucketTree } from './files/bucket-tree.ts';
 import { openFolderTree } from './files/folder-tree.ts';
 import type { Tree } from './files/tree.ts';
 
-const KINDS = ['files', 'oak'] as const;
+const KINDS = ['files', 'oak', 'confluence'] as const;
+export type TargetKind = (typeof KINDS)[number];
 
 /** Refuses a kind that a source of this kind cannot be written as. */
-export function targetKindFor(sourceKind: string, typed = 'files'): (typeof KINDS)[number] {
+export function targetKindFor(sourceKind: string, typed = 'files'): TargetKind {
   const kind = KINDS.find((known) => known === typed.trim().toLowerCase());
   if (kind && ['files', sourceKind].includes(kind)) return kind;
   throw kind

@@ -1,6 +1,14 @@
-import { forEachRow, numberFrom, type Db, type Statement } from '../state/database.ts';
-import { listAll, type BlobStore } from '../stores/blob-store.ts';
+import { forEachRow, inPages, numberFrom, type Db, type Statement } from '../state/database.ts';
+import { listAll, type BlobStore, type ListEntry } from '../stores/blob-store.ts';
 import { recogniseKey, keyOf, type Layout } from '../stores/layouts.ts';
+import { unless } from '../stores/store-error.ts';
+import { together } from '../together.ts';
+
+/** Listing this many objects costs a store about as much as looking up one. */
+export const LISTED_PER_LOOKUP = 10;
+const ALWAYS_LOOKED_UP = 16;
+
+type Listing = AsyncIterable<ListEntry[]> | Iterable<ListEntry[]>;
 
 /**
  * The blobs that a store holds in one layout, with their sizes, kept in the scratch database's
@@ -16,11 +24,14 @@ export class Inventory {
   readonly #get: Statement<number>;
   readonly #version: Statement<string>;
   readonly #forget: Statement;
+  readonly #seek: Statement;
 
   constructor(scratch: Db) {
     scratch.exec(
-      'CREATE TABLE inventory (name TEXT PRIMARY KEY, size INTEGER, version TEXT) WITHOUT ROWID',
+      `CREATE TABLE inventory (name TEXT PRIMARY KEY, size INTEGER, version TEXT) WITHOUT ROWID;
+       CREATE TABLE sought_blobs (name TEXT PRIMARY KEY) WITHOUT ROWID`,
     );
+    this.#seek = scratch.prepare('INSERT OR IGNORE INTO sought_blobs VALUES (?)');
     this.#scratch = scratch;
     this.#put = scratch.prepare('INSERT OR REPLACE INTO inventory VALUES (?, ?, ?)');
     this.#forget = scratch.prepare('DELETE FROM inventory WHERE name = ?');
@@ -34,10 +45,47 @@ export class Inventory {
 
   /** Replaces what is known with a fresh listing of all under `prefix`. */
   async load(store: BlobStore, prefix: string, layout: Layout, signal: AbortSignal): Promise<void> {
+    await this.#take(listAll(store, prefix, signal), prefix, layout, Infinity);
+  }
+
+  /** Like `load`, for the part of a store that a listing shows. */
+  async loadFrom(listing: Listing, prefix: string, layout: Layout): Promise<void> {
+    await this.#take(listing, prefix, layout, Infinity);
+  }
+
+  seek(blobs: { name: string }[]): void {
+    for (const { name } of blobs) this.#seek.run(name);
+  }
+
+  /**
+   * Like `load` in the flat layout, but certain only of the blobs given to `seek`. Where they are few
+   * of many, as for one space in a container of a thousand, it asks for each instead of listing all.
+   */
+  async loadSought(store: BlobStore, prefix: string, signal: AbortSignal): Promise<void> {
+    const sought = numberFrom(this.#scratch, 'SELECT count(*) FROM sought_blobs');
+    const listing = sought > ALWAYS_LOOKED_UP ? listAll(store, prefix, signal) : [];
+    const ended = await this.#take(listing, prefix, 'flat', sought * LISTED_PER_LOOKUP);
+    if (ended && sought > ALWAYS_LOOKED_UP) return;
+    const unseen = this.#scratch.prepare<unknown[], { position: string }>(
+      'SELECT name AS position FROM sought_blobs WHERE name > ? AND name NOT IN (SELECT name FROM inventory) ORDER BY name LIMIT ?',
+    );
+    for (const page of inPages(unseen, ''))
+      await together(
+        page.map(({ position: name }) => async (stop) => {
+          const found = await unless(['not-found'], store.stat(prefix + name, stop));
+          if (found) this.#put.run(name, found.size, found.version);
+        }),
+        signal,
+      );
+  }
+
+  /** Resolves to false if it gave up past `most` entries. */
+  async #take(listing: Listing, prefix: string, layout: Layout, most: number): Promise<boolean> {
     this.#scratch.exec('DELETE FROM inventory');
     this.inOtherLayouts.clear();
     this.listed = 0;
-    for await (const entries of listAll(store, prefix, signal)) {
+    for await (const entries of listing) {
+      if (this.listed > most) return false;
       this.listed += entries.length;
       this.#scratch.transaction(() => {
         for (const entry of entries) {
@@ -53,6 +101,7 @@ export class Inventory {
         }
       })();
     }
+    return true;
   }
 
   /** The version that was listed, if the blob is there at this size. */

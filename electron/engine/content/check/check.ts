@@ -8,12 +8,15 @@ import { setIdOf, type SetDefinition } from '../../staging/set-definition.ts';
 import { withScratch, type Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import type { Location } from '../../stores/location.ts';
+import type { TargetKind } from '../../targets/kinds.ts';
+import { PathTable } from '../../state/path-table.ts';
+import type { ContentNode } from '../../staging/node.ts';
 import { together } from '../../together.ts';
 import { secondsToMove, warnOfExpiryWithin } from '../../transfer/expiry.ts';
 import { Inventory } from '../../transfer/inventory.ts';
 import { obstacleToTopUp } from '../set-changes.ts';
 import { SourceListing } from '../source-listing.ts';
-import { latestExtraction } from '../staged-nodes.ts';
+import { latestExtraction, stagedNodes } from '../staged-nodes.ts';
 import { viewTarget, type Target } from '../target-view.ts';
 import { shortagesOf } from './free-space.ts';
 import { examineRepository } from './repository-data.ts';
@@ -29,8 +32,7 @@ export interface CheckJob {
   sourceIsFolder: boolean;
   staging: { location: Location; store: BlobStore } | undefined;
   target: Target | undefined;
-  /** Packages need only room at the target. */
-  packaged: boolean;
+  as: TargetKind;
   deep: boolean;
   bytesASecond: number | undefined;
 }
@@ -54,9 +56,22 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
       deep: job.deep,
     };
     run.enter('listing');
-    // With no data store, naming the blobs would mean reading all that the repository holds.
-    const unnamed = !source.store && !source.reader.datastore && !job.deep;
-    const selection = { ...set, excludes: excluder(set.exclude), ...(unnamed && { unnamed }) };
+    // Naming the blobs would then mean reading all of them.
+    const unnamed =
+      !source.store && (source.reader.hashesBlobs || !source.reader.datastore) && !job.deep;
+    const earlier = new PathTable<ContentNode>(scratch, 'earlier');
+    if (staging && !source.store && source.reader.hashesBlobs)
+      await tolerating('Staging', run, () =>
+        earlier.absorb(stagedNodes(staging.store, setIdOf(set.name), run.signal), (node) => {
+          if (node.blobs.length > 0) earlier.put(node);
+        }),
+      );
+    const selection = {
+      ...set,
+      excludes: excluder(set.exclude),
+      ...(unnamed && { unnamed }),
+      ...{ earlier: (path: string) => earlier.at(path), reread: job.deep },
+    };
     await together(
       [
         (stop) => data.listing.load(source.reader.scan(selection, stop), run.progress.work),
@@ -82,12 +97,20 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
       nodes: expectedNodes(data.listing),
       staging: staging?.store,
     };
-    const toWrite = job.packaged
-      ? { count: 1, bytes: result.files.bytes }
-      : target &&
-        (await tolerating('Target', run, async () =>
-          examineTarget(await viewTarget(target, expected, workspace, run.signal), result, run),
-        ));
+    if (target && job.as === 'confluence') {
+      const { checkKeys } = await import('../spaces/check-keys.ts');
+      const spaces = { ...expected, beside: set.beside, listing: data.listing };
+      result.unfit +=
+        (await tolerating('Target', run, () => checkKeys(target, spaces, workspace))) ?? 0;
+    }
+    // Zips need only room at the target.
+    const toWrite =
+      job.as !== 'files'
+        ? { count: 1, bytes: result.files.bytes }
+        : target &&
+          (await tolerating('Target', run, async () =>
+            examineTarget(await viewTarget(target, expected, workspace, run.signal), result, run),
+          ));
     await weigh(job, result, toWrite ?? none(), run);
     run.progress.check = result;
   });

@@ -1,5 +1,6 @@
 import { finding } from '../../../../shared/findings.ts';
 import type { Amount, CheckResult } from '../../../../shared/results.ts';
+import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import type { Repository, RepositorySelection } from '../../sources/repository.ts';
 import type { Db } from '../../state/database.ts';
@@ -7,6 +8,7 @@ import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
 import type { Inventory } from '../../transfer/inventory.ts';
 import { digestOf, newMemory } from '../../transfer/streaming.ts';
 import { BlobSearch } from '../reading/blob-search.ts';
+import { reportOn } from '../reading/read-repository.ts';
 import type { SourceListing } from '../source-listing.ts';
 
 interface RepositoryData {
@@ -34,7 +36,7 @@ export async function examineRepository(
     }
     if (!node) return;
     result.nodes = (result.nodes ?? 0) + 1;
-    for (const each of review.of(node)) run.report(each);
+    reportOn(node, review, run);
     for (const blob of node.blobs) {
       const group =
         blob.name === '' ? toCopy : inventory.versionOf(blob) === undefined ? duplicated : staged;
@@ -65,12 +67,12 @@ export async function examineRepository(
   const { missing, corrupt, failed } = run.progress.blobs;
   result.missing += missing;
   result.unreadable += corrupt + failed;
-  for (const each of review.summary()) run.report(each);
+  for await (const each of review.summary(run.signal)) run.report(each);
   if (result.uncompared > 0)
     run.report(
       finding(
         'partly-checked',
-        'The binaries in the segments were not read, so all count as to be copied.',
+        `${countOf(result.uncompared, 'blob')} would have to be read to be named, and so count as to be copied.`,
       ),
     );
 }

@@ -5,7 +5,13 @@ import { sourceKind } from '../../sources/kinds.ts';
 import { openTree, targetKindFor } from '../../targets/kinds.ts';
 
 import { requireApart } from '../manage-sets.ts';
-import { definitionOf, openSetStore, optionalTarget, withSetSource } from '../set-stores.ts';
+import {
+  definitionOf,
+  openSetStore,
+  optionalTarget,
+  sourceStoreOf,
+  withSetSource,
+} from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { checkData } from './check.ts';
 import { listFirst, makeRoundTrips, tolerating } from './round-trips.ts';
@@ -14,15 +20,15 @@ export function startCheck(services: Services, input: RequestFor<'check'>): RunH
   const { sets, settings } = services;
   const set = sets.get(input.name);
   sourceKind(set.kind);
-  const packaged = targetKindFor(set.kind, input.as) === 'oak';
+  const as = targetKindFor(set.kind, input.as);
   const target = optionalTarget(services, set, input);
   const stores = {
-    source: sets.unseal(set.source),
+    source: sourceStoreOf(services, set),
     datastore: set.datastore ? sets.unseal(set.datastore) : undefined,
     staging: sets.unseal(set.staging),
     target: target?.location,
   };
-  requireApart(stores.source, stores.staging);
+  requireApart(sets.unseal(set.source), stores.staging);
   const bytesASecond = rateOf(input);
   const title = `Check of ${set.name}${target ? ` for ${target.location.label}` : ''}`;
 
@@ -52,7 +58,7 @@ export function startCheck(services: Services, input: RequestFor<'check'>): RunH
             bound: set.boundTo === set.staging.label,
             source,
             sourceIsFolder: stores.source.folder !== undefined,
-            packaged,
+            as,
             staging: reach.staging
               ? {
                   location: stores.staging,

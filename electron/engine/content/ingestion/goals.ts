@@ -30,6 +30,8 @@ export interface Goal {
   /** Where the target has to be surveyed. */
   roots: string[];
   header: Pick<Header, 'mappings' | 'roots' | 'names' | 'undoes'>;
+  /** The container is likely to hold far more blobs than this needs. */
+  needsFewBlobs?: boolean;
 }
 
 export interface GoalContext {
@@ -57,7 +59,7 @@ export async function stagedGoal(
   const last = history.at(-1)?.header;
   const mappings = job.mappings ?? last?.mappings ?? [];
   const names = last?.names ?? (job.dryRun ? EXACT_NAMES : await tree.nameRules(signal));
-  const view = fileViewOf(manifest.set.kind, scratch);
+  const view = await fileViewOf(manifest.set.kind, manifest.set, scratch);
   const placement = new Placement(
     scratch,
     tree,
@@ -75,10 +77,14 @@ export async function stagedGoal(
       run.report(reason);
     }
   }, signal);
+  for (const caveat of view.caveats?.() ?? []) run.report(caveat);
   if (!manifest.complete) run.report(STAGING_INCOMPLETE);
   const roots = minimalPaths([...placement.roots, ...(last?.roots ?? [])]);
+  const isSpaces = manifest.set.kind === 'confluence';
   const shared = new PathTable<{ path: string }>(scratch, 'shared');
-  for (const other of await records.ofOtherSets(signal)) {
+  // A plan's space has a thousand neighbours to read, and they matter only to a deletion.
+  const mayLose = job.delete === true || job.wipe === true || !isSpaces;
+  for (const other of mayLose ? await records.ofOtherSets(signal) : []) {
     const finished = (await other.history(signal)).findLast(({ result }) => result);
     if (finished)
       await shared.absorb(other.ledger(finished, signal), ({ path }) => {
@@ -98,6 +104,7 @@ export async function stagedGoal(
     policy,
     roots,
     header: { mappings, roots, names },
+    needsFewBlobs: isSpaces,
   };
 }
 

@@ -105,7 +105,7 @@ export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<vo
 async function survey(
   job: IngestionJob,
   workspace: Workspace,
-  { wanted, generated, names, roots }: Goal,
+  { wanted, generated, names, roots, needsFewBlobs }: Goal,
 ): Promise<Situation> {
   const { run, scratch, tree, records, history, account } = workspace;
   const { signal } = run;
@@ -115,7 +115,13 @@ async function survey(
   const { found } = target;
   await together(
     [
-      (stop) => inventory.load(job.staging, BLOBS, 'flat', stop),
+      async (stop) => {
+        if (!needsFewBlobs) return inventory.load(job.staging, BLOBS, 'flat', stop);
+        await wanted.forEach(({ entry }) => {
+          if (entry?.blob && !generated.has(entry.blob)) inventory.seek([entry.blob]);
+        }, stop);
+        return inventory.loadSought(job.staging, BLOBS, stop);
+      },
       async (stop) => {
         await ledger.load(records, history, stop);
         const vouch = job.deep ? undefined : ledger.vouchFor.bind(ledger);

@@ -6,10 +6,10 @@ import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
 import type { Location } from '../../stores/location.ts';
 import { liesWithin, overlap, parseLocation } from '../../stores/parse-location.ts';
-import { parseMappings } from '../../targets/files/mappings.ts';
 import { openTree, targetKindFor } from '../../targets/kinds.ts';
 import { startPackaging } from '../packaging/start.ts';
-import { openSetStore, targetOf } from '../set-stores.ts';
+import { mappingsFor, openSetStore, targetOf } from '../set-stores.ts';
+import { startSpaceExports } from '../spaces/start.ts';
 import { rateOf } from '../start-runs.ts';
 import type { Preview } from './consent.ts';
 import { ingest } from './ingest.ts';
@@ -19,14 +19,16 @@ export function startIngestion(services: Services, input: RequestFor<'ingest'>):
   const set = services.sets.get(input.name);
   const location = targetOf(services, set, input.target);
   const previewed = input.preview === undefined ? undefined : previewOf(services, input.preview);
-  if (targetKindFor(set.kind, input.as) === 'oak')
-    return startPackaging(services, set, { ...input, location, previewed });
+  const as = targetKindFor(set.kind, input.as);
+  if (as === 'oak') return startPackaging(services, set, { ...input, location, previewed });
   if ((input.packageSize ?? input.referenceKey ?? input.targetDatastore) !== undefined)
     throw invalidInput(
       'A package size, a reference key and a target data store are for packages.',
       'Add --as oak, or leave them out.',
       'as',
     );
+  if (as === 'confluence')
+    return startSpaceExports(services, set, { ...input, location, previewed });
   const { undo, dryRun = false } = input;
   if (undo && (input.delete || input.wipe || input.map)) {
     throw invalidInput(
@@ -41,7 +43,7 @@ export function startIngestion(services: Services, input: RequestFor<'ingest'>):
     scope: set.scope,
     location,
     dryRun,
-    mappings: input.map && parseMappings(input.map),
+    mappings: mappingsFor(set, input.map),
     deep: input.deep ?? false,
     allowServerSide: input.serverSide ?? false,
     bytesASecond: rateOf(input),

@@ -8,7 +8,7 @@ import { keyOf } from '../../stores/layouts.ts';
 import { unless } from '../../stores/store-error.ts';
 import { contentOf } from '../../targets/oak/package-entries.ts';
 import type { PlannedPackage } from '../../targets/oak/package-plan.ts';
-import { writePackage } from '../../targets/oak/package-zip.ts';
+import { writeZip } from '../../targets/zip.ts';
 import { referredBy } from '../../targets/oak/references.ts';
 import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
 import { copyConfirmed } from '../../transfer/confirmed-copy.ts';
@@ -140,7 +140,7 @@ async function writeOnce(
     packable,
     key: job.datastore?.key,
   });
-  const { version: stamp, ...written } = await writePackage(
+  const { version: stamp, ...written } = await writeZip(
     content,
     { ...job, key: name, bytes, advance },
     signal,

@@ -8,6 +8,7 @@ import { CorruptBlob } from '../../transfer/blob-names.ts';
 import type { Copier } from '../../transfer/copier.ts';
 import type { BlobStager } from '../blob-stager.ts';
 import type { NodeComparison } from '../node-comparison.ts';
+import type { Reading } from './reading.ts';
 
 interface Collaborators {
   source: Source;
@@ -15,6 +16,7 @@ interface Collaborators {
   stager: BlobStager;
   comparison: NodeComparison;
   uncommitted: UncommittedNodes;
+  handedOver: Reading['handedOver'];
   run: Run;
 }
 
@@ -114,7 +116,7 @@ export class NodeCollector {
 
   /** The node as it was read before, if its content is provably the same and is still staged. */
   #alreadyRead(node: ContentNode): ContentNode | undefined {
-    const { comparison, uncommitted, stager } = this.#with;
+    const { comparison, uncommitted, handedOver, stager } = this.#with;
     const same = (earlier: ContentNode | undefined): ContentNode | undefined =>
       earlier?.fingerprint !== undefined && earlier.fingerprint === node.fingerprint
         ? earlier
@@ -122,6 +124,7 @@ export class NodeCollector {
     const earlier =
       same(comparison.previousAt(node.path)) ??
       same(uncommitted.at(node.path)) ??
+      same(handedOver(node.path)) ??
       same(comparison.previousWithId(node.id));
     if (!earlier || !stager.reuse(earlier.blobs)) return undefined;
     return {

@@ -1,37 +1,45 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { Run } from '../../runs/run.ts';
 import { excluder } from '../../sources/exclusions.ts';
-import type { Repository, RepositorySelection } from '../../sources/repository.ts';
+import type { Repository, RepositorySelection, Review } from '../../sources/repository.ts';
 import type { ScanEvent } from '../../sources/source.ts';
+import { BLOBS } from '../../staging/container.ts';
 import type { Manifest } from '../../staging/generations.ts';
-import { isOutline } from '../../staging/node.ts';
+import { isOutline, type ContentNode } from '../../staging/node.ts';
 import { copyConfirmed } from '../../transfer/confirmed-copy.ts';
 import { copiersFor } from '../../transfer/copier.ts';
 import { warnOfExpiry } from '../../transfer/expiry.ts';
 import { BlobSearch } from './blob-search.ts';
 import type { Reading } from './reading.ts';
 
-/**
- * Reads the nodes, and then copies the blobs that they name. A node whose blob is missing is staged
- * all the same, so the generation stays complete, and every later extraction looks for it again.
- */
-export async function readRepository(
-  repository: Repository,
-  reading: Reading,
-  previous: Manifest | undefined,
-): Promise<boolean> {
-  const complete = await readNodes(repository, reading, previous);
-  await copyBlobs(repository, reading);
-  return complete;
+/** A node whose blob its source has lost counts as missing. */
+export function reportOn(node: ContentNode, review: Review, run: Run): void {
+  for (const each of review.of(node)) {
+    if (each.code === 'missing-blob') run.progress.blobs.missing++;
+    if (each.code === 'item-unreadable') run.progress.blobs.failed++;
+    run.report(each);
+  }
 }
 
-async function readNodes(
+/**
+ * A node whose blob is missing is staged all the same, so the generation stays complete, and every
+ * later extraction looks for it again.
+ */
+export async function readNodes(
   repository: Repository,
-  { set, run, scratch, comparison }: Reading,
+  { set, run, scratch, comparison, handedOver }: Reading,
   previous: Manifest | undefined,
 ): Promise<boolean> {
   const { work } = run.progress;
   const tally = { read: 0, carriedOver: 0, gaps: 0 };
-  const selection: RepositorySelection = { ...set, excludes: excluder(set.exclude) };
+  const remarks = repository.remarks?.();
+  const selection: RepositorySelection = {
+    ...set,
+    excludes: excluder(set.exclude),
+    earlier: (path) => handedOver(path) ?? comparison.previousAt(path),
+    onRead: (objects) => (work.listed += objects),
+  };
   if (previous?.complete && isDeepStrictEqual(previous.set.exclude, set.exclude)) {
     selection.unchanged = (path, fingerprint) => {
       const count = comparison.carryOver(path, fingerprint);
@@ -48,6 +56,7 @@ async function readNodes(
       } else if (!isOutline(event.node) || comparison.typeAt(event.node.path) === undefined) {
         comparison.put(event.node);
         tally.read++;
+        if (remarks) reportOn(event.node, remarks, run);
       }
     }
   });
@@ -55,12 +64,21 @@ async function readNodes(
     take(events);
     work.listed = tally.read + tally.carriedOver;
   }
+  for await (const each of remarks?.summary(run.signal) ?? []) run.report(each);
   run.log.info(tally, 'Walked the repository');
   return tally.gaps === 0;
 }
 
-async function copyBlobs(repository: Repository, reading: Reading): Promise<void> {
-  const { run, staging, comparison, stager, bytesASecond } = reading;
+export async function copyBlobs(repository: Repository, reading: Reading): Promise<void> {
+  const { run, staging, comparison, stager, inventory, bytesASecond } = reading;
+  const seekAll = reading.scratch.transaction((nodes: ContentNode[]) => {
+    for (const { blobs } of nodes) inventory.seek(blobs);
+  });
+  for (const nodes of comparison.withBlobs()) {
+    seekAll(nodes);
+    await nextTurn(undefined, { signal: run.signal });
+  }
+  await inventory.loadSought(staging, BLOBS, run.signal);
   const copierFrom = copiersFor({
     ...reading,
     target: staging,

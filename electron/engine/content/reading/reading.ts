@@ -1,7 +1,9 @@
 import type { Run } from '../../runs/run.ts';
+import type { ContentNode } from '../../staging/node.ts';
 import type { SetDefinition } from '../../staging/set-definition.ts';
 import type { Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Inventory } from '../../transfer/inventory.ts';
 import type { BlobStager } from '../blob-stager.ts';
 import type { NodeComparison } from '../node-comparison.ts';
 
@@ -17,6 +19,9 @@ export interface Reading {
   staging: BlobStore;
   comparison: NodeComparison;
   stager: BlobStager;
+  inventory: Inventory;
+  /** The node as an earlier step of this extraction read it. */
+  handedOver: (path: string) => ContentNode | undefined;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
 }

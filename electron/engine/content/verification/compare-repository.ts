@@ -1,6 +1,7 @@
 import { VERSION_STORAGE } from '../../../../shared/jcr.ts';
 import type { ItemCheck } from '../../../../shared/results.ts';
 import { excluder } from '../../sources/exclusions.ts';
+import { lackOf } from '../../sources/confluence/nodes.ts';
 import type { Repository } from '../../sources/repository.ts';
 import {
   isOutline,
@@ -10,7 +11,7 @@ import {
   type Blob,
   type ContentNode,
 } from '../../staging/node.ts';
-import { recordsOfTarget } from '../../staging/target-ids.ts';
+import { recordsOfTarget, spaceRecordsOf } from '../../staging/target-ids.ts';
 import { PathTable } from '../../state/path-table.ts';
 import { MADE_FROM } from '../../targets/files/repository-files.ts';
 import { checkFor } from '../../transfer/blob-names.ts';
@@ -40,13 +41,8 @@ export async function compareRepository(
 ): Promise<Comparison> {
   const { deep, repair, staging, scope } = job;
   const { run, scratch } = workspace;
-  const records =
-    job.as !== 'files' && job.target
-      ? (await recordsOfTarget(staging, job.setId, job.target.location, undefined, run.signal))
-          .packages
-      : undefined;
-  const deliveries = (await records?.deliveries(run.signal)) ?? [];
-  const packaged = job.as === 'oak' || deliveries.length > 0;
+  const zips = await zipsAtTarget(job, extraction, workspace);
+  const packaged = zips !== undefined;
 
   // The top of each excluded subtree is an item, so that the report accounts for it.
   const excluded = new PathTable<{ path: string }>(scratch, 'excluded');
@@ -58,7 +54,12 @@ export async function compareRepository(
   };
   const sides = await listSides(
     packaged ? { ...job, target: undefined } : job,
-    repository && ((signal) => repository.scan({ ...scope, excludes }, signal)),
+    repository &&
+      ((signal, staged) =>
+        repository.scan(
+          { ...scope, excludes, earlier: (path) => staged.at(path), reread: deep },
+          signal,
+        )),
     extraction,
     workspace,
   );
@@ -89,10 +90,9 @@ export async function compareRepository(
   await excluded.forEach((each) => {
     items.put(each);
   }, run.signal);
-  const faultsAtTarget =
-    records && packaged
-      ? await examinePackages(job, { records, deliveries }, sides, extras, workspace)
-      : (node: ContentNode) => (target ? fileFaults(target, node) : []);
+  const faultsAtTarget = zips
+    ? await zips(sides, extras)
+    : (node: ContentNode) => (target ? fileFaults(target, node) : []);
   return {
     items,
     extras,
@@ -101,6 +101,40 @@ export async function compareRepository(
     packaged,
     judge: (path) => judgeNode(sides, path, faultsAtTarget, deep),
   };
+}
+
+type ZipExaminer = (
+  sides: Sides,
+  extras: Comparison['extras'],
+) => Promise<(node: ContentNode) => Fault[]>;
+
+/** Undefined unless the target holds the set as packages or as space exports. */
+async function zipsAtTarget(
+  job: VerificationJob,
+  { manifest }: Extraction,
+  workspace: Workspace,
+): Promise<ZipExaminer | undefined> {
+  const { staging, setId, target, as } = job;
+  const { signal } = workspace.run;
+  if (!target || as === 'files') return undefined;
+  if (manifest.set.kind === 'oak') {
+    const records = (await recordsOfTarget(staging, setId, target.location, undefined, signal))
+      .packages;
+    const deliveries = await records.deliveries(signal);
+    if (as === undefined && deliveries.length === 0) return undefined;
+    return (sides, extras) =>
+      examinePackages(job, { records, deliveries }, sides, extras, workspace);
+  }
+  const records = spaceRecordsOf(staging, setId, target.location);
+  if (as === undefined && (await records.zips(signal)).size === 0) return undefined;
+  const { examineSpaces } = await import('../spaces/read-back.ts');
+  const given = {
+    store: target.tree.store,
+    typed: target.newKeys,
+    beside: manifest.set.beside,
+    deep: job.deep,
+  };
+  return ({ staged }, extras) => examineSpaces({ ...given, records, staged, extras }, workspace);
 }
 
 function fileFaults(target: TargetView, node: ContentNode): Fault[] {
@@ -118,6 +152,19 @@ function fileFaults(target: TargetView, node: ContentNode): Fault[] {
       },
     ];
   });
+}
+
+function lackingFile(node: ContentNode): Fault | undefined {
+  const lack = lackOf(node);
+  return (
+    lack && {
+      bucket: 'missing',
+      checkedBy: 'name',
+      where: 'source',
+      reason: 'has no file in the source',
+      finding: lack,
+    }
+  );
 }
 
 function judgeNode(
@@ -138,6 +185,7 @@ function judgeNode(
     belongs === true || listed?.problem
       ? [
           source && sourceFault(source, path, listed, node, nodeDifference),
+          known && lackingFile(known),
           ...(node?.blobs.map((blob) => damage(path, blob.name, blobs.stateOf(blob))) ?? []),
           ...(node ? faultsAtTarget(node) : []),
         ].flatMap((fault) => fault ?? [])

@@ -5,6 +5,7 @@ import type { Db } from '../../state/database.ts';
 import { PathTable } from '../../state/path-table.ts';
 import type { BlobStore, ReadableStore } from '../../stores/blob-store.ts';
 import type { Found } from '../../targets/files/tree.ts';
+import type { TargetKind } from '../../targets/kinds.ts';
 import { copiersFor, type Copier } from '../../transfer/copier.ts';
 import type { HashJob } from '../../transfer/hasher.ts';
 import type { Target } from '../target-view.ts';
@@ -18,8 +19,8 @@ export interface VerificationJob {
   scope: Scope;
   staging: BlobStore;
   target: Target | undefined;
-  /** Left out, a target holds packages if any were written to it. */
-  as?: 'files' | 'oak';
+  /** Left out, a target holds packages or space exports if any were written to it. */
+  as?: TargetKind;
   /** For the data store that binary-less packages refer to. */
   openDatastore?: (recorded: string | null) => Promise<BlobStore> | undefined;
   deep: boolean;

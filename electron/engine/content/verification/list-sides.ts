@@ -13,7 +13,7 @@ import { StagedBlobs } from './staged-blobs.ts';
 
 export async function listSides(
   { setId, staging, target, scope }: VerificationJob,
-  scan: ((signal: AbortSignal) => AsyncIterable<ScanEvent[]>) | undefined,
+  scan: ((signal: AbortSignal, staged: Sides['staged']) => AsyncIterable<ScanEvent[]>) | undefined,
   { manifest, nodes }: Extraction,
   workspace: Workspace,
 ): Promise<Sides> {
@@ -26,17 +26,22 @@ export async function listSides(
     blobs: new StagedBlobs(scratch, staging),
     target: undefined,
   };
+  const loadStaged = (): Promise<void> =>
+    sides.staged.absorb(nodes, (node) => {
+      sides.staged.put(node);
+      sides.blobs.neededBy(node);
+    });
+  // Then the staged nodes say which blobs to look for, and spare the scan from reading them.
+  const stagedFirst = manifest.set.kind === 'confluence';
+  if (stagedFirst) await loadStaged();
   await together(
     [
       async (stop) => {
-        if (scan) await sides.source?.load(scan(stop), run.progress.work);
+        if (scan) await sides.source?.load(scan(stop, sides.staged), run.progress.work);
       },
-      (stop) => sides.blobs.list(stop),
+      (stop) => (stagedFirst ? sides.blobs.lookUp(stop) : sides.blobs.list(stop)),
       async (stop) => {
-        await sides.staged.absorb(nodes, (node) => {
-          sides.staged.put(node);
-          sides.blobs.neededBy(node);
-        });
+        if (!stagedFirst) await loadStaged();
         const scopes = { staged: manifest.set, current };
         const set = {
           id: setId,

@@ -56,6 +56,14 @@ export class StagedBlobs {
     return this.inventory.load(this.#staging, BLOBS, 'flat', signal);
   }
 
+  /** Like `list`, once every node is known. */
+  async lookUp(signal: AbortSignal): Promise<void> {
+    await this.forEach((blob) => {
+      this.inventory.seek([blob]);
+    }, signal);
+    await this.inventory.loadSought(this.#staging, BLOBS, signal);
+  }
+
   stateOf({ name, size }: Blob): BlobState {
     const read = this.#getRead.get(name);
     if (read !== undefined) return JSON.parse(read) as BlobState;

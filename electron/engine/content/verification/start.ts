@@ -7,7 +7,13 @@ import { BESIDE } from '../../staging/package-records.ts';
 import type { Location } from '../../stores/location.ts';
 import { StoreError } from '../../stores/store-error.ts';
 import { openTree, targetKindFor } from '../../targets/kinds.ts';
-import { openSetStore, optionalTarget, requireSource, withSetSource } from '../set-stores.ts';
+import {
+  openSetStore,
+  optionalTarget,
+  requireSource,
+  sourceStoreOf,
+  withSetSource,
+} from '../set-stores.ts';
 import { rateOf } from '../start-runs.ts';
 import { verify } from './verify.ts';
 
@@ -52,7 +58,7 @@ export function startVerification(services: Services, input: RequestFor<'verify'
         );
       };
       if (!withSource) return compare();
-      await requireSourceInReach(services.sets.unseal(set.source));
+      await requireSourceInReach(sourceStoreOf(services, set));
       return withSetSource({ services, session, run }, set, [], compare);
     }),
   );

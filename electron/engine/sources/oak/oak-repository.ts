@@ -70,6 +70,7 @@ export function openOak({ folder, label }: Location, context: RepositoryContext)
       return dataStore().location;
     },
     notices: store.revisionsLost === 0 ? [] : [finding('revisions-lost', lost)],
+    hashesBlobs: false,
     scan: (selection, signal) => new Walk({ store, root, binaries }, selection, signal).batches(),
     lookUp: (path) => Promise.resolve({ found: nodeAt(path) !== undefined }),
 

@@ -1,4 +1,5 @@
-import { isRepository } from '../../sources/kinds.ts';
+import type { Finding } from '../../../../shared/findings.ts';
+import type { Scope } from '../../../../shared/sets.ts';
 import type { ContentNode } from '../../staging/node.ts';
 import type { Db } from '../../state/database.ts';
 import { GeneratedBlobs } from './generated-blobs.ts';
@@ -21,11 +22,19 @@ export interface FileView extends Naming {
   render(nodes: Batches, signal: AbortSignal): Batches;
   /** Once all is rendered: the files that hold any of a node. */
   filesOf(node: ContentNode): ContentNode[];
+  /** Once all is rendered: what the files lack of the nodes. */
+  caveats?(): Iterable<Finding>;
 }
 
-export function fileViewOf(sourceKind: string, scratch: Db): FileView {
+export async function fileViewOf(
+  sourceKind: string,
+  { beside = [] }: Scope,
+  scratch: Db,
+): Promise<FileView> {
   const generated = new GeneratedBlobs(scratch);
-  if (isRepository(sourceKind)) return new RepositoryFiles(scratch, generated);
+  if (sourceKind === 'confluence')
+    return new (await import('../html/html-tree.ts')).HtmlTree(scratch, generated, beside);
+  if (sourceKind === 'oak') return new RepositoryFiles(scratch, generated);
   return {
     generated,
     placesOf: (top) => [top],

@@ -1,16 +1,11 @@
 import { childPath, nameOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import type { Binary } from '../zip.ts';
 import type { Unit } from './package-plan.ts';
 import type { Packable } from './packable.ts';
 import { referenceTo, referredBlob } from './references.ts';
 import { attributeValue, fileName, folderOf, prefixOf, xmlName, xmlText } from './vault-text.ts';
 
 export const XML_HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n';
-
-export interface Binary {
-  /** In the zip. */
-  file: string;
-  blob: Blob;
-}
 
 export interface Spelling {
   packable: Packable;

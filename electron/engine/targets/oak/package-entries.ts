@@ -1,18 +1,12 @@
 import { ATTACHED } from '../../../../shared/jcr.ts';
 import { ancestorsOf } from '../../staging/node.ts';
-import { DocumentView, XML_HEAD, type Binary, type Spelling } from './document-view.ts';
+import type { ZipContent } from '../zip.ts';
+import { DocumentView, XML_HEAD, type Spelling } from './document-view.ts';
 import { STAGES, type PlannedPackage, type Unit } from './package-plan.ts';
 import { folderOf, xmlText } from './vault-text.ts';
 
 const GROUP = 'crossdock';
 const VERSION = '1.0';
-
-export interface PackageContent {
-  /** Each text is to be read to its end before the next entry is asked for. */
-  documents: Iterable<{ file: string; text: Iterable<string> }>;
-  /** Complete once the documents have been read. */
-  binaries: Binary[];
-}
 
 export interface PackageLabel {
   description: string;
@@ -25,7 +19,7 @@ export function contentOf(
   units: Unit[],
   label: PackageLabel,
   spelling: Omit<Spelling, 'withReferences'>,
-): PackageContent {
+): ZipContent {
   const view = new DocumentView({ ...spelling, withReferences: planned.stage !== 'unlink' });
   function* documents(): Generator<{ file: string; text: Iterable<string> }> {
     // Package Manager looks for these two at the start of an upload.

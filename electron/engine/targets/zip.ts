@@ -2,19 +2,30 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { ZipArchive } from 'archiver';
-import { inBatches } from '../../in-batches.ts';
-import { BLOBS } from '../../staging/container.ts';
-import type { BlobStore } from '../../stores/blob-store.ts';
-import { together } from '../../together.ts';
-import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
-import { planParts } from '../../transfer/parts.ts';
-import { uploadStream, type Uploaded } from '../../transfer/stream-upload.ts';
-import { MIB } from '../../units.ts';
-import type { Binary } from './document-view.ts';
-import type { PackageContent } from './package-entries.ts';
+import { inBatches } from '../in-batches.ts';
+import { BLOBS } from '../staging/container.ts';
+import type { Blob } from '../staging/node.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
+import { together } from '../together.ts';
+import { checkFor, CorruptBlob } from '../transfer/blob-names.ts';
+import { planParts } from '../transfer/parts.ts';
+import { uploadStream, type Uploaded } from '../transfer/stream-upload.ts';
+import { MIB } from '../units.ts';
 
 const PIECE = 4 * MIB;
 const AHEAD = { pieces: 64, bytes: 12 * MIB };
+
+export interface Binary {
+  file: string;
+  blob: Blob;
+}
+
+export interface ZipContent {
+  /** Each text is to be read to its end before the next entry is asked for. */
+  documents: Iterable<{ file: string; text: Iterable<string> }>;
+  /** Complete once the documents have been read. */
+  binaries: Binary[];
+}
 
 interface Job {
   staging: BlobStore;
@@ -25,9 +36,9 @@ interface Job {
   advance: (bytes: number) => void;
 }
 
-/** Streams a package from staging to the target. It appears only whole, and only if every blob matched its name. */
-export async function writePackage(
-  { documents, binaries }: PackageContent,
+/** Streams a zip from staging to the target. It appears only whole, and only if every blob matched its name. */
+export async function writeZip(
+  { documents, binaries }: ZipContent,
   job: Job,
   signal: AbortSignal,
 ): Promise<Uploaded> {

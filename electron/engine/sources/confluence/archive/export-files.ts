@@ -1,0 +1,153 @@
+import { buffer } from 'node:stream/consumers';
+import { parse as parseProperties } from 'dot-properties';
+import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
+import { countOf } from '../../../../../shared/wording.ts';
+import { inPages, type Db, type Statement } from '../../../state/database.ts';
+import { MIB } from '../../../units.ts';
+import type { Archive, ArchiveFile } from './archive.ts';
+
+/** What a Mac's or Windows's file manager adds to a folder or a zip. */
+const STRAY = /(?:^|\/)(?:__MACOSX\/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)/i;
+const ENTITIES = /(?:^|\/)entities\.xml$/i;
+const ATTACHMENT = /(?:^|\/)attachments\/\d+\/(\d+)(?:\/(\d+))?$/;
+const EXAMPLES = 5;
+
+export interface AttachmentFile extends ArchiveFile {
+  attachment: string;
+  /** Empty in the oldest layout, which has one file for each attachment. */
+  number: string;
+}
+
+/** What an export holds, in a scratch database: where its top is, its descriptor, and its attachments. */
+export class ExportFiles {
+  /** The folder that the export was wrapped in, with its slash, or empty. */
+  root = '';
+  descriptor: Partial<Record<string, string>> | undefined;
+  readonly #db: Db;
+  readonly #put: Statement;
+  readonly #versions: Statement<string>;
+  readonly #strays = { count: 0, first: [] as string[] };
+  #entities: ArchiveFile | undefined;
+  #descriptorKey: string | undefined;
+
+  constructor(db: Db) {
+    db.exec(`CREATE TABLE files (key TEXT PRIMARY KEY, attachment TEXT, record TEXT);
+      CREATE INDEX files_by_attachment ON files (attachment)`);
+    this.#db = db;
+    this.#put = db.prepare('INSERT OR REPLACE INTO files VALUES (?, ?, ?)');
+    this.#versions = db
+      .prepare<unknown[], string>('SELECT record FROM files WHERE attachment = ? ORDER BY key')
+      .pluck();
+  }
+
+  /** The files that all else is read from. */
+  get keys(): string[] {
+    return [this.#entities?.key, this.#descriptorKey].flatMap((key) => key ?? []);
+  }
+
+  /** Resolves to entities.xml, and fails with `export-invalid` unless there is exactly one. */
+  async load(archive: Archive, signal: AbortSignal): Promise<ArchiveFile> {
+    const candidates: ArchiveFile[] = [];
+    const take = this.#db.transaction((files: ArchiveFile[]) => {
+      for (const file of files) {
+        if (STRAY.test(file.key)) {
+          if (this.#strays.count++ < EXAMPLES) this.#strays.first.push(file.key);
+          continue;
+        }
+        if (ENTITIES.test(file.key) && candidates.length < 1000) candidates.push(file);
+        const [, attachment, number = ''] = ATTACHMENT.exec(file.key) ?? [];
+        this.#put.run(file.key, attachment, JSON.stringify({ ...file, attachment, number }));
+      }
+    });
+    for await (const files of archive.list(signal)) take(files);
+
+    const entities = (this.#entities = this.#choose(candidates, archive.label));
+    this.root = entities.key.slice(0, entities.key.lastIndexOf('/') + 1);
+    const wanted = `${this.root}exportDescriptor.properties`.toLowerCase();
+    const descriptor = this.#others().find(({ key }) => key.toLowerCase() === wanted);
+    this.#descriptorKey = descriptor?.key;
+    if (descriptor && descriptor.size < MIB) {
+      const text = new TextDecoder().decode(await buffer(archive.bytesOf(descriptor, signal)));
+      const pairs = Object.entries(parseProperties(text) as Record<string, string>);
+      this.descriptor = Object.fromEntries(pairs.map(([name, value]) => [name, value.trim()]));
+    }
+    return entities;
+  }
+
+  versionsOf(attachment: string): AttachmentFile[] {
+    return this.#versions.all(attachment).map((record) => JSON.parse(record) as AttachmentFile);
+  }
+
+  *attachments(): Generator<AttachmentFile[]> {
+    const query = this.#db.prepare<unknown[], { position: string; record: string }>(
+      'SELECT key AS position, record FROM files WHERE key > ? AND attachment IS NOT NULL ORDER BY key LIMIT ?',
+    );
+    for (const page of inPages(query, ''))
+      yield page.map(({ record }) => JSON.parse(record) as AttachmentFile);
+  }
+
+  /** What is wrong with the packaging, and which files have no place in a space's export. */
+  findings(): Finding[] {
+    const { count, first } = this.#strays;
+    const others = this.#others()
+      .map(({ key }) => key)
+      .filter((key) => !this.keys.includes(key));
+    const some = (keys: string[], all: number): string =>
+      keys.slice(0, EXAMPLES).join(', ') + (all > EXAMPLES ? ', and more' : '');
+    const appData = others.filter((key) => /(?:^|\/)(?:plugin-data\/|AO_[^/]*\.csv$)/.test(key));
+    const rest = others.filter((key) => !appData.includes(key));
+    return [
+      this.root !== '' &&
+        finding(
+          'export-rezipped',
+          `The export is wrapped in the folder "${this.root}", which Confluence's import refuses. The copy has none.`,
+        ),
+      count > 0 &&
+        finding(
+          'export-rezipped',
+          `The copy leaves out ${countOf(count, 'stray file')}: ${some(first, count)}.`,
+        ),
+      appData.length > 0 &&
+        finding(
+          'app-data',
+          `These files of app data are not carried over: ${some(appData, appData.length)}.`,
+        ),
+      rest.length > 0 &&
+        finding(
+          'site-data-left-out',
+          `These files are neither content nor attachments, and are left out: ${some(rest, rest.length)}.`,
+        ),
+      !this.descriptor &&
+        finding(
+          'descriptor-missing',
+          'The export has no exportDescriptor.properties, so the copy cannot say which Confluence it is from.',
+        ),
+    ].filter((each) => each !== false);
+  }
+
+  /** The first of the files that are no attachments, the shallowest first. */
+  #others(): ArchiveFile[] {
+    return this.#db
+      .prepare<[], string>(
+        `SELECT record FROM files WHERE attachment IS NULL
+         ORDER BY length(key) - length(replace(key, '/', '')), key LIMIT 2000`,
+      )
+      .pluck()
+      .all()
+      .map((record) => JSON.parse(record) as ArchiveFile);
+  }
+
+  #choose(candidates: ArchiveFile[], label: string): ArchiveFile {
+    const depthOf = ({ key }: ArchiveFile): number => key.split('/').length;
+    const [first, second] = candidates.sort((a, b) => depthOf(a) - depthOf(b));
+    if (first && (!second || depthOf(second) > depthOf(first))) return first;
+    const inner = this.#others().find(({ key }) => /\.zip$/i.test(key));
+    const [message, remedy] =
+      first && second
+        ? [`holds several exports: "${first.key}" and "${second.key}"`, 'Give one at a time.']
+        : inner
+          ? [`has no entities.xml, but holds "${inner.key}"`, 'Give that zip itself as the source.']
+          : ['has no entities.xml', 'Export the space or the site as XML, and not as HTML or PDF.'];
+    throw new Problem(finding('export-invalid', `${label} ${message}.`, { remedy }), 'source');
+  }
+}

@@ -1,0 +1,166 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { Space } from '../../../../shared/spaces.ts';
+import { withScratch } from '../../state/database.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Location } from '../../stores/location.ts';
+import { StoreError, unless } from '../../stores/store-error.ts';
+import type { Repository, RepositorySelection } from '../repository.ts';
+import type { ScanEvent } from '../source.ts';
+import { unpacked, zipped, type Archive } from './archive/archive.ts';
+import { ExportFiles } from './archive/export-files.ts';
+import { AttachmentFiles, claimOf } from './attachment-files.ts';
+import { valueOf } from './entities/element.ts';
+import type { ExportIndex } from './index/export-index.ts';
+import { borrowIndex, privateIndex, type Lent } from './index/index-cache.ts';
+import { NO_SPACE, segmentOf, spacePathOf } from './nodes.ts';
+import { reviewOf } from './review.ts';
+import { SpaceScan } from './space-scan.ts';
+
+export interface Export {
+  store: BlobStore;
+  /** The zip's key. Without one, the store holds the export unpacked. */
+  zip: string | undefined;
+  label: string;
+  /** Its index is of no use afterwards, and must not displace one that is. */
+  readOnce?: true;
+  home?: { location: Location; open: () => Promise<BlobStore> };
+}
+
+async function archiveOf({ store, zip, label }: Export, lifetime: AbortSignal): Promise<Archive> {
+  if (zip === undefined) return unpacked(store);
+  const object = await unless(['not-found'], store.stat(zip, lifetime));
+  if (object) return zipped(store, object, label, lifetime);
+  throw new StoreError('no-store', `${label} does not exist.`, { remedy: 'Check its spelling.' });
+}
+
+/** Nothing is parsed until something is asked that needs it. */
+export async function openExport(source: Export): Promise<Repository> {
+  const lifetime = new AbortController();
+  const archive = await archiveOf(source, lifetime.signal);
+  const files = new AttachmentFiles(archive, source.home?.open);
+  let lent: Promise<Lent> | undefined;
+  const indexed = async (
+    signal: AbortSignal,
+    onRead?: RepositorySelection['onRead'],
+  ): Promise<ExportIndex> =>
+    (
+      await (lent ??= (source.readOnce ? privateIndex : borrowIndex)(
+        archive,
+        (objects) => onRead?.(objects),
+        signal,
+      ))
+    ).index;
+
+  return {
+    label: source.label,
+    datastore: source.home?.location,
+    notices: [],
+    hashesBlobs: true,
+
+    async *scan(selection, signal) {
+      const index = await indexed(signal, selection.onRead);
+      const scan = new SpaceScan(index, files, selection, signal);
+      const everything = selection.paths.includes('/');
+      const all = spacePathsOf(index);
+      const folder = (path: string, type: string, chosen: boolean): ScanEvent => ({
+        type: 'item',
+        node: {
+          path,
+          type,
+          state: 'current',
+          properties: {},
+          blobs: [],
+          ...(chosen && { fingerprint: '' }),
+        },
+      });
+      yield [folder('/', 'site', everything)];
+      for (const path of everything ? all : selection.paths) {
+        if (!everything && !all.includes(path)) {
+          const remedy = 'Take it out of the set, or give the export that has it.';
+          const message = `${source.label} has no space ${path}.`;
+          yield [
+            { type: 'gap', path, finding: finding('item-vanished', message, { path, remedy }) },
+          ];
+          continue;
+        }
+        if (path === NO_SPACE && !selection.excludes(path)) yield [folder(path, 'unfiled', true)];
+        for await (const nodes of scan.nodesOf(path))
+          yield nodes.map((node) => ({ type: 'item', node }));
+      }
+    },
+
+    async lookUp(path, signal) {
+      if (path === '/') {
+        await withScratch((scratch) => new ExportFiles(scratch).load(archive, signal));
+        return { found: true };
+      }
+      const all = spacePathsOf(await indexed(signal));
+      const wanted = [path, `/${segmentOf(path.slice(1))}`];
+      const exact = all.find((each) => wanted.includes(each));
+      const found =
+        exact ?? all.find((each) => wanted.some((one) => one.toLowerCase() === each.toLowerCase()));
+      if (found !== undefined) return { found: true, path: found };
+      const some = `${all.slice(0, 20).join(', ')}${all.length > 20 ? ', and more' : ''}`;
+      const hint =
+        spacePathOf(path) === path ? 'A path is the key of a space.' : 'A path is a whole space.';
+      return { found: false, hint: `${hint} The export has: ${some || 'none'}.` };
+    },
+
+    async childrenOf(path, signal) {
+      const names =
+        path === '/' ? spacePathsOf(await indexed(signal)).map((each) => each.slice(1)) : [];
+      return { folders: [], files: names, truncated: false };
+    },
+
+    async spaces(signal) {
+      const index = await indexed(signal);
+      return [...index.places.spaces].map(([path, key]) => spaceIn(index, path, key));
+    },
+
+    async locate(path, _blob, signal) {
+      const index = await indexed(signal);
+      const object = index.objectAt(index.places.at(path)[0]?.key ?? '')?.object;
+      const found = object && (await files.find(index, claimOf(index, object), signal));
+      if (found) return found;
+      throw new StoreError('not-found', 'Neither the export nor the home directory has it now.');
+    },
+
+    review: () => reviewOf(indexed, files),
+    remarks: () => reviewOf(indexed, undefined),
+
+    close() {
+      lifetime.abort();
+      lent?.then(
+        ({ giveBack }) => {
+          giveBack();
+        },
+        () => undefined,
+      );
+    },
+  };
+}
+
+function spacePathsOf({ places }: ExportIndex): string[] {
+  const [, unfiled] = places.pathsIn(NO_SPACE);
+  return [...places.spaces.keys(), ...(unfiled ? [NO_SPACE] : [])].sort();
+}
+
+function spaceIn(index: ExportIndex, path: string, key: string): Space {
+  const object = index.objectAt(key)?.object ?? ['object', {}, []];
+  const count = (pattern: string): number =>
+    index.db
+      .prepare<[{ path: string; pattern: string }], number>(
+        `SELECT count(*) FROM places WHERE path > @path || '/' AND path < @path || '0'
+         AND is_node AND state = 'current' AND path GLOB @pattern`,
+      )
+      .pluck()
+      .get({ path, pattern }) ?? 0;
+  const attachments = count('*/attachment-*') - count('*/attachment-*/*');
+  return {
+    key: decodeURIComponent(path.slice(1)),
+    name: valueOf(object, 'name'),
+    archived: index.places.of(key)?.state === 'archived',
+    pages: count('*/page-*') - count('*/page-*/*'),
+    attachments,
+  };
+}

@@ -1,0 +1,126 @@
+import { childrenOf, classOf, fieldOf, idOf, valueOf, type Element } from './element.ts';
+
+/**
+ * A `node` is an item of content, and a `part` is staged inside the node that it belongs to. A
+ * `shared` object goes with every space that refers to it. Of a `site` object only the id is ever kept.
+ */
+export type Role = 'node' | 'part' | 'shared' | 'site';
+
+const NODE_TYPES = new Map([
+  ['Space', 'space'],
+  ['SpaceDescription', 'description'],
+  ['Page', 'page'],
+  ['BlogPost', 'blogpost'],
+  ['Comment', 'comment'],
+  ['Attachment', 'attachment'],
+  ['PageTemplate', 'template'],
+  ['Draft', 'draft'],
+  ['Mail', 'mail'],
+  ['CustomContentEntityObject', 'appdata'],
+]);
+const SHARED_TYPES = new Map([
+  ['ConfluenceUserImpl', 'user'],
+  ['Label', 'label'],
+  ['SpaceGroup', 'spacegroup'],
+]);
+
+/** They share one range of ids, and a reference may name any class of the hierarchy. */
+const CONTENT = new Set([
+  ...['Page', 'BlogPost', 'Comment', 'SpaceDescription', 'Draft', 'Mail', 'UserStatus'],
+  ...['CustomContentEntityObject', 'PersonalInformation', 'GlobalDescription'],
+  ...['AbstractPage', 'SpaceContentEntityObject', 'ContentEntityObject'],
+]);
+
+/** Some versions tie these to their owner only through the owner's collection. */
+const HELD =
+  /^(?:BodyContent|ContentProperty|ContentPermission(?:Set)?|SpacePermission|Labelling|OutgoingLink)$/;
+
+/** A second guard: accounts, keys and settings belong to no space, and are left out for that alone. */
+const SECRET_CLASS =
+  /token|passw|credential|secret|bandana|key(?:store|pair)?$|^PersonalInformation$/i;
+const SECRET_FIELD = /passw|credential|secret|token|private.?key/i;
+
+/** The properties by which an object names what it belongs to. The first that leads somewhere counts. */
+const OWNER_FIELDS = [
+  ...['containerContent', 'content', 'owner', 'page', 'owningContent', 'owningSet'],
+  ...['sourceContent', 'targetContent', 'attachment', 'pageTemplate', 'space', 'parent'],
+];
+
+export const typeOf = (className: string): string =>
+  NODE_TYPES.get(className) ?? SHARED_TYPES.get(className) ?? className.toLowerCase();
+
+export const isShared = (className: string): boolean => SHARED_TYPES.has(className);
+
+export const keyFor = (className: string, id: string): string =>
+  `${CONTENT.has(className) ? 'Content' : className}:${id}`;
+
+export const idInKey = (key: string): string => key.slice(key.indexOf(':') + 1);
+
+/** Names an object, or the one that a reference points at. Undefined for a plain value or a null. */
+export function keyOf(element: Element | undefined): string | undefined {
+  const id = idOf(element);
+  return element && id !== '' ? keyFor(classOf(element), id) : undefined;
+}
+
+/** Every object has one, as a few have several values in place of an id. */
+export function ownKeyOf(object: Element): string {
+  const composite = childrenOf(object).find(([tag]) => tag === 'composite-id') ?? object;
+  const values = (): string => JSON.stringify(childrenOf(composite).map(([, , value]) => value));
+  return keyOf(object) ?? keyFor(classOf(object), values());
+}
+
+/** The head that a version or an unsaved edit points back at. */
+export function headKeyOf(object: Element): string | undefined {
+  const id = valueOf(object, 'originalVersionId').trim();
+  const head =
+    keyOf(fieldOf(object, 'originalVersion')) ??
+    (id === '' ? undefined : keyFor(classOf(object), id));
+  return head === keyOf(object) ? undefined : head;
+}
+
+export function ownersOf(object: Element): string[] {
+  const composite = childrenOf(object).find(([tag]) => tag === 'composite-id');
+  if (composite && valueOf(composite, 'entityName') === 'confluence_ContentEntityObject')
+    return ['Page', 'Attachment'].map((name) =>
+      keyFor(name, valueOf(composite, 'entityId').trim()),
+    );
+  const fields = OWNER_FIELDS.flatMap((name) => {
+    const field = fieldOf(object, name);
+    return field && !isShared(classOf(field)) ? (keyOf(field) ?? []) : [];
+  });
+  const head = headKeyOf(object);
+  return head === undefined ? fields : [head, ...fields];
+}
+
+export function roleOf(className: string, owners: string[]): Role {
+  if (NODE_TYPES.has(className)) return 'node';
+  if (isShared(className)) return 'shared';
+  return !SECRET_CLASS.test(className) && (owners.length > 0 || HELD.test(className))
+    ? 'part'
+    : 'site';
+}
+
+/** What an object lists as its own, for members that do not say so themselves. */
+export function membersOf(object: Element): string[] {
+  return childrenOf(object).flatMap((field) => {
+    const [tag, { name = '' }] = field;
+    if (tag !== 'collection') return name === 'description' ? (keyOf(field) ?? []) : [];
+    if (/^(?:childrens?|ancestors)$/.test(name)) return [];
+    return childrenOf(field).flatMap((member) => keyOf(member) ?? []);
+  });
+}
+
+export function dropSecrets(object: Element): void {
+  object[2] = childrenOf(object).filter(([, { name = '' }]) => !SECRET_FIELD.test(name));
+}
+
+/** The name and email of an object that is a user's account, in whichever generation of user management. */
+export function accountIn(object: Element): { name: string; email: string } | undefined {
+  const className = classOf(object);
+  if (!/^(?:ConfluenceUserImpl|InternalUser|DefaultHibernateUser)$/.test(className))
+    return undefined;
+  const email = valueOf(object, 'emailAddress') || valueOf(object, 'email');
+  // Only some versions repeat the directory's email here.
+  if (className === 'ConfluenceUserImpl' && email === '') return undefined;
+  return { name: valueOf(object, 'name'), email };
+}

@@ -1,0 +1,62 @@
+/**
+ * One element of entities.xml. It is a tuple because millions are stored as JSON. Text is as
+ * Confluence holds it, without the padding that its exporter adds inside CDATA.
+ */
+export type Element = [
+  tag: string,
+  attributes: Record<string, string>,
+  content: string | Element[],
+  cdata?: 1,
+];
+
+/** All that XML 1.0 cannot hold, even escaped. */
+// eslint-disable-next-line no-control-regex
+export const FORBIDDEN = /[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]/g;
+
+export const childrenOf = ([, , content]: Element): Element[] =>
+  typeof content === 'string' ? [] : content;
+
+export const classOf = ([, attributes]: Element): string => attributes.class ?? '';
+
+export const fieldOf = (object: Element, name: string): Element | undefined =>
+  childrenOf(object).find(([tag, attributes]) => tag !== 'id' && attributes.name === name);
+
+/** Empty for a null, which is an empty or an absent property. */
+export function valueOf(object: Element, name: string): string {
+  const content = fieldOf(object, name)?.[2];
+  return typeof content === 'string' ? content : '';
+}
+
+export function setValue(object: Element, name: string, text: string): void {
+  const field = fieldOf(object, name);
+  if (field) field[2] = text;
+  else object[2] = [...childrenOf(object), ['property', { name }, text]];
+}
+
+/** The id of an object, or of what a property or a collection's element refers to. Empty if it has none. */
+export function idOf(element: Element | undefined): string {
+  const id = element && childrenOf(element).find(([tag]) => tag === 'id')?.[2];
+  return typeof id === 'string' ? id.trim() : '';
+}
+
+export const pad = (text: string): string => text.replaceAll(']]', ']] ');
+export const unpad = (text: string): string => text.replaceAll(']] ', ']]');
+
+const reference = (character: string): string => `&#${String(character.charCodeAt(0))};`;
+const NAMED: Partial<Record<string, string>> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
+const escaped = (character: string): string => NAMED[character] ?? reference(character);
+
+/** Each value goes back in the form that it came in, as it is not known whether plain ones are padded too. */
+export function xmlOf([tag, attributes, content, cdata]: Element): string {
+  let open = `<${tag}`;
+  for (const [name, value] of Object.entries(attributes))
+    open += ` ${name}="${value.replace(/[&<>"\t\n\r]/g, escaped)}"`;
+  if (typeof content !== 'string')
+    return `${open}>${tag === 'object' ? '\n' : ''}${content.map(xmlOf).join('')}</${tag}>\n`;
+  // A parser turns a raw CR into LF, even in CDATA.
+  if (cdata)
+    return `${open}><![CDATA[${pad(content).replaceAll('\r', ']]>&#13;<![CDATA[')}]]></${tag}>\n`;
+  return content === ''
+    ? `${open}/>\n`
+    : `${open}>${content.replace(/[&<>\r]/g, escaped)}</${tag}>\n`;
+}

@@ -1,0 +1,125 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { openScratch, type Db, type Statement } from '../../../state/database.ts';
+import type { Archive } from '../archive/archive.ts';
+import { ExportFiles } from '../archive/export-files.ts';
+import {
+  accountIn,
+  dropSecrets,
+  headKeyOf,
+  membersOf,
+  ownersOf,
+  ownKeyOf,
+  roleOf,
+} from '../entities/classes.ts';
+import { classOf, setValue, valueOf, type Element } from '../entities/element.ts';
+import { parseEntities, type ParsedObject } from '../entities/parser.ts';
+import { Places } from './places.ts';
+
+export interface IndexedObject extends ParsedObject {
+  /** How many other objects had its id and other values. */
+  rivals: number;
+}
+
+interface Row {
+  json: string;
+  body: string | null;
+  removed: string | null;
+  rivals: number;
+}
+
+const SCHEMA = `
+  CREATE TABLE objects (n INTEGER PRIMARY KEY, key TEXT UNIQUE, class TEXT, role TEXT, owners TEXT, status TEXT, head TEXT);
+  CREATE INDEX spaces ON objects (n) WHERE class = 'Space';
+  CREATE INDEX shared ON objects (n) WHERE role = 'shared';
+  CREATE INDEX versions ON objects (head) WHERE class = 'Attachment';
+  CREATE TABLE records (n INTEGER PRIMARY KEY, removed TEXT, rivals INTEGER, json TEXT, body TEXT);
+  CREATE TABLE holders (member TEXT PRIMARY KEY, holder TEXT) WITHOUT ROWID;
+  CREATE TABLE accounts (name TEXT PRIMARY KEY COLLATE NOCASE, email TEXT COLLATE NOCASE) WITHOUT ROWID;
+`;
+
+/**
+ * An export's objects in a scratch database, as references point both ways. Of the site's own
+ * objects, which hold its secrets, nothing but the class and the id gets this far.
+ */
+export class ExportIndex {
+  readonly db: Db = openScratch();
+  readonly files = new ExportFiles(this.db);
+  readonly places: Places;
+  /** What `Archive.stamp` was before it was read. */
+  stamp = '';
+  readonly #record: Statement<Row>;
+
+  constructor() {
+    this.db.exec(SCHEMA);
+    this.places = new Places(this.db);
+    this.#record = this.db.prepare(
+      'SELECT json, body, removed, rivals FROM objects JOIN records USING (n) WHERE key = ?',
+    );
+  }
+
+  async load(
+    archive: Archive,
+    onRead: (objects: number) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const entities = await this.files.load(archive, signal);
+    this.stamp = await archive.stamp(this.files.keys, signal);
+    const take = this.#taker();
+    for await (const objects of parseEntities(archive.bytesOf(entities, signal), archive.label)) {
+      take(objects);
+      onRead(objects.length);
+      await nextTurn(undefined, { signal });
+    }
+    await this.places.settle(this.files.descriptor, (key) => this.objectAt(key)?.object, signal);
+  }
+
+  /** A copy that the caller may change. Undefined for a site's own object too. */
+  objectAt(key: string): IndexedObject | undefined {
+    const row = this.#record.get(key);
+    if (!row) return undefined;
+    const object = JSON.parse(row.json) as Element;
+    if (row.body !== null) setValue(object, 'body', row.body);
+    const removed = JSON.parse(row.removed ?? '[]') as ParsedObject['removed'];
+    return { object, removed, rivals: row.rivals };
+  }
+
+  #taker(): (objects: ParsedObject[]) => void {
+    const { db } = this;
+    const addObject = db.prepare('INSERT OR IGNORE INTO objects VALUES (NULL, ?, ?, ?, ?, ?, ?)');
+    const addRecord = db.prepare('INSERT INTO records VALUES (?, ?, 0, ?, ?)');
+    const addRival = db.prepare(
+      'UPDATE records SET rivals = rivals + 1 WHERE n = (SELECT n FROM objects WHERE key = ?) AND (json <> ? OR body IS NOT ?)',
+    );
+    const addHolder = db.prepare('INSERT OR IGNORE INTO holders VALUES (?, ?)');
+    const addAccount = db.prepare(
+      `INSERT INTO accounts VALUES (@name, @email) ON CONFLICT DO UPDATE SET email = @email WHERE email = ''`,
+    );
+    return db.transaction((objects: ParsedObject[]) => {
+      for (const { object, removed } of objects) {
+        const [key, className, owners] = [ownKeyOf(object), classOf(object), ownersOf(object)];
+        const role = roleOf(className, owners);
+        const account = accountIn(object);
+        if (account) addAccount.run(account);
+        if (role === 'site') {
+          addObject.run(key, className, role, '[]', '', null);
+          continue;
+        }
+        const status = valueOf(object, className === 'Space' ? 'spaceStatus' : 'contentStatus');
+        const added = addObject.run(
+          ...[key, className, role, JSON.stringify(owners)],
+          ...[status.trim().toLowerCase(), headKeyOf(object)],
+        );
+        dropSecrets(object);
+        // Escaping a body as JSON would cost more than all the rest.
+        const body = valueOf(object, 'body') || null;
+        if (body !== null) setValue(object, 'body', '');
+        if (added.changes === 0) addRival.run(key, JSON.stringify(object), body);
+        else {
+          const lost = removed.length > 0 ? JSON.stringify(removed) : null;
+          addRecord.run(added.lastInsertRowid, lost, JSON.stringify(object), body);
+          for (const member of membersOf(object)) addHolder.run(member, key);
+        }
+      }
+    });
+  }
+}

@@ -1,0 +1,197 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { inPages, type Db, type Statement } from '../../../state/database.ts';
+import { idInKey, typeOf, type Role } from '../entities/classes.ts';
+import { valueOf, type Element } from '../entities/element.ts';
+import { NO_SPACE, segmentOf } from '../nodes.ts';
+
+/** Where an object is staged. A part has the path of the node that it is in. */
+export interface Place {
+  key: string;
+  /** The path of its space. */
+  space: string;
+  path: string;
+  state: string;
+  isNode: 0 | 1;
+  /** For an old version, and its parts: the key of the head, or empty if the export lacks that. */
+  versionOf: string | null;
+}
+
+interface Row {
+  position: number;
+  key: string;
+  class: string;
+  role: Role;
+  owners: string;
+  status: string;
+  head: string | null;
+}
+
+/** Only a page with no space of its own has a long chain of owners. */
+const LONGEST_CHAIN = 200;
+const COLUMNS = 'key, space, path, state, is_node AS isNode, version_of AS versionOf';
+const STATES = new Map([
+  ['deleted', 'trashed'],
+  ['archived', 'archived'],
+]);
+/** These lie below what they belong to. Pages lie side by side, so that moving one changes no path. */
+const NESTED = /^(?:Comment|Attachment|CustomContentEntityObject)$/;
+
+/** Decides which space and node each of an export's objects belongs to. */
+export class Places {
+  /** By path, the key of each space's own object. */
+  readonly spaces = new Map<string, string>();
+  /** Where content goes whose space the export does not have. */
+  home = NO_SPACE;
+  readonly #db: Db;
+  readonly #object: Statement<Row>;
+  readonly #holder: Statement<string>;
+  readonly #place: Statement<Place>;
+  readonly #put: Statement;
+  readonly #at: Statement<Place>;
+
+  constructor(db: Db) {
+    db.exec(`CREATE TABLE places (key TEXT PRIMARY KEY, space TEXT, path TEXT, state TEXT, is_node INTEGER, version_of TEXT) WITHOUT ROWID;
+      CREATE INDEX places_by_path ON places (path)`);
+    this.#db = db;
+    this.#object = db.prepare('SELECT n AS position, * FROM objects WHERE key = ?');
+    this.#holder = db
+      .prepare<unknown[], string>('SELECT holder FROM holders WHERE member = ?')
+      .pluck();
+    this.#place = db.prepare(`SELECT ${COLUMNS} FROM places WHERE key = ?`);
+    this.#at = db.prepare(
+      `SELECT ${COLUMNS} FROM places WHERE path = ? ORDER BY is_node DESC, key`,
+    );
+    this.#put = db.prepare(
+      'INSERT OR IGNORE INTO places VALUES (@key, @space, @path, @state, @isNode, @versionOf)',
+    );
+  }
+
+  async settle(
+    descriptor: Partial<Record<string, string>> | undefined,
+    objectAt: (key: string) => Element | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    this.#placeSpaces(descriptor ?? {}, objectAt);
+    const query = this.#db.prepare<unknown[], Row>(
+      `SELECT n AS position, * FROM objects WHERE n > ? AND role IN ('node', 'part') ORDER BY n LIMIT ?`,
+    );
+    const placeAll = this.#db.transaction((rows: Row[]) => {
+      for (const row of rows) if (!this.of(row.key)) this.#decide(row, []);
+    });
+    for (const rows of inPages(query, 0)) {
+      placeAll(rows);
+      await nextTurn(undefined, { signal });
+    }
+  }
+
+  of(key: string): Place | undefined {
+    return this.#place.get(key);
+  }
+
+  /** A node's own object, and then its parts. */
+  at(path: string): Place[] {
+    return this.#at.all(path);
+  }
+
+  /** Undefined for an object that the export does not have. */
+  describe(key: string): Pick<Row, 'class' | 'role'> | undefined {
+    return this.#object.get(key);
+  }
+
+  /** A space's own path, and then those of its nodes. */
+  *pathsIn(space: string): Generator<string> {
+    const query = this.#db.prepare<unknown[], { position: string }>(
+      'SELECT DISTINCT path AS position FROM places WHERE path < ? AND path > ? ORDER BY path LIMIT ?',
+    );
+    yield space;
+    const iterate = (...page: unknown[]): IterableIterator<{ position: string }> =>
+      query.iterate(`${space}0`, ...page);
+    for (const page of inPages({ iterate }, `${space}/`))
+      for (const { position } of page) yield position;
+  }
+
+  sharedKeys(): string[] {
+    return this.#db
+      .prepare<[], string>(`SELECT key FROM objects WHERE role = 'shared'`)
+      .pluck()
+      .all();
+  }
+
+  #placeSpaces(
+    { spaceKey, exportType }: Partial<Record<string, string>>,
+    objectAt: (key: string) => Element | undefined,
+  ): void {
+    const all = this.#db
+      .prepare<[], Row>(`SELECT * FROM objects WHERE class = 'Space' ORDER BY n`)
+      .all()
+      .map((row) => {
+        const object = objectAt(row.key);
+        return {
+          ...row,
+          name: (object && valueOf(object, 'key').trim()) || `SPACE${idInKey(row.key)}`,
+        };
+      });
+    const named = all.find(({ name }) => name.toLowerCase() === spaceKey?.toLowerCase());
+    const isSite = exportType?.toLowerCase() === 'all';
+    for (const { key, name, status } of all) {
+      if (named && !isSite && key !== named.key) {
+        this.#db.prepare(`UPDATE objects SET role = 'shared' WHERE key = ?`).run(key);
+        continue;
+      }
+      const wanted = `/${segmentOf(name)}`;
+      const path = this.spaces.has(wanted) ? `${wanted}-${segmentOf(idInKey(key))}` : wanted;
+      this.spaces.set(path, key);
+      const state = STATES.get(status) ?? 'current';
+      this.#put.run({ key, space: path, path, state, isNode: 1, versionOf: null });
+    }
+    if (!isSite && this.spaces.size === 1) [this.home = NO_SPACE] = this.spaces.keys();
+  }
+
+  #decide(row: Row, chain: string[]): Place | undefined {
+    const { key, role, head } = row;
+    const owners = JSON.parse(row.owners) as string[];
+    const holder = this.#holder.get(key);
+    const { owner, ofSite } = this.#ownerAmong(
+      holder === undefined ? owners : [...owners, holder],
+      [...chain, key],
+    );
+    let place: Place;
+    if (role === 'part' && owner) place = { ...owner, key, isNode: 0 };
+    else if (role === 'part' && (ofSite || owners.length === 0 || this.home === NO_SPACE))
+      return undefined;
+    else {
+      const space = owner?.space ?? this.home;
+      const living = owner?.versionOf ? this.of(owner.versionOf) : owner;
+      const ownsIt = living && (owner?.key === head || NESTED.test(row.class));
+      const above = ownsIt && living.versionOf === null ? living : undefined;
+      const isDraft = row.status === 'draft' || row.class === 'Draft';
+      const isVersion = head !== null && !isDraft;
+      place = {
+        key,
+        space,
+        path: `${above?.path ?? space}/${typeOf(row.class)}-${segmentOf(idInKey(key))}`,
+        state: isDraft ? 'draft' : isVersion ? 'historical' : (STATES.get(row.status) ?? 'current'),
+        isNode: 1,
+        versionOf: isVersion ? ((owner?.key === head ? above?.key : '') ?? '') : null,
+      };
+    }
+    this.#put.run(place);
+    return place;
+  }
+
+  /** `ofSite` says that it belongs to something which is itself in no space. */
+  #ownerAmong(keys: string[], chain: string[]): { owner?: Place; ofSite: boolean } {
+    let ofSite = false;
+    for (const key of keys) {
+      const known = this.of(key);
+      if (known) return { owner: known, ofSite };
+      const row =
+        chain.includes(key) || chain.length > LONGEST_CHAIN ? undefined : this.#object.get(key);
+      if (!row || row.role === 'shared') continue;
+      const owner = row.role === 'site' ? undefined : this.#decide(row, chain);
+      if (owner) return { owner, ofSite };
+      ofSite = true;
+    }
+    return { ofSite };
+  }
+}

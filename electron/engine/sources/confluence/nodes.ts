@@ -1,0 +1,78 @@
+import {
+  finding,
+  isFindingCode,
+  type Finding,
+  type FindingCode,
+} from '../../../../shared/findings.ts';
+import { textOf, type ContentNode, type Properties } from '../../staging/node.ts';
+import { classOf, setValue, valueOf, type Element } from './entities/element.ts';
+
+/** Holds a site's content that is in no space. No key can look like it. */
+export const NO_SPACE = '/(no space)';
+
+/** A key or an id as one name in a path, on any file system. */
+export const segmentOf = (text: string): string =>
+  text.replace(/[^\p{L}\p{N}~@_.+-]|^\.|\.$/gu, (character) =>
+    Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '%$&'),
+  );
+
+export const spacePathOf = (path: string): string => /^\/[^/]*/.exec(path)?.[0] ?? path;
+
+/** Something that was repaired in a node, or is wrong with it. The text follows the node's name. */
+export type Note = [code: FindingCode, text: string];
+
+const hasBody = (object: Element): boolean => classOf(object) === 'BodyContent';
+
+/** A node's own object comes first. `facts` repeat what a reader would otherwise have to dig out of it. */
+export function propertiesFor(
+  objects: Element[],
+  facts: Partial<Record<string, string>>,
+  notes: Note[],
+): Properties {
+  const holder = objects.find(hasBody);
+  const body = holder && { body: valueOf(holder, 'body'), bodyType: valueOf(holder, 'bodyType') };
+  if (holder && body?.body) setValue(holder, 'body', '');
+  const properties: Properties = {};
+  for (const [name, value] of Object.entries({ ...facts, ...body }))
+    if (value) properties[name] = { type: 'String', value };
+  properties.objects = { type: 'Entities', value: objects.map((each) => JSON.stringify(each)) };
+  if (notes.length > 0)
+    properties.notes = { type: 'String', value: notes.map((note) => note.join(' ')) };
+  return properties;
+}
+
+const listOf = ({ properties }: ContentNode, name: string): string[] =>
+  [properties[name]?.value ?? []].flat();
+
+/** The objects of entities.xml that a node stands for, its own first. */
+export function objectsOf(node: ContentNode): Element[] {
+  const objects = listOf(node, 'objects').map((json) => JSON.parse(json) as Element);
+  const [holder, body] = [objects.find(hasBody), textOf(node, 'body')];
+  if (holder && body !== undefined) setValue(holder, 'body', body);
+  return objects;
+}
+
+const REMEDIES: Partial<Record<FindingCode, string>> = {
+  'missing-blob':
+    "Export with attachments, or give Confluence's home directory as --datastore. If it is lost, exclude it.",
+  'item-unreadable':
+    'Download the export again, or unpack it, or make the file readable. Then run again.',
+};
+
+export function findingsOf(node: ContentNode): Finding[] {
+  const { path, type } = node;
+  const title = textOf(node, 'title');
+  const name = title === undefined ? path : `The ${type} "${title}" (${path})`;
+  return listOf(node, 'notes').flatMap((note) => {
+    const code = note.slice(0, note.indexOf(' '));
+    return isFindingCode(code)
+      ? [finding(code, `${name}${note.slice(code.length)}`, { path, remedy: REMEDIES[code] })]
+      : [];
+  });
+}
+
+/** Why an attachment has no blob. */
+export const lackOf = (node: ContentNode): Finding | undefined =>
+  node.type === 'attachment' && node.blobs.length === 0
+    ? findingsOf(node).find(({ severity }) => severity === 'error')
+    : undefined;

@@ -1,0 +1,119 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import { textOf, type ContentNode } from '../../staging/node.ts';
+import type { Review } from '../repository.ts';
+import { numberOf, type AttachmentFiles } from './attachment-files.ts';
+import type { ExportIndex } from './index/export-index.ts';
+import { findingsOf, NO_SPACE, spacePathOf } from './nodes.ts';
+
+const EMAIL = /^[^\s@,;<>()]+@[^\s@,;<>().]+(?:\.[^\s@,;<>().]+)+$/;
+/** Confluence itself keeps content properties this way. */
+const BUILT_IN = /^com\.atlassian\.confluence\.plugins\.confluence-content-property-storage:/;
+
+/** With `files`, it also looks at what is not in the spaces: users' emails, and files that no row claims. */
+export function reviewOf(
+  indexed: (signal: AbortSignal) => Promise<ExportIndex>,
+  files: AttachmentFiles | undefined,
+): Review {
+  const apps = new Map<string, number>();
+  let unfiled = 0;
+  return {
+    of(node: ContentNode) {
+      const app = textOf(node, 'app');
+      if (app !== undefined && !BUILT_IN.test(app)) apps.set(app, (apps.get(app) ?? 0) + 1);
+      if (node.id !== undefined && spacePathOf(node.path) === NO_SPACE) unfiled++;
+      return findingsOf(node);
+    },
+    async *summary(signal) {
+      const index = await indexed(signal);
+      yield* index.files.findings();
+      for (const [app, count] of apps)
+        yield finding(
+          'app-data',
+          `The app ${app} has ${countOf(count, 'item')} here. They are copied, but work only where that app is installed.`,
+        );
+      if (unfiled > 0)
+        yield finding(
+          'no-space',
+          `The export has ${countOf(unfiled, 'item')} in no space, such as avatars. They go to ${NO_SPACE}.`,
+          { path: NO_SPACE },
+        );
+      yield* siteData(index);
+      if (!files) return;
+      yield* emails(index);
+      yield* orphans(index, files, signal);
+    },
+  };
+}
+
+/** Counting takes a pass over every object, and each of a plan's spaces asks. */
+const siteDataOf = new WeakMap<ExportIndex, Finding[]>();
+
+function siteData(index: ExportIndex): Finding[] {
+  const known = siteDataOf.get(index);
+  if (known) return known;
+  const classes = index.db
+    .prepare<[], { class: string; count: number }>(
+      `SELECT class, count(*) AS count FROM objects WHERE role <> 'shared' AND key NOT IN (SELECT key FROM places) GROUP BY class`,
+    )
+    .all()
+    .map(({ class: name, count }) => `${formatNumber(count)} ${name}`);
+  const message = `Accounts, settings, keys and whatever else is the site's own are left out: ${classes.join(', ')}.`;
+  const findings = classes.length > 0 ? [finding('site-data-left-out', message)] : [];
+  siteDataOf.set(index, findings);
+  return findings;
+}
+
+function* emails({ db }: ExportIndex): Generator<Finding> {
+  const accounts = db.prepare<[], { name: string; email: string }>('SELECT * FROM accounts').all();
+  for (const { name, email } of accounts)
+    if (!EMAIL.test(email))
+      yield finding(
+        'email-invalid',
+        email === ''
+          ? `The user "${name}" has no email.`
+          : `The user "${name}" has "${email}", which is not an email.`,
+      );
+  const shared = db.prepare<[], { names: string; email: string }>(
+    `SELECT group_concat('"' || name || '"', ', ') AS names, trim(email) AS email FROM accounts
+     WHERE email <> '' GROUP BY lower(trim(email)) HAVING count(*) > 1`,
+  );
+  for (const { names, email } of shared.all())
+    yield finding('email-duplicate', `The users ${names} share the email ${email}.`);
+}
+
+async function* orphans(
+  index: ExportIndex,
+  files: AttachmentFiles,
+  signal: AbortSignal,
+): AsyncGenerator<Finding> {
+  const rows = index.db
+    .prepare<[{ key: string }], string>(
+      `SELECT key FROM objects WHERE key = @key UNION SELECT key FROM objects WHERE class = 'Attachment' AND head = @key`,
+    )
+    .pluck();
+  const isClaimed = ({ attachment, number }: { attachment: string; number: string }): boolean =>
+    rows.all({ key: `Attachment:${attachment}` }).some((key) => {
+      const object = index.objectAt(key)?.object;
+      return object && (number === '' || [number, ''].includes(numberOf(object)));
+    });
+  const orphan = (key: string, where: string): Finding =>
+    finding(
+      'attachment-orphaned',
+      `No attachment claims "${key}" in the ${where}, so it is not copied.`,
+      { path: key },
+    );
+  for (const page of index.files.attachments()) {
+    for (const file of page)
+      if (!isClaimed(file)) yield orphan(file.key.slice(index.files.root.length), 'export');
+    await nextTurn(undefined, { signal });
+  }
+  // A home also holds the files of spaces that a space's export knows nothing of.
+  const spaces = new Set(index.places.spaces.values());
+  const isSite = index.places.home === NO_SPACE;
+  for await (const page of files.inHome(signal))
+    for (const file of page)
+      if ((isSite || spaces.has(`Space:${file.space ?? ''}`)) && !isClaimed(file))
+        yield orphan(file.key, 'home directory');
+}

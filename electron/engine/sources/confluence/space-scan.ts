@@ -1,0 +1,270 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import { Semaphore } from '../../semaphore.ts';
+import { nameOf, textOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import { isItemError } from '../../stores/store-error.ts';
+import { together } from '../../together.ts';
+import { digestOf, newMemory } from '../../transfer/streaming.ts';
+import { MIB } from '../../units.ts';
+import type { RepositorySelection } from '../repository.ts';
+import { withAncestors } from '../selection.ts';
+import {
+  claimOf,
+  containerOf,
+  numberOf,
+  type AttachmentFiles,
+  type FoundFile,
+} from './attachment-files.ts';
+import { headKeyOf, idInKey } from './entities/classes.ts';
+import { classOf, fieldOf, idOf, valueOf, type Element } from './entities/element.ts';
+import type { ExportIndex } from './index/export-index.ts';
+import { NO_SPACE, propertiesFor, type Note } from './nodes.ts';
+import { fillNulls, titleFieldOf } from './null-values.ts';
+import { SpaceReferences } from './references.ts';
+
+const BATCH = { nodes: 200, characters: 2 * MIB };
+const LARGEST_NODE = 64 * MIB;
+const FILES_AT_ONCE = 16;
+/** What an import needs of the descriptor. The rest names apps' data and the licence. */
+const DESCRIBED = [
+  'buildNumber',
+  'createdByBuildNumber',
+  'createdByVersionNumber',
+  'source',
+  'timezoneId',
+  'defaultUsersGroup',
+];
+
+interface Draft {
+  path: string;
+  state: string;
+  id?: string;
+  objects: Element[];
+  notes: Note[];
+}
+
+interface Content {
+  blobs: Blob[];
+  mark: string;
+  number: string;
+  facts: Record<string, string>;
+}
+
+/** Turns an export's objects into nodes, a space at a time, repairing what is safe to repair. */
+export class SpaceScan {
+  readonly #index: ExportIndex;
+  readonly #files: AttachmentFiles;
+  readonly #selection: RepositorySelection;
+  readonly #signal: AbortSignal;
+  readonly #memory = newMemory();
+  readonly #turns = new Semaphore(FILES_AT_ONCE);
+
+  constructor(
+    index: ExportIndex,
+    files: AttachmentFiles,
+    selection: RepositorySelection,
+    signal: AbortSignal,
+  ) {
+    this.#index = index;
+    this.#files = files;
+    this.#selection = selection;
+    this.#signal = signal;
+  }
+
+  async *nodesOf(space: string): AsyncGenerator<ContentNode[]> {
+    let [batch, characters] = [[] as Draft[], 0];
+    for (const draft of this.#draftsOf(space)) {
+      characters += draft.objects.reduce(
+        (sum, object) => sum + valueOf(object, 'body').length + 1000,
+        0,
+      );
+      if (batch.push(draft) < BATCH.nodes && characters < BATCH.characters) continue;
+      yield await this.#finish(batch);
+      [batch, characters] = [[], 0];
+    }
+    yield await this.#finish(batch);
+  }
+
+  *#draftsOf(space: string): Generator<Draft> {
+    const { places } = this.#index;
+    const { includeVersions } = this.#selection;
+    const excludes = withAncestors((path) => this.#selection.excludes(path));
+    if (excludes(space)) return;
+    const references = new SpaceReferences(places, space, { includeVersions, excludes });
+    // An export of one space has only the users and labels that the space needs.
+    if (space === places.home && space !== NO_SPACE)
+      for (const key of places.sharedKeys()) references.shared.add(key);
+    for (const path of places.pathsIn(space)) {
+      const members = excludes(path) ? [] : places.at(path);
+      const [own] = members;
+      if (own && (includeVersions || own.versionOf === null))
+        yield this.#draft(
+          { path, state: own.state, id: own.key },
+          members.map(({ key }) => key),
+          references,
+        );
+    }
+    for (const key of references.shared) {
+      const path = references.pathOfShared(key);
+      if (!excludes(path)) yield this.#draft({ path, state: 'current' }, [key], references);
+    }
+  }
+
+  #draft(
+    node: Pick<Draft, 'path' | 'state' | 'id'>,
+    keys: string[],
+    references: SpaceReferences,
+  ): Draft {
+    const notes: Note[] = [];
+    const objects: Element[] = [];
+    let characters = 0;
+    for (const key of keys) {
+      const { object, removed = [], rivals = 0 } = this.#index.objectAt(key) ?? {};
+      if (!object) continue;
+      objects.push(object);
+      if ((characters += valueOf(object, 'body').length + 500) > LARGEST_NODE)
+        throw new Problem(
+          finding(
+            'export-invalid',
+            `${node.path} is too large: it has ${countOf(keys.length, 'object')}, of over 64 million characters.`,
+            {
+              remedy: `Exclude it with --exclude "${node.path}".`,
+            },
+          ),
+        );
+      for (const [name, codes] of removed)
+        notes.push([
+          'illegal-characters',
+          `has ${codes.join(', ')} in its ${name}, which XML forbids. The copy does not.`,
+        ]);
+      if (rivals > 0)
+        notes.push([
+          'duplicate-object',
+          `has ${classOf(object)} ${idInKey(key)} more than once, with other values. The copy has the first.`,
+        ]);
+    }
+    return { ...node, objects: references.settle(objects, notes), notes };
+  }
+
+  async #finish(drafts: Draft[]): Promise<ContentNode[]> {
+    const contents = new Map<Draft, Content>();
+    await together(
+      drafts.flatMap((draft) => {
+        const [object] = draft.objects;
+        if (!object || classOf(object) !== 'Attachment') return [];
+        return (stop: AbortSignal) =>
+          this.#turns.holding(1, async () => {
+            contents.set(draft, await this.#contentOf(draft, object, stop));
+          });
+      }),
+      this.#signal,
+    );
+    await nextTurn(undefined, { signal: this.#signal });
+    return drafts.map((draft) => this.#node(draft, contents.get(draft)));
+  }
+
+  #node({ path, state, id, objects, notes }: Draft, content: Content | undefined): ContentNode {
+    const [object = ['object', {}, []]] = objects;
+    const headKey = headKeyOf(object);
+    const isSpace = this.#index.places.spaces.has(path);
+    const head = (): Element | undefined =>
+      headKey === undefined ? undefined : this.#index.objectAt(headKey)?.object;
+    fillNulls(object, { state, head, number: content?.number }, notes);
+    const descriptor = this.#index.files.descriptor ?? {};
+    const facts = {
+      id: idOf(object),
+      title: valueOf(object, titleFieldOf(object)),
+      version: numberOf(object),
+      created: valueOf(object, 'creationDate'),
+      modified: valueOf(object, 'lastModificationDate'),
+      parent: idOf(fieldOf(object, 'parent')),
+      container: idOf(containerOf(object)),
+      original: headKey && idInKey(headKey),
+      app: valueOf(object, 'pluginModuleKey'),
+      ...content?.facts,
+      ...(isSpace && {
+        key: valueOf(object, 'key').trim(),
+        ...Object.fromEntries(DESCRIBED.map((name) => [`descriptor:${name}`, descriptor[name]])),
+      }),
+    };
+    return {
+      path,
+      type: isSpace ? 'space' : nameOf(path).replace(/-.*/s, ''),
+      state,
+      id,
+      properties: propertiesFor(objects, facts, notes),
+      blobs: content?.blobs ?? [],
+      fingerprint: content?.mark ?? '',
+    };
+  }
+
+  /** A version of an attachment never changes, so one that was staged earlier stands in for a missing file. */
+  async #contentOf(
+    { path, objects, notes }: Draft,
+    object: Element,
+    signal: AbortSignal,
+  ): Promise<Content> {
+    const claim = claimOf(this.#index, object);
+    const property = (name: string): Element | undefined =>
+      objects.find((each) => classOf(each) === 'ContentProperty' && valueOf(each, 'name') === name);
+    const stated =
+      valueOf(property('FILESIZE') ?? object, 'longValue') || valueOf(object, 'fileSize');
+    const mediaType =
+      valueOf(property('MEDIA_TYPE') ?? object, 'stringValue') || valueOf(object, 'contentType');
+    const described = (number: string, blobs: Blob[], mark: string): Content => {
+      const size = blobs[0]?.size;
+      if (size !== undefined && stated.trim() !== '' && Number(stated) !== size)
+        notes.push([
+          'attachment-size',
+          `has a file of ${countOf(size, 'byte')}, and Confluence recorded ${formatNumber(Number(stated))}.`,
+        ]);
+      return {
+        blobs,
+        mark,
+        number,
+        facts: { file: `${claim.container}/${claim.head}/${number}`, mediaType },
+      };
+    };
+    const earlier = this.#selection.earlier?.(path);
+    try {
+      const found = await this.#files.find(this.#index, claim, signal);
+      if (found)
+        return described(found.number, [await this.#blobOf(found, earlier, signal)], found.mark);
+      const number = claim.number || '1';
+      if (earlier?.blobs.length === 1 && textOf(earlier, 'version') === number)
+        return described(number, earlier.blobs, earlier.fingerprint ?? '');
+      const where = this.#files.hasHome ? 'the export or the home directory' : 'the export';
+      notes.push([
+        'missing-blob',
+        `has no file in ${where}: attachments/${claim.container}/${claim.head}/${number}.`,
+      ]);
+    } catch (error) {
+      if (!isItemError(error)) throw error;
+      notes.push(['item-unreadable', `cannot be read. ${error.message}`]);
+    }
+    return described(claim.number || '1', [], '');
+  }
+
+  async #blobOf(
+    found: FoundFile,
+    earlier: ContentNode | undefined,
+    signal: AbortSignal,
+  ): Promise<Blob> {
+    const { unnamed, reread } = this.#selection;
+    const { size } = found.object;
+    const [known] = earlier?.blobs ?? [];
+    if (!reread && known?.size === size && earlier?.fingerprint === found.mark) return known;
+    if (unnamed) return { name: '', size };
+    const advance = (): void => undefined;
+    return {
+      name: await digestOf(
+        found,
+        'sha256',
+        { memory: this.#memory, widen: false, advance },
+        signal,
+      ),
+      size,
+    };
+  }
+}

@@ -1,0 +1,192 @@
+import {
+  childOf,
+  escapeHtml,
+  parseMarkup,
+  tagsIn,
+  textIn,
+  type Markup,
+  type Tag,
+} from './markup.ts';
+
+/** A page as links name it. What is left out is the linking page's own. */
+export interface PageName {
+  space?: string;
+  title?: string;
+  /** Only for a blog post. */
+  day?: string;
+}
+
+/** Each answer is a relative address in the tree, or undefined if the tree has no such thing. */
+export interface Links {
+  page(name: PageName): string | undefined;
+  space(key: string): string | undefined;
+  attachment(page: PageName, name: string): { link: string; image: string } | undefined;
+  userName(id: string): string | undefined;
+  /** The pages below this one, as HTML. */
+  children(): string;
+}
+
+const words = (text: string): Set<string> => new Set(text.split(' '));
+const KEPT = words(
+  'p div span h1 h2 h3 h4 h5 h6 ul ol li dl dt dd table thead tbody tfoot tr th td caption blockquote pre code b strong i em u s del ins sub sup small big cite q kbd',
+);
+const EMPTY = words('br hr');
+const DROPPED = words(
+  'script style head title template noscript ac:parameter ac:default-parameter ac:placeholder ac:task-id ac:task-uuid ac:adf-attribute',
+);
+const SAFE_ADDRESS = /^(?:https?:\/\/|mailto:|tel:|ftp:\/\/|#)/i;
+const PANELS = words('info note tip warning panel');
+
+const anchorOf = (name: string): string => `anchor-${name.trim()}`;
+const link = (address: string | undefined, html: string): string =>
+  address === undefined
+    ? `<span class="unlinked">${html}</span>`
+    : `<a href="${escapeHtml(address)}" rel="noreferrer">${html}</a>`;
+const external = (address = ''): string | undefined =>
+  SAFE_ADDRESS.test(address.trim()) ? address.trim() : undefined;
+const numbers = ({ attributes }: Tag, ...names: string[]): string =>
+  names
+    .map((name) =>
+      /^\d{1,5}$/.test(attributes[name] ?? '')
+        ? ` ${name.replace('ac:', '')}="${attributes[name] ?? ''}"`
+        : '',
+    )
+    .join('');
+
+/**
+ * Storage format as HTML that can run nothing. No tag or attribute is copied: each is written anew
+ * from a short list, and all else is escaped text.
+ */
+export function storageHtml(body: string, links: Links): string {
+  const all = (markup: Markup[] | undefined): string => markup?.map(one).join('') ?? '';
+
+  function one(tag: Markup): string {
+    if (typeof tag === 'string') return escapeHtml(tag);
+    const { name, attributes, children } = tag;
+    if (KEPT.has(name))
+      return `<${name}${numbers(tag, 'colspan', 'rowspan', 'start')}>${all(children)}</${name}>`;
+    if (EMPTY.has(name)) return `<${name}>`;
+    if (DROPPED.has(name)) return '';
+    switch (name) {
+      case 'a':
+        return link(external(attributes.href)?.replace(/^#/, '#anchor-'), all(children));
+      case 'img':
+        return link(external(attributes.src), escapeHtml(attributes.alt ?? attributes.src ?? ''));
+      case 'time':
+        return escapeHtml(attributes.datetime ?? '');
+      case 'ac:link':
+        return linkTo(tag);
+      case 'ac:image':
+        return image(tag);
+      case 'ac:macro':
+      case 'ac:structured-macro':
+        return macro(tag);
+      case 'ac:emoticon':
+        return escapeHtml(attributes['ac:emoji-fallback'] ?? `(${attributes['ac:name'] ?? ''})`);
+      case 'ac:task-list':
+        return `<ul class="tasks">${all(children)}</ul>`;
+      case 'ac:task':
+        return `<li>${all(children)}</li>`;
+      case 'ac:task-status':
+        return textIn(tag).trim() === 'complete' ? '☑ ' : '☐ ';
+      case 'ac:layout-section':
+        return `<div class="columns">${all(children)}</div>`;
+      case 'ac:layout-cell':
+        return `<div>${all(children)}</div>`;
+      default:
+        return all(children);
+    }
+  }
+
+  function pageNamedBy(resource: Tag | undefined): PageName {
+    const { attributes = {} } = resource ?? {};
+    return {
+      space: attributes['ri:space-key'],
+      title: attributes['ri:content-title'],
+      day: attributes['ri:posting-day'],
+    };
+  }
+
+  const attachmentIn = (resource: Tag): ReturnType<Links['attachment']> =>
+    links.attachment(pageNamedBy(tagsIn(resource)[0]), resource.attributes['ri:filename'] ?? '');
+
+  function destinationOf(resource: Tag | undefined): [address: string | undefined, label: string] {
+    const { attributes = {} } = resource ?? {};
+    switch (resource?.name) {
+      case undefined:
+        return ['', ''];
+      case 'ri:page':
+      case 'ri:blog-post':
+        return [links.page(pageNamedBy(resource)), attributes['ri:content-title'] ?? ''];
+      case 'ri:attachment':
+        return [attachmentIn(resource)?.link, attributes['ri:filename'] ?? ''];
+      case 'ri:space':
+        return [links.space(attributes['ri:space-key'] ?? ''), attributes['ri:space-key'] ?? ''];
+      case 'ri:url':
+        return [external(attributes['ri:value']), attributes['ri:value'] ?? ''];
+      case 'ri:user': {
+        const id =
+          attributes['ri:userkey'] ??
+          attributes['ri:account-id'] ??
+          attributes['ri:username'] ??
+          '';
+        return [undefined, `@${links.userName(id) ?? id}`];
+      }
+      default:
+        return [undefined, Object.values(attributes).join(' ')];
+    }
+  }
+
+  const resourceIn = (tag: Tag | undefined): Tag | undefined =>
+    tagsIn(tag).find(({ name }) => name.startsWith('ri:'));
+
+  function linkTo(tag: Tag): string {
+    const [address, label] = destinationOf(resourceIn(tag));
+    const anchor = tag.attributes['ac:anchor'];
+    const fragment = anchor === undefined ? '' : `#${encodeURIComponent(anchorOf(anchor))}`;
+    const own = all(childOf(tag, 'ac:link-body', 'ac:plain-text-link-body')?.children);
+    return link(
+      address === undefined ? undefined : address + fragment || '#',
+      own || escapeHtml(label || (anchor ?? '')),
+    );
+  }
+
+  /** A picture from elsewhere stays a link, so that opening a page contacts nobody. */
+  function image(tag: Tag): string {
+    const resource = resourceIn(tag);
+    const [address, label] = destinationOf(resource);
+    const source = resource?.name === 'ri:attachment' ? attachmentIn(resource)?.image : undefined;
+    if (source === undefined) return link(address || undefined, escapeHtml(label));
+    const alt = escapeHtml(tag.attributes['ac:alt'] ?? label);
+    return `<img src="${escapeHtml(source)}" alt="${alt}"${numbers(tag, 'ac:width', 'ac:height')}>`;
+  }
+
+  function macro(tag: Tag): string {
+    const name = tag.attributes['ac:name'] ?? '';
+    const parameters = tagsIn(tag).filter((child) =>
+      /^ac:(?:default-)?parameter$/.test(child.name),
+    );
+    const parameter = (wanted: string): string =>
+      escapeHtml(
+        textIn(parameters.find(({ attributes }) => (attributes['ac:name'] ?? '') === wanted)),
+      );
+    const [plain, rich] = [childOf(tag, 'ac:plain-text-body'), childOf(tag, 'ac:rich-text-body')];
+    const title = parameter('title') && `<strong>${parameter('title')}</strong>`;
+    if (name === 'anchor') return `<span id="${anchorOf(parameter(''))}"></span>`;
+    if (name === 'status') return `<mark>${parameter('title')}</mark>`;
+    if (name === 'children') return links.children();
+    if (plain) return `${title}<pre>${escapeHtml(textIn(plain))}</pre>`;
+    if (name === 'expand')
+      return `<details><summary>${title || 'Expand'}</summary>${all(rich?.children)}</details>`;
+    if (rich)
+      return `<div${PANELS.has(name) ? ' class="panel"' : ''}>${title}${all(rich.children)}</div>`;
+    const named = parameters.flatMap((each) => {
+      const holder = childOf(each, 'ac:link') ?? each;
+      return resourceIn(holder) ? [` ${linkTo(holder)}`] : [];
+    });
+    return `<span class="macro">${escapeHtml(name)} macro${named.join('')}</span>`;
+  }
+
+  const markup = parseMarkup(body);
+  return markup ? all(markup) : `<pre>${escapeHtml(body)}</pre>`;
+}
