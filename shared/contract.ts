@@ -10,9 +10,18 @@ import type { Estimate, Workload } from './estimate.ts';
 import type { Finding } from './findings.ts';
 import type { RunHistory } from './history.ts';
 import { logFilterSchema, logSourceSchema, type LogFinding, type LogPage } from './logs.ts';
-import { destinationSchema, runRequestSchema } from './requests.ts';
+import {
+  MAX_LIMIT,
+  STEP_TYPES,
+  type ItemDetails,
+  type PlanBoard,
+  type PlanSummary,
+  type QueueView,
+} from './plans.ts';
+import { destinationSchema, planRequestSchema, runRequestSchema } from './requests.ts';
 import type { RunItem, RunReport, RunSummary } from './runs.ts';
 import { setInputSchema, type SetStatus, type SetView, type TreeLevel } from './sets.ts';
+import type { Space } from './spaces.ts';
 import type { BundleEntry } from './support.ts';
 import { workloadInputSchema } from './workload.ts';
 
@@ -53,6 +62,7 @@ export const inputs = {
     set: text.optional(),
     kind: text.optional(),
   }),
+  'sources.spaces': z.object({ source: text }),
   'sets.validate': setInputSchema.partial().required({ source: true }),
   'precopy.validate': z.object({ from: text, to: text }),
   'sets.list': nothing,
@@ -65,6 +75,20 @@ export const inputs = {
   'sets.lastTarget': named,
   'sets.checkTarget': named.extend(destinationSchema.shape),
   'sets.prune': named.extend({ dryRun: z.boolean(), kept: z.boolean() }),
+  'plans.overview': nothing,
+  'plans.board': named,
+  'plans.item': named.extend({ item: text }),
+  'plans.save': z.object({ plan: z.unknown(), replace: z.boolean() }),
+  'plans.apply': z.object({ file: text }),
+  'plans.writeFile': named.extend({ file: text }),
+  'plans.copy': named.extend({ newName: text }),
+  'plans.delete': named,
+  'plans.start': planRequestSchema,
+  'plans.stop': named,
+  'plans.limit': z.object({
+    type: z.enum(STEP_TYPES),
+    limit: z.number().int().min(0).max(MAX_LIMIT),
+  }),
   'drafts.list': nothing,
   'drafts.find': z.object({ id: text }),
   'drafts.save': draftSchema,
@@ -122,6 +146,7 @@ export interface Outputs {
   'settings.list': Record<string, string | null>;
   'settings.set': Done;
   'sources.tree': TreeLevel;
+  'sources.spaces': { spaces: Space[] };
   'sets.validate': Done;
   'precopy.validate': Done;
   'sets.list': { sets: SetView[] };
@@ -134,6 +159,17 @@ export interface Outputs {
   'sets.lastTarget': { target: string | null; answers: Partial<Draft> };
   'sets.checkTarget': Done;
   'sets.prune': Started;
+  'plans.overview': { plans: PlanSummary[]; queue: QueueView };
+  'plans.board': { board: PlanBoard; queue: QueueView; caveats: Finding[] };
+  'plans.item': ItemDetails;
+  'plans.save': PlanSummary;
+  'plans.apply': PlanSummary;
+  'plans.writeFile': { file: string };
+  'plans.copy': PlanSummary;
+  'plans.delete': Done;
+  'plans.start': Started;
+  'plans.stop': Done;
+  'plans.limit': Done;
   'drafts.list': { drafts: Draft[] };
   'drafts.find': { draft: Draft | null };
   'drafts.save': Done;

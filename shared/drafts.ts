@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { MAX_ITEMS } from './plan-definition.ts';
 import type { Destination } from './requests.ts';
 import type { SetView } from './sets.ts';
 
@@ -8,7 +9,7 @@ const list = z.array(z.string().max(8192)).max(1000);
 /** A wizard as far as it has got. Every field has a default, so a draft outlives a release that adds one. */
 export const draftSchema = z.object({
   id: z.string().regex(/^[\w-]{1,64}$/),
-  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion']),
+  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan']),
   step: text,
   name: text,
   /** Whether the set of that name has been saved. */
@@ -25,7 +26,7 @@ export const draftSchema = z.object({
   staging: text,
   target: text,
   map: text,
-  writeAs: z.enum(['files', 'packages', 'binaryless']).default('files'),
+  writeAs: z.enum(['files', 'packages', 'binaryless', 'spaces']).default('files'),
   packageSize: text,
   referenceKey: text,
   targetDatastore: text,
@@ -36,6 +37,10 @@ export const draftSchema = z.object({
   layout: z.enum(['flat', 'oak-file', 'oak-cloud']).default('flat'),
   serverSide: z.boolean().default(true),
   frozen: z.boolean().default(false),
+  /** These three are a plan's: its spaces' keys, and the target of each saved set in it. */
+  planSaved: z.boolean().default(false),
+  spaces: z.array(z.string().max(8192)).max(MAX_ITEMS).default([]),
+  setTargets: z.record(z.string(), text).default({}),
   /** The latest run of each step. */
   runs: z.record(z.string().max(64), z.string().max(64)).default({}),
 });
@@ -64,10 +69,11 @@ export function answersOf(
   withoutSecret: (text: string) => string,
 ): Answers {
   const { target, as, packageSize = '', referenceKey = '', targetDatastore = '' } = destination;
+  const form = as?.trim().toLowerCase();
   const packages = referenceKey + targetDatastore === '' ? 'packages' : 'binaryless';
   return {
     target: withoutSecret(target),
-    writeAs: as?.trim().toLowerCase() === 'oak' ? packages : 'files',
+    writeAs: form === 'oak' ? packages : form === 'confluence' ? 'spaces' : 'files',
     packageSize,
     referenceKey,
     targetDatastore: withoutSecret(targetDatastore),
@@ -77,11 +83,16 @@ export function answersOf(
 export const isPackaged = ({ kind, writeAs }: Draft): boolean =>
   kind === 'oak' && writeAs !== 'files';
 
+export const isSpaceExport = ({ kind, writeAs }: Draft): boolean =>
+  kind === 'confluence' && writeAs === 'spaces';
+
 export function destinationOf(draft: Draft): Destination {
   const { target, map, writeAs } = draft;
   const given = (text: string): string | undefined => text.trim() || undefined;
+  const lines = given(map)?.split(/\r?\n/).filter(given);
+  if (isSpaceExport(draft)) return { target, as: 'confluence', map: lines };
   if (!isPackaged(draft))
-    return { target, as: 'files', map: given(map)?.split(/\r?\n/).filter(given) };
+    return { target, as: 'files', map: draft.kind === 'confluence' ? undefined : lines };
   return {
     target,
     as: 'oak',

@@ -212,6 +212,11 @@ const catalogue = {
     'error',
     'Look at the target. Then run the step again, or accept it and let the verification judge.',
   ],
+  'shared-folders': [
+    'warning',
+    'Mount them on every worker, or use buckets. A worker that lacks one would write to its own disk.',
+  ],
+  'items-waiting': ['info', 'Run the plan again to take them further.'],
   'no-workers': ['warning', 'Start "crossdock worker" on a machine that reaches the stores.'],
   interrupted: ['warning', 'Run again. It goes on from where it stopped.'],
   'internal-error': ['error', "Run again. If it recurs, report it with the run's log."],

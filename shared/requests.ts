@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { STEP_TYPES } from './plans.ts';
 
 const text = z.string().max(8192);
 const flag = z.boolean().optional();
@@ -30,6 +31,15 @@ export type Destination = z.infer<typeof destinationSchema>;
 
 /** An ingestion that deletes more files than this has to be allowed to on purpose. */
 export const DELETION_CAP = 1000;
+
+export const planRequestSchema = z.object({
+  name: text,
+  /** `again` and `accept` decide on what needs review. */
+  action: z.enum(['run', 'resume', 'retry', 'again', 'accept']),
+  until: z.enum(STEP_TYPES).optional(),
+  item: text.optional(),
+  bandwidth: text.optional(),
+});
 
 /** Work that can be started from the app, and started again to resume it or to retry what failed. */
 export const runRequestSchema = z.discriminatedUnion('kind', [
@@ -74,6 +84,8 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
     exact: flag,
     targetDatastore: text.optional(),
   }),
+  planRequestSchema.extend({ kind: z.literal('plan') }),
+  z.object({ kind: z.literal('plan-check'), name: text }),
 ]);
 export type RunRequest = z.infer<typeof runRequestSchema>;
 export type RequestFor<Kind extends RunRequest['kind']> = Omit<

@@ -4,6 +4,13 @@ export interface Amount {
   bytes: number;
 }
 
+/** Counts are of distinct names, and `bytes` is the size of those copied. */
+export type BlobCounts = Record<
+  'copied' | 'skipped' | 'missing' | 'corrupt' | 'failed' | 'bytes',
+  number
+>;
+export type NodeCounts = Record<'added' | 'changed' | 'moved' | 'removed' | 'unchanged', number>;
+
 export interface CheckResult {
   /** Only for a repository, whose `files` are its binaries. */
   nodes?: number;

@@ -1,6 +1,9 @@
 import type { Measurement } from './calibration.ts';
 import type { Finding } from './findings.ts';
+import type { PlannedItem, PlanSummary } from './plans.ts';
 import type {
+  BlobCounts,
+  NodeCounts,
   ChangedItem,
   CheckResult,
   IngestionResult,
@@ -19,7 +22,8 @@ export type RunKind =
   | 'undo'
   | 'verify'
   | 'prune'
-  | 'probe';
+  | 'probe'
+  | 'plan';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
 export type Phase =
   | 'connecting'
@@ -40,9 +44,8 @@ export type CopyRoute = 'streamed' | 'serverSide';
 
 export interface Progress {
   phase: Phase;
-  /** Counts are of distinct names, and `bytes` is the size of those copied. */
-  blobs: Record<'copied' | 'skipped' | 'missing' | 'corrupt' | 'failed' | 'bytes', number>;
-  nodes: Record<'added' | 'changed' | 'moved' | 'removed' | 'unchanged', number>;
+  blobs: BlobCounts;
+  nodes: NodeCounts;
   /** The totals grow until the phase leaves `listing`. */
   work: Record<'listed' | 'items' | 'itemsDone' | 'bytes' | 'bytesDone', number>;
   routes: Record<CopyRoute, number>;
@@ -59,6 +62,7 @@ export interface Progress {
   ingestion?: IngestionResult;
   verification?: VerificationResult;
   pruning?: PruningResult;
+  plan?: PlanSummary;
   probe?: { latencySeconds: number; measurements: Measurement[] };
 }
 
@@ -95,7 +99,7 @@ export interface RunReport extends RunSummary {
 
 export const MAX_REPORTED_FINDINGS = 100;
 
-export type RunItem = ChangedItem | VerifiedItem | PrunedItem;
+export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem;
 
 export interface LogLine {
   time: string;

@@ -70,6 +70,7 @@ export const kindNames: Record<RunKind, string> = {
   verify: 'Verification',
   prune: 'Pruning',
   probe: 'Speed probe',
+  plan: 'Plan',
 };
 
 export const signInNames: Record<ConnectionInput['signIn'], string> = {

@@ -1,4 +1,5 @@
 import { Presets, SingleBar } from 'cli-progress';
+import { countsLine } from '../../shared/plans.ts';
 import { fractionDone, type Progress, type RunReport } from '../../shared/runs.ts';
 import { formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
 import type { RunHandle } from '../engine/runs/run.ts';
@@ -33,17 +34,27 @@ export async function showRun(
   ]);
 }
 
-/** Shows a run's progress on standard error, and stops it on Ctrl-C. */
-export function watchRun(run: RunHandle): Promise<RunReport> {
+/** Calls `stop` on Ctrl-C, and exits on a second one. Returns how to stop listening. */
+export function onInterrupt(stop: () => void): () => void {
   const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
   let stopAsked: number | undefined;
-  const stop = (): void => {
+  const listener = (): void => {
     // npm passes on a Ctrl-C that the terminal has already sent, so only a later one insists.
     if (stopAsked !== undefined && Date.now() - stopAsked > 1000) process.exit(EXIT.stopped);
+    if (stopAsked === undefined) stop();
     stopAsked ??= Date.now();
-    run.stop();
   };
-  for (const signal of signals) process.on(signal, stop);
+  for (const signal of signals) process.on(signal, listener);
+  return () => {
+    for (const signal of signals) process.off(signal, listener);
+  };
+}
+
+/** Shows a run's progress on standard error, and stops it on Ctrl-C. */
+export function watchRun(run: RunHandle): Promise<RunReport> {
+  const unlisten = onInterrupt(() => {
+    run.stop();
+  });
   run.onNotice((notice) => {
     if (notice.severity !== 'info')
       warn([...(process.stderr.isTTY ? [''] : []), ...findingLines(notice)]);
@@ -52,7 +63,7 @@ export function watchRun(run: RunHandle): Promise<RunReport> {
   const endProgress = showProgress(run.progress);
   return run.finished.finally(() => {
     endProgress();
-    for (const signal of signals) process.off(signal, stop);
+    unlisten();
   });
 }
 
@@ -81,7 +92,8 @@ function showProgress(progress: Progress): () => void {
   };
 }
 
-function statusOf({ phase, work, traffic, paused }: Progress): string {
+function statusOf({ phase, work, traffic, paused, plan }: Progress): string {
+  if (plan) return countsLine(plan);
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;
   const retries = traffic.retries > 0 ? `, ${formatNumber(traffic.retries)} retried` : '';
   return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${items}, ${formatBytes(work.bytesDone)}/${formatBytes(work.bytes)}${retries}`;

@@ -9,6 +9,7 @@ import { addDemoCommand } from './commands/demo.ts';
 import { addEstimateCommand } from './commands/estimate.ts';
 import { addIngestCommand } from './commands/ingest.ts';
 
+import { addPlanCommands } from './commands/plans.ts';
 import { addProofCommands } from './commands/proof.ts';
 import { addPruneCommand } from './commands/prune.ts';
 import { addRunCommands } from './commands/runs.ts';
@@ -18,6 +19,7 @@ import { addSetCommands } from './commands/sets.ts';
 import { addSettingCommands } from './commands/settings.ts';
 import { addSupportCommands } from './commands/support.ts';
 import { addTransferCommands } from './commands/transfer.ts';
+import { addWorkerCommand } from './commands/workers.ts';
 import { EXIT, findingLines, print, warn } from './output.ts';
 
 const HELP_FOOTER = `
@@ -45,6 +47,8 @@ addSetCommands(program);
 addTransferCommands(program);
 addIngestCommand(program);
 addProofCommands(program);
+addPlanCommands(program);
+addWorkerCommand(program);
 addPruneCommand(program);
 addRunCommands(program);
 addEstimateCommand(program);

@@ -1,3 +1,4 @@
+import { countsLine } from '../../shared/plans.ts';
 import type { Amount, CheckResult, VerificationResult } from '../../shared/results.ts';
 import type { RunItem, RunReport } from '../../shared/runs.ts';
 import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
@@ -88,6 +89,8 @@ function rowsOf(report: RunReport): Row[] {
     case 'precopy':
     case 'extract':
       return transferRows(report);
+    case 'plan':
+      return report.plan ? [['Items', countsLine(report.plan)], ...transferRows(report)] : [];
     case 'check':
       return check ? checkRows(check) : [];
     case 'verify':
@@ -136,6 +139,7 @@ export function reportLines(report: RunReport): string[] {
 
 export function itemLine(item: RunItem): string {
   if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
+  if ('item' in item) return `${item.status.padEnd(12)}${item.step.padEnd(13)}${item.item}`;
   if ('change' in item)
     return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;
   return `${item.bucket.padEnd(10)}${item.checkedBy.padEnd(11)}${item.path}${item.reason === undefined ? '' : `  (${item.reason})`}`;

@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { invalidInput, Problem } from '../../shared/findings.ts';
 import { parseRate } from '../../shared/rates.ts';
-import { runRequestSchema, type RunRequest } from '../../shared/requests.ts';
+import { runRequestSchema, type RequestFor, type RunRequest } from '../../shared/requests.ts';
 import type { RunSummary } from '../../shared/runs.ts';
 import { startCheck } from './content/check/start.ts';
 import { startIngestion } from './content/ingestion/start.ts';
 import { startExtraction, startPrecopy } from './content/start-runs.ts';
 import { startVerification } from './content/verification/start.ts';
 import { startProbe } from './estimates/probe.ts';
+import type { Queues } from './plans/queues.ts';
 import { redact } from './redact.ts';
 import type { RunHandle } from './runs/run.ts';
 import type { Services } from './services.ts';
@@ -17,9 +18,11 @@ const LOCATION_FIELDS = ['from', 'to', 'target', 'targetDatastore', 'referenceKe
 /** Starts runs, starts them again, and steers them. Steering reaches any process on this machine. */
 export class Dispatcher {
   readonly #services: Services;
+  readonly #queues: Queues;
   readonly #active = new Map<string, RunHandle>();
 
-  constructor(services: Services) {
+  constructor(services: Services, queues: Queues) {
+    this.#queues = queues;
     this.#services = services;
   }
 
@@ -31,6 +34,14 @@ export class Dispatcher {
     return run;
   }
 
+  /** Like `start`, but it asks the queue first, so that what the plan cannot do is refused before any run. */
+  async startPlan(request: RequestFor<'plan'>): Promise<RunHandle> {
+    await (await this.#queues.current()).act(request);
+    const run = this.track(this.#queues.startRun(request, true));
+    this.#remember(run.id, { kind: 'plan', ...request });
+    return run;
+  }
+
   /** Every kind of work skips what is done, so this both resumes a run and retries what failed in it. */
   repeat(id: string): RunHandle {
     const earlier = this.#services.runs.summary(id);
@@ -38,6 +49,11 @@ export class Dispatcher {
     if (!request || earlier.status === 'running')
       throw invalidInput('This run cannot be started again from here.', 'Start the work anew.');
     if (request.kind === 'extract' && earlier.phase === 'done') request.overwriteStaging = false;
+    if (request.kind === 'plan')
+      Object.assign(request, {
+        action: earlier.phase === 'done' ? 'retry' : 'resume',
+        item: undefined,
+      });
     if (request.kind === 'ingest') {
       // Consent covers the deletions that were planned then, and not those that the source has made since.
       const planned = this.#services.runs
@@ -47,7 +63,7 @@ export class Dispatcher {
         request.maxDeletions = Math.min(request.maxDeletions, earlier.ingestion?.deletions ?? 0);
       request.undo &&= 'last';
     }
-    if ('bandwidth' in request || earlier.bytesASecond !== undefined)
+    if (request.kind !== 'plan' && ('bandwidth' in request || earlier.bytesASecond !== undefined))
       Object.assign(request, {
         bandwidth: earlier.bytesASecond && `${String(earlier.bytesASecond)}B/s`,
       });
@@ -108,6 +124,10 @@ export class Dispatcher {
         return startIngestion(services, request);
       case 'verify':
         return startVerification(services, request);
+      case 'plan':
+        return this.#queues.startRun(request, false);
+      case 'plan-check':
+        return this.#queues.startCheck(request);
     }
   }
 

@@ -3,6 +3,7 @@ import type { Estimate, Workload } from '../../shared/estimate.ts';
 import type { VerifiedItem } from '../../shared/results.ts';
 import type { RunItem } from '../../shared/runs.ts';
 import type { SetInput, SetStatus, SetView } from '../../shared/sets.ts';
+import type { Space } from '../../shared/spaces.ts';
 import type { WorkloadInput } from '../../shared/workload.ts';
 import { systemClock, type Clock } from './clock.ts';
 import { ConnectionStore } from './connections/connection-store.ts';
@@ -27,6 +28,8 @@ import { startConnectionTest } from './content/start-runs.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { estimateFor } from './estimates/past-runs.ts';
 import { Logs } from './logs/logs.ts';
+import type { Plans } from './plans/plans.ts';
+import { Queues } from './plans/queues.ts';
 import { reportFileOf } from './runs/reports/report-file.ts';
 import { itemFileOf } from './runs/run-items.ts';
 import { readJsonLines } from './runs/run-log.ts';
@@ -55,6 +58,8 @@ interface Setup {
   clock?: Clock;
   /** Whether an app is open in which a new credential can be asked for. */
   attended?: boolean;
+  /** A PostgreSQL URL, in place of the one that is set. */
+  queue?: string;
 }
 
 /**
@@ -83,12 +88,14 @@ export class Engine {
   readonly drafts: DraftStore;
   readonly sourceTree: SourceTree;
   readonly #services: Services;
+  readonly #queues: Queues;
 
   constructor({
     home = defaultHome(),
     host = {},
     clock = systemClock,
     attended = false,
+    queue,
   }: Setup = {}) {
     const state = openState(home);
     const secretKey = new SecretKey(home, host);
@@ -117,7 +124,8 @@ export class Engine {
     this.settings = stores.settings;
     this.secrets = secretKey;
     this.connections = new Connections(services);
-    this.work = new Dispatcher(services);
+    this.#queues = new Queues(services, queue);
+    this.work = new Dispatcher(services, this.#queues);
     this.runs = stores.runs;
     this.logs = new Logs(services);
     this.drafts = new DraftStore(state);
@@ -183,6 +191,14 @@ export class Engine {
     if (targetKindFor(set.kind, input.as) === 'oak') packageSettings(this.#services, set, input);
   }
 
+  plans(): Promise<Plans> {
+    return this.#queues.current();
+  }
+
+  async spacesIn(source: string): Promise<Space[]> {
+    return (await import('./plans/resolve.ts')).spacesIn(this.#services, source);
+  }
+
   prune(input: InputOf<typeof startPruning>): RunHandle {
     return this.work.track(startPruning(this.#services, input));
   }
@@ -236,7 +252,7 @@ export class Engine {
   /** Stops the runs that this engine started, and waits until they have saved their state. */
   async close(): Promise<void> {
     this.sourceTree.close();
-    await this.work.stopAll();
+    await this.#queues.close(() => this.work.stopAll());
     this.#services.state.close();
   }
 }

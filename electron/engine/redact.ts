@@ -15,7 +15,7 @@ export function rememberSecret(secret: string | undefined): void {
 export function redact(text: string): string {
   let safe = text
     .replace(
-      /\b(sig|X-Amz-Signature|X-Amz-Security-Token|Credential|AccountKey|s3SecretKey|\w*secret_access_key|\w*session_token)=[^&;\s"'\\]+/gi,
+      /\b(sig|password|X-Amz-Signature|X-Amz-Security-Token|Credential|AccountKey|s3SecretKey|\w*secret_access_key|\w*session_token)=[^&;\s"'\\]+/gi,
       `$1=${HIDDEN}`,
     )
     .replace(/(:\/\/)[^\s:/@"]+:[^\s@"]+@/g, `$1${HIDDEN}@`);

@@ -6,6 +6,7 @@ import type { Keychain, SecretKey } from './state/secret-key.ts';
 import type { SetStore } from './state/set-store.ts';
 import type { Settings } from './state/settings.ts';
 import type { Vault } from './state/vault.ts';
+import type { Bandwidth } from './stores/bandwidth.ts';
 import type { Location } from './stores/location.ts';
 import { withStores, type SessionOptions, type StoreSession } from './stores/store-session.ts';
 import { SECOND } from './units.ts';
@@ -38,6 +39,8 @@ export interface Services {
   attended: boolean;
   /** Reads a location as typed, saved connections included. */
   locate: (typed: string) => Location;
+  /** Set for runs that are a plan's steps. A worker's steps share one `bandwidth`. */
+  step?: { plan: string; bandwidth?: Bandwidth };
 }
 
 /** For work that is too short to be stopped. */
@@ -48,12 +51,15 @@ export const INTERACTIVE = { patience: 5 * SECOND };
 
 /** Runs `work` with stores that follow this machine's settings. */
 export function inSession<T>(
-  { settings, host, clock, attended }: Services,
+  { settings, host, clock, attended, step }: Services,
   options: Partial<Pick<SessionOptions, 'observer' | 'bytesASecond' | 'patience'>>,
   work: (session: StoreSession) => Promise<T>,
 ): Promise<T> {
   const network = settings.network(host.systemProxy ?? (() => Promise.resolve(undefined)));
   const patience = options.patience ?? settings.patience();
   const renewalPatience = attended && options.patience === undefined ? Infinity : patience;
-  return withStores({ network, clock, ...options, patience, renewalPatience }, work);
+  return withStores(
+    { network, clock, ...options, patience, renewalPatience, shared: step?.bandwidth },
+    work,
+  );
 }

@@ -24,7 +24,7 @@ export function addSettingCommands(program: Command): void {
     .action((options: JsonOption) => withEngine((engine) => showSettings(engine, options)));
   settings
     .command('set <name> <value>')
-    .description('set proxy, no-proxy, ca-file, stall-seconds or retry-seconds')
+    .description('set proxy, no-proxy, ca-file, stall-seconds, retry-seconds or queue')
     .option('--json', 'print JSON')
     .action((name: string, value: string, options: JsonOption) =>
       withEngine((engine) => {

@@ -17,7 +17,20 @@ export async function holding<T>(
   const onLost = (reason: Error): void => {
     run.fail(reason);
   };
-  const lock = await takeLock(control, subject, onLost, run.signal);
+  let lock: Lock | undefined;
+  while (!lock) {
+    try {
+      lock = await takeLock(control, subject, onLost, run.signal);
+    } catch (error) {
+      if (!run.waitsForLocks || !isLockedOut(error)) throw error;
+      run.notice({
+        ...error.finding,
+        severity: 'info',
+        remedy: 'Nothing to do. The step went on when the lock was free.',
+      });
+      await systemClock.sleep(SECOND, run.signal);
+    }
+  }
   try {
     return await work(lock);
   } finally {

@@ -40,10 +40,18 @@ export function viewOf({ runs }: Services, set: MigrationSet): SetView {
 }
 
 export async function createSet(services: Services, input: SetInput): Promise<SavedSet> {
-  const name = newName(services, input.name);
+  return revise(
+    services,
+    blankSet(services, { ...input, name: newName(services, input.name) }),
+    input,
+  );
+}
+
+export function blankSet(services: Services, input: SetInput): MigrationSet {
+  const { name } = input;
   const sealed = (field: 'source' | 'staging'): MigrationSet['source'] =>
     services.sets.seal(locationIn(services, field, input[field]));
-  const blank: MigrationSet = {
+  return {
     id: setIdOf(name),
     name,
     kind: detectKind(locationIn(services, 'source', input.source)),
@@ -53,7 +61,6 @@ export async function createSet(services: Services, input: SetInput): Promise<Sa
     scope: { paths: ['/'], exclude: [], includeVersions: false },
     boundTo: null,
   };
-  return revise(services, blank, input);
 }
 
 /** Refuses what saving a set would refuse of these fields. It touches no store. */
@@ -145,6 +152,17 @@ async function revise(
   before: MigrationSet,
   changes: Partial<SetInput>,
 ): Promise<SavedSet> {
+  const { set, findings } = await revised(services, before, changes);
+  services.sets.save(set);
+  return { set: viewOf(services, set), findings };
+}
+
+/** Checks the changes and applies them, but saves nothing. */
+export async function revised(
+  services: Services,
+  before: MigrationSet,
+  changes: Partial<SetInput>,
+): Promise<{ set: MigrationSet; findings: Finding[] }> {
   const [tooLarge] = setInputSchema.partial().safeParse(changes).error?.issues ?? [];
   if (tooLarge)
     throw invalidInput(tooLarge.message, 'Shorten it, or split the set.', String(tooLarge.path[0]));
@@ -187,9 +205,8 @@ async function revise(
     datastore,
     scope,
   };
-  sets.save(set);
   const advice = kind === 'oak' ? adviceOn(scope, () => false) : [];
-  return { set: viewOf(services, set), findings: [...findings, ...advice] };
+  return { set, findings: [...findings, ...advice] };
 }
 
 /** A source that cannot be reached just now is a warning: sets are often prepared before access is. */

@@ -2,7 +2,7 @@ import { finding } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
 import { inPages, type Db } from '../state/database.ts';
-import { listAll, type BlobStore, type ListEntry, type ObjectRef } from '../stores/blob-store.ts';
+import type { ListEntry, ObjectRef } from '../stores/blob-store.ts';
 import { isShard, recogniseKey, type Layout } from '../stores/layouts.ts';
 
 export interface SourceBlob extends ObjectRef {
@@ -40,8 +40,8 @@ export class DataStoreListing {
     );
   }
 
-  async load(store: BlobStore, afterPage: () => void, signal: AbortSignal): Promise<void> {
-    for await (const entries of listAll(store, '', signal)) {
+  async load(listing: AsyncIterable<ListEntry[]>, afterPage: () => void): Promise<void> {
+    for await (const entries of listing) {
       this.#scratch.transaction(() => {
         for (const entry of entries) this.#sort(entry);
       })();

@@ -2,8 +2,8 @@ import { finding } from '../../../shared/findings.ts';
 import { countOf } from '../../../shared/wording.ts';
 import type { Run } from '../runs/run.ts';
 import { inPages, withScratch, type Db } from '../state/database.ts';
-import type { BlobStore } from '../stores/blob-store.ts';
-import { keyOf, type Layout } from '../stores/layouts.ts';
+import { listEach, type BlobStore } from '../stores/blob-store.ts';
+import { keyOf, keyPrefixesOf, type Layout } from '../stores/layouts.ts';
 import { isItemError, isStoreError, unless } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { CorruptBlob } from '../transfer/blob-names.ts';
@@ -25,6 +25,10 @@ export interface PrecopyJob {
   bytesASecond: number | undefined;
   /** Told of each blob that the run's counts include. */
   onCounted?: (name: string) => void;
+  /** Told of each blob that the target lacks. */
+  onLacking?: (blob: { name: string; size: number }) => void;
+  /** Takes only the blobs whose names start with one of these, of up to two characters. */
+  namesFrom?: string[];
 }
 
 /** Copies the blobs that the target lacks. A blob's own failure is a finding, and the rest go on. */
@@ -91,7 +95,7 @@ class Precopy {
     add: (blob: SourceBlob, size: number) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    const { source, target, targetPrefix, layout, dryRun } = this.#job;
+    const { source, target, layout, dryRun, namesFrom = [''] } = this.#job;
     const run = this.#run;
     const { blobs } = run.progress;
     const listing = this.#listing;
@@ -109,6 +113,7 @@ class Precopy {
           this.#wrongSize++;
           run.log.warn({ blob: blob.name, size, expected: blob.size }, 'Wrong size at the target');
         }
+        this.#job.onLacking?.(blob);
         if (dryRun) {
           blobs.copied++;
           blobs.bytes += blob.size;
@@ -121,9 +126,9 @@ class Precopy {
 
     await together(
       [
-        (stop) => listing.load(source, decide, stop),
+        (stop) => listing.load(listEach(source, namesFrom.flatMap(keyPrefixesOf), stop), decide),
         async (stop) => {
-          await this.#inventory.load(target, targetPrefix, layout, stop);
+          await this.#listTarget(stop);
           targetListed = true;
           decide();
         },
@@ -220,11 +225,10 @@ class Precopy {
 
   /** Asks the target what the one-request server-side copies left there. */
   async #confirmSizes(): Promise<void> {
-    const { target, targetPrefix, layout } = this.#job;
     const run = this.#run;
     run.enter('confirming');
     const byListing = this.#unconfirmed * LISTED_PER_LOOKUP > this.#inventory.listed;
-    if (byListing) await this.#inventory.load(target, targetPrefix, layout, run.signal);
+    if (byListing) await this.#listTarget(run.signal);
     const query = this.#scratch.prepare<
       unknown[],
       { position: number; name: string; size: number }
@@ -250,6 +254,12 @@ class Precopy {
     this.#run.retract({ name, size, route: 'serverSide', check: 'size' });
     const message = `The server-side copy of blob ${name} did not leave its ${countOf(size, 'byte')} at the target.`;
     this.#run.report(finding('precopy-failed', message, { path: key }));
+  }
+
+  #listTarget(signal: AbortSignal): Promise<void> {
+    const { target, targetPrefix, layout, namesFrom = [''] } = this.#job;
+    const prefixes = namesFrom.map((start) => targetPrefix + start);
+    return this.#inventory.loadFrom(listEach(target, prefixes, signal), targetPrefix, layout);
   }
 
   #targetKey(name: string): string {

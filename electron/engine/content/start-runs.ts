@@ -13,7 +13,7 @@ import type { StoreSession } from '../stores/store-session.ts';
 import { testConnection } from './connection-test.ts';
 import { extract, type ExtractionJob } from './extract.ts';
 import { requireApart } from './manage-sets.ts';
-import { precopy } from './precopy.ts';
+import { precopy, type PrecopyJob } from './precopy.ts';
 import { definitionOf, openSetStore, requireSource, withSetSource } from './set-stores.ts';
 import { stagedNodes } from './staged-nodes.ts';
 
@@ -36,7 +36,11 @@ export function precopyStores(
   return { from, to };
 }
 
-export function startPrecopy(services: Services, input: RequestFor<'precopy'>): RunHandle {
+export function startPrecopy(
+  services: Services,
+  input: RequestFor<'precopy'>,
+  part: Pick<PrecopyJob, 'namesFrom' | 'onLacking'> = {},
+): RunHandle {
   const { from, to } = precopyStores(services, input);
   const bytesASecond = rateOf(input);
   const { layout, dryRun = false } = input;
@@ -50,7 +54,7 @@ export function startPrecopy(services: Services, input: RequestFor<'precopy'>): 
       };
       const allowServerSide = input.serverSide ?? true;
       await precopy(
-        { ...stores, targetPrefix: '', layout, dryRun, allowServerSide, bytesASecond },
+        { ...stores, ...part, targetPrefix: '', layout, dryRun, allowServerSide, bytesASecond },
         run,
         services.state,
       );

@@ -20,6 +20,8 @@ export interface RunSpec {
   title: string;
   set?: string;
   dryRun?: boolean;
+  /** The plan that it is a step of. */
+  plan?: string;
 }
 
 export interface CopiedBlob {
@@ -51,12 +53,12 @@ export class RunStore {
     this.#insertCopy = db.prepare('INSERT INTO copied_blobs VALUES (?, ?, ?, ?, ?)');
   }
 
-  create(id: string, { kind, title, set, dryRun }: RunSpec, progress: Progress): void {
+  create(id: string, { kind, title, set, dryRun, plan }: RunSpec, progress: Progress): void {
     const now = new Date();
     this.#db
       .prepare(
-        `INSERT INTO runs (id, kind, title, set_name, dry_run, status, progress, owner, started_at, heartbeat_at)
-         VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?)`,
+        `INSERT INTO runs (id, kind, title, set_name, dry_run, status, progress, owner, started_at, heartbeat_at, plan)
+         VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?)`,
       )
       .run(
         id,
@@ -68,6 +70,7 @@ export class RunStore {
         JSON.stringify(thisProcess),
         now.toISOString(),
         now.getTime(),
+        plan ?? null,
       );
   }
 
@@ -132,7 +135,7 @@ export class RunStore {
         `SELECT ${COLUMNS} FROM runs
          WHERE rowid IN (SELECT max(rowid) FROM runs WHERE NOT dry_run GROUP BY title)
            AND status = 'stopped' AND NOT dismissed AND sealed_request IS NOT NULL
-           AND kind NOT IN ('check', 'probe') AND (kind = 'precopy' OR set_name IS NOT NULL)
+           AND kind NOT IN ('check', 'probe') AND (kind IN ('precopy', 'plan') OR set_name IS NOT NULL)
          ORDER BY rowid DESC`,
       )
       .all()
@@ -168,13 +171,13 @@ export class RunStore {
     this.#db.prepare('UPDATE runs SET stop_requested = 1 WHERE id = ?').run(this.summary(id).run);
   }
 
-  /** The newest first. */
+  /** The newest first. A plan has thousands of steps, so without a `set` only those that went wrong are listed. */
   list(limit: number, set?: string): RunSummary[] {
     this.#closeAbandoned();
     const filter = set === undefined ? [] : [set];
     return this.#db
       .prepare<unknown[], RunRow>(
-        `SELECT ${COLUMNS} FROM runs ${set === undefined ? '' : 'WHERE set_name = ?'} ORDER BY rowid DESC LIMIT ?`,
+        `SELECT ${COLUMNS} FROM runs WHERE ${set === undefined ? `plan IS NULL OR status IN ('failed', 'incomplete')` : 'set_name = ?'} ORDER BY rowid DESC LIMIT ?`,
       )
       .all(...filter, limit)
       .map(toSummary);

@@ -26,6 +26,8 @@ export interface Run {
   readonly progress: Progress;
   readonly valve: Valve;
   readonly underWay: UnderWay;
+  /** A plan's step has nobody to run it again, so it waits for a lock that another run holds. */
+  readonly waitsForLocks: boolean;
   enter(phase: Phase): void;
   /** A finding of severity `error` makes the run incomplete. */
   report(finding: Finding): void;
@@ -41,6 +43,7 @@ export interface Run {
   defer(write: () => void): void;
   /** Ends the run as failed, from outside its chain of calls. */
   fail(error: Error): void;
+  stop(): void;
 }
 
 export interface RunHandle {
@@ -73,7 +76,7 @@ function tally(progress: Progress, { size, route, check }: CopiedBlob, sign: 1 |
 }
 
 export function startRun(
-  { runs, home }: { runs: RunStore; home: string },
+  { runs, home, step }: { runs: RunStore; home: string; step?: { plan: string } },
   spec: RunSpec,
   work: (run: Run) => Promise<void>,
 ): RunHandle {
@@ -110,6 +113,7 @@ export function startRun(
     progress,
     valve,
     underWay: recorder.underWay,
+    waitsForLocks: step !== undefined,
     enter(phase) {
       progress.phase = phase;
       recorder.enter(phase);
@@ -141,6 +145,9 @@ export function startRun(
     defer: (write) => writes.push(write),
     fail(error) {
       controller.abort(error);
+    },
+    stop() {
+      controller.abort(STOP);
     },
   };
 
@@ -182,7 +189,7 @@ export function startRun(
     return runs.report(id);
   }
 
-  runs.create(id, spec, progress);
+  runs.create(id, { ...spec, plan: step?.plan }, progress);
   log.info({ run: id, kind: spec.kind }, spec.title);
   return {
     id,

@@ -18,11 +18,13 @@ export function defaultHome(): string {
 }
 
 /** Opens the state database, bringing it up to date. Several processes may have it open. */
-export function openState(home: string, steps: readonly string[] = migrations): Db {
+export const openState = (home: string, steps: readonly string[] = migrations): Db =>
+  openDatabase(path.join(home, 'state.db'), steps);
+
+export function openDatabase(file: string, steps: readonly string[]): Db {
   requireUsableDriver();
-  const file = path.join(home, 'state.db');
   try {
-    mkdirSync(home, { recursive: true, mode: 0o700 });
+    mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
     const db = new Database(file, { timeout: 30 * SECOND });
     db.pragma('journal_mode = WAL');
     db.pragma('synchronous = NORMAL');

@@ -100,4 +100,8 @@ export const migrations: readonly string[] = [
   ALTER TABLE runs ADD COLUMN controls TEXT NOT NULL DEFAULT '{}';
   ALTER TABLE runs ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;
   `,
+  `
+  ALTER TABLE runs ADD COLUMN plan TEXT;
+  CREATE INDEX runs_under_way ON runs (status) WHERE status = 'running';
+  `,
 ];

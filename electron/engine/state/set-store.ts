@@ -36,11 +36,19 @@ export class SetStore {
   readonly #vault: Vault;
 
   readonly #locate: (text: string) => Location;
+  #unsaved: MigrationSet | undefined;
 
   constructor(db: Db, vault: Vault, locate: (text: string) => Location) {
     this.#locate = locate;
     this.#db = db;
     this.#vault = vault;
+  }
+
+  /** The same sets, and one more that is found by its name without being saved. */
+  including(set: MigrationSet): SetStore {
+    const sets = new SetStore(this.#db, this.#vault, this.#locate);
+    sets.#unsaved = set;
+    return sets;
   }
 
   list(): MigrationSet[] {
@@ -51,6 +59,7 @@ export class SetStore {
   }
 
   find(name: string): MigrationSet | undefined {
+    if (this.#unsaved?.id === setIdOf(name)) return this.#unsaved;
     const row = this.#db
       .prepare<[string], Row>(`SELECT ${COLUMNS} FROM sets WHERE id = ?`)
       .get(setIdOf(name));
@@ -76,7 +85,9 @@ export class SetStore {
   }
 
   bind({ id, staging }: MigrationSet): void {
-    this.#db.prepare('UPDATE sets SET bound_to = ? WHERE id = ?').run(staging.label, id);
+    this.#db
+      .prepare(`UPDATE sets SET bound_to = @label WHERE id = @id AND staging ->> 'label' = @label`)
+      .run({ label: staging.label, id });
   }
 
   /** Its runs stay, but no longer belong to a set, so a new one of that name starts clean. */

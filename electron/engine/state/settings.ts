@@ -4,6 +4,7 @@ import path from 'node:path';
 import querystring from 'node:querystring';
 import { invalidInput } from '../../../shared/findings.ts';
 import { variable } from '../environment.ts';
+import { parseQueueAddress } from '../plans/queue/queue-address.ts';
 import { redact, rememberSecret } from '../redact.ts';
 import type { NetworkSettings } from '../stores/http/transport.ts';
 import { SECOND } from '../units.ts';
@@ -20,6 +21,7 @@ const checks = {
   },
   'stall-seconds': parseSeconds,
   'retry-seconds': parseSeconds,
+  queue: (typed: string): string => parseQueueAddress(typed).url,
 };
 type SettingName = keyof typeof checks;
 const SETTING_NAMES = Object.keys(checks) as SettingName[];
@@ -58,6 +60,11 @@ export class Settings {
         return [name, value === undefined ? null : redact(value)];
       }),
     );
+  }
+
+  /** The PostgreSQL URL of a queue that several machines share. It may hold a password. */
+  queue(): string | undefined {
+    return this.#get('queue');
   }
 
   /** How long a run waits for a lost store or a new credential. */

@@ -127,7 +127,7 @@ export interface BlobStore {
   /** Why this kind of store cannot hold the key, if that is known without asking it. */
   refusal(key: string): string | undefined;
 
-  /** Lists all that lies under `prefix`, which is empty or ends in a slash, in no set order. */
+  /** Lists every key that starts with `prefix`, in no set order. */
   list(prefix: string, cursor: string | undefined, signal: AbortSignal): Promise<ListPage>;
   /** The names directly in `prefix`, for showing to a person. A large folder is cut short. */
   listLevel(prefix: string, signal: AbortSignal): Promise<Names>;
@@ -195,4 +195,13 @@ export async function* listAll(
     yield page.entries;
     cursor = page.next;
   } while (cursor !== undefined);
+}
+
+/** Like `listAll`, for several prefixes of which none starts another. */
+export async function* listEach(
+  store: BlobStore,
+  prefixes: string[],
+  signal: AbortSignal,
+): AsyncGenerator<ListEntry[]> {
+  for (const prefix of prefixes) yield* listAll(store, prefix, signal);
 }

@@ -22,6 +22,10 @@ export function keyOf(name: string, layout: Layout): string {
   }
 }
 
+/** In every layout a key starts as its blob's name does, for two characters, unless it has the early S3 prefix. */
+export const keyPrefixesOf = (namePrefix: string): string[] =>
+  namePrefix === '' ? [''] : [namePrefix, `dataStore_${namePrefix}`];
+
 /** Whether the key is one of the folders that the oak-file layout keeps blobs in. */
 export const isShard = (key: string): boolean => /^[0-9a-f]{2}(?:\/[0-9a-f]{2}){0,2}$/.test(key);
 

@@ -3,7 +3,7 @@ import { finding, type Finding } from '../../../shared/findings.ts';
 import type { Progress } from '../../../shared/runs.ts';
 import type { Clock } from '../clock.ts';
 import type { Valve } from '../runs/valve.ts';
-import { limitBandwidth } from './bandwidth.ts';
+import { limitBandwidth, type Bandwidth } from './bandwidth.ts';
 import type { BlobStore } from './blob-store.ts';
 import type { NetworkSettings } from './http/transport.ts';
 import { createTransport } from './http/undici-transport.ts';
@@ -21,6 +21,8 @@ export interface SessionOptions {
   renewalPatience: number;
   clock: Clock;
   bytesASecond?: number;
+  /** A limit that other sessions are under too. It takes the place of `bytesASecond`. */
+  shared?: Bandwidth;
   /** The run to keep informed, if there is one. */
   observer?: {
     log: Logger;
@@ -44,11 +46,11 @@ export interface StoreSession {
 
 /** The one place where the wrappers are stacked: renewal over retry over limit over meter. */
 export async function withStores<T>(
-  { network, patience, renewalPatience, clock, bytesASecond, observer }: SessionOptions,
+  { network, patience, renewalPatience, clock, bytesASecond, shared, observer }: SessionOptions,
   work: (session: StoreSession) => Promise<T>,
 ): Promise<T> {
   const transport = createTransport(network, observer?.underWay);
-  const bandwidth = limitBandwidth(bytesASecond ?? Infinity, clock);
+  const bandwidth = shared ?? limitBandwidth(bytesASecond ?? Infinity, clock);
   if (observer) {
     observer.progress.bytesASecond = bytesASecond;
     observer.valve.onLimit = (limit) => (bandwidth.bytesASecond = limit ?? Infinity);

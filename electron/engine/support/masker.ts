@@ -27,7 +27,7 @@ const PATH_FIELDS = new Set([
   'stagingVia',
   'datastoreVia',
 ]);
-const HOST_FIELDS = new Set(['host', 'account', 'no-proxy']);
+const HOST_FIELDS = new Set(['host', 'account', 'no-proxy', 'queue']);
 
 const HOST_IN_TEXT =
   /(?<=https?:\/\/(?:\[hidden\]@)?)(?:\[[\da-f:]+\]|[\w.-]+)|\b\d{1,3}(?:\.\d{1,3}){3}\b|(?<=ENOTFOUND |EAI_AGAIN |account=|Process \d+ on )[\w.-]+|(?<=\\\\)[\w.-]+/gi;

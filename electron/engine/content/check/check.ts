@@ -33,6 +33,7 @@ export interface CheckJob {
   staging: { location: Location; store: BlobStore } | undefined;
   target: Target | undefined;
   as: TargetKind;
+  stagedAs: string[] | undefined;
   deep: boolean;
   bytesASecond: number | undefined;
 }
@@ -59,13 +60,15 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
     // Naming the blobs would then mean reading all of them.
     const unnamed =
       !source.store && (source.reader.hashesBlobs || !source.reader.datastore) && !job.deep;
+    const setIds = job.stagedAs ?? [setIdOf(set.name)];
     const earlier = new PathTable<ContentNode>(scratch, 'earlier');
     if (staging && !source.store && source.reader.hashesBlobs)
-      await tolerating('Staging', run, () =>
-        earlier.absorb(stagedNodes(staging.store, setIdOf(set.name), run.signal), (node) => {
-          if (node.blobs.length > 0) earlier.put(node);
-        }),
-      );
+      await tolerating('Staging', run, async () => {
+        for (const id of setIds)
+          await earlier.absorb(stagedNodes(staging.store, id, run.signal), (node) => {
+            if (node.blobs.length > 0) earlier.put(node);
+          });
+      });
     const selection = {
       ...set,
       excludes: excluder(set.exclude),
@@ -99,13 +102,18 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
     };
     if (target && job.as === 'confluence') {
       const { checkKeys } = await import('../spaces/check-keys.ts');
-      const spaces = { ...expected, beside: set.beside, listing: data.listing };
+      const spaces = {
+        ids: setIds,
+        staging: staging?.store,
+        beside: set.beside,
+        listing: data.listing,
+      };
       result.unfit +=
         (await tolerating('Target', run, () => checkKeys(target, spaces, workspace))) ?? 0;
     }
-    // Zips need only room at the target.
+    // Zips need only room at the target, and so do spaces that have ledgers of their own.
     const toWrite =
-      job.as !== 'files'
+      job.as !== 'files' || job.stagedAs
         ? { count: 1, bytes: result.files.bytes }
         : target &&
           (await tolerating('Target', run, async () =>

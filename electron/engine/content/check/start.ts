@@ -16,7 +16,12 @@ import { rateOf } from '../start-runs.ts';
 import { checkData } from './check.ts';
 import { listFirst, makeRoundTrips, tolerating } from './round-trips.ts';
 
-export function startCheck(services: Services, input: RequestFor<'check'>): RunHandle {
+/** `stagedAs` are the ids of the sets that hold this one's spaces, where a plan stages each by itself. */
+export function startCheck(
+  services: Services,
+  input: RequestFor<'check'>,
+  stagedAs?: string[],
+): RunHandle {
   const { sets, settings } = services;
   const set = sets.get(input.name);
   sourceKind(set.kind);
@@ -72,6 +77,7 @@ export function startCheck(services: Services, input: RequestFor<'check'>): RunH
                 tree: await openTree(target.location, set.id, session, run),
               },
             deep: input.deep ?? false,
+            stagedAs,
             bytesASecond,
           };
           await checkData(job, run, services.state);

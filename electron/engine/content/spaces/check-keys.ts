@@ -12,7 +12,7 @@ import { exportsOf, TargetSpaces } from './target-spaces.ts';
 export async function checkKeys(
   { location, tree, newKeys }: Target,
   set: {
-    id: string;
+    ids: string[];
     beside: string[] | undefined;
     staging: BlobStore | undefined;
     listing: SourceListing;
@@ -28,8 +28,13 @@ export async function checkKeys(
     signal,
     `path NOT GLOB '/*/*'`,
   );
-  const records = set.staging && spaceRecordsOf(set.staging, set.id, location);
-  const { spaces } = await exportsOf(tops, { typed: newKeys, beside: set.beside, records }, signal);
+  const { staging } = set;
+  const records = staging ? set.ids.map((id) => spaceRecordsOf(staging, id, location)) : [];
+  const { spaces } = await exportsOf(
+    tops,
+    { typed: newKeys, beside: set.beside, records: records[0] },
+    signal,
+  );
   const atTarget = await TargetSpaces.survey(tree.store, records, signal);
   await atTarget.readOtherZips(signal);
   let taken = 0;

@@ -67,7 +67,7 @@ export class TargetSpaces {
 
   static async survey(
     store: BlobStore,
-    records: SpaceRecords | undefined,
+    records: SpaceRecords[],
     signal: AbortSignal,
   ): Promise<TargetSpaces> {
     const list = await unless(['not-found'], store.stat(KEY_LIST, signal));
@@ -84,11 +84,10 @@ export class TargetSpaces {
     const stray = keys.find((key) => !SPACE_KEY.test(key));
     if (stray !== undefined) throw refuse(`has "${stray.slice(0, 40)}", which is no space key`);
     const taken = new Map(keys.map((key) => [key.toUpperCase(), `${KEY_LIST} lists it`]));
-    return new TargetSpaces(
-      store,
-      (await records?.zips(signal)) ?? new Map<string, ZipRecord>(),
-      taken,
-    );
+    const recorded = new Map<string, ZipRecord>();
+    for (const each of records)
+      for (const [name, zip] of await each.zips(signal)) recorded.set(name, zip);
+    return new TargetSpaces(store, recorded, taken);
   }
 
   /** Opens every other zip at the top of the target, to learn its key whatever it is called. */

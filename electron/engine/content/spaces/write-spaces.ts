@@ -1,5 +1,4 @@
 import { finding } from '../../../../shared/findings.ts';
-import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { Semaphore } from '../../semaphore.ts';
 import { lackOf, NO_SPACE } from '../../sources/confluence/nodes.ts';
@@ -96,7 +95,7 @@ async function deliver(workspace: Workspace, scratch: Db, lock: Lock | undefined
     { typed: job.map, beside: manifest.set.beside, records },
     signal,
   );
-  const atTarget = await TargetSpaces.survey(job.target, records, signal);
+  const atTarget = await TargetSpaces.survey(job.target, [records], signal);
 
   run.enter('comparing');
   const intents: Intent[] = [];
@@ -153,12 +152,7 @@ async function deliver(workspace: Workspace, scratch: Db, lock: Lock | undefined
     run.item({ change: 'removed', path: `/${name}` });
   }
   if (lock && spacesWritten.count > 0)
-    run.report(
-      finding(
-        'import-spaces',
-        `Wrote ${countOf(spacesWritten.count, 'space export')} to ${job.target.label}.`,
-      ),
-    );
+    run.report(finding('import-spaces', `There are new space exports in ${job.target.label}.`));
 }
 
 async function decide(

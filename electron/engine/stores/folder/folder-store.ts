@@ -68,12 +68,12 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
 
     async list(prefix, cursor, signal) {
       signal.throwIfAborted();
-      const start = prefix.slice(0, -1);
+      const start = prefix.slice(0, Math.max(0, prefix.lastIndexOf('/')));
       if (start !== '') fileFor(start);
       const next = cursor ?? randomUUID();
       const listing = cursor
         ? listings.get(cursor)
-        : walk(root, start, (key) => key !== PARTIAL_FOLDER);
+        : walk(root, start, (key) => key !== PARTIAL_FOLDER && key.startsWith(prefix));
       if (!listing)
         throw new StoreError('rejected', `A listing of ${root} was resumed after its end.`);
       listings.set(next, listing);

@@ -1,0 +1,249 @@
+import { existsSync } from 'node:fs';
+import { Option, type Command } from 'commander';
+import { invalidInput } from '../../../shared/findings.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
+import { followRun } from '../follow-run.ts';
+import { bandwidthOption, collect } from '../options.ts';
+import { print, show, table, warn } from '../output.ts';
+import { boardLines, itemLines, planLines } from '../plan-lines.ts';
+import { parseStepType, planCommand, withPlans, type QueueFlags } from '../with-plans.ts';
+import { withEngine } from '../with-engine.ts';
+import { addQueueCommands } from './workers.ts';
+
+interface CreateFlags extends QueueFlags {
+  source?: string;
+  datastore?: string;
+  space?: string[];
+  spaceKey?: string[];
+  set?: string[];
+  precopy?: string;
+  to?: string;
+  layout?: string;
+  staging?: string;
+  target?: string;
+  as?: string;
+  includeVersions?: boolean;
+  deep?: boolean;
+}
+
+type RunFlags = QueueFlags &
+  Pick<RequestFor<'plan'>, 'until' | 'item' | 'bandwidth'> & { detach?: boolean };
+
+function definitionFrom(name: string, flags: CreateFlags): object {
+  const { source, datastore, space, spaceKey, set = [], precopy, to, layout } = flags;
+  const { staging, target, as, includeVersions, deep } = flags;
+  if (source === undefined && (datastore ?? space ?? spaceKey) !== undefined)
+    throw invalidInput('Spaces are chosen from an export.', 'Add --source.');
+  const spaces = space?.flatMap((keys) => keys.split(',').filter((key) => key.trim() !== ''));
+  const newKeys =
+    spaceKey &&
+    Object.fromEntries(spaceKey.map((pair) => pair.split(/=(.*)/s, 2) as [string, string]));
+  const items = [
+    ...(precopy === undefined ? [] : [{ precopy, to, layout }]),
+    ...(source === undefined ? [] : [{ source, datastore, spaces, newKeys }]),
+    ...set.map((each) => ({ set: each })),
+  ];
+  if (items.length === 0)
+    throw invalidInput('The plan has no items.', 'Add --source, --set or --precopy.');
+  return { name, staging, target, as, includeVersions, deep, items };
+}
+
+function addDefinitionCommands(plan: Command): void {
+  planCommand(plan, 'spaces <source>', 'list the spaces of a Confluence export').action(
+    (source: string, flags: QueueFlags) =>
+      withEngine(async (engine) => {
+        const spaces = await engine.spacesIn(source);
+        const rows = spaces.map(({ key, name, pages, attachments }) => [
+          key,
+          String(pages),
+          String(attachments),
+          name,
+        ]);
+        await show(flags, { spaces }, table([['KEY', 'PAGES', 'ATTACHMENTS', 'NAME'], ...rows]));
+      }),
+  );
+
+  planCommand(
+    plan,
+    'create <name>',
+    "define a plan of an export's spaces, of saved sets, or of a pre-copy",
+  )
+    .option('--source <location>', 'a Confluence export, whose spaces become the items')
+    .option('--datastore <location>', "Confluence's home directory, for the attachments")
+    .option('--space <keys>', 'take only these spaces; repeatable (default: all)', collect)
+    .option('--space-key <old=new>', 'give a space a new key; repeatable', collect)
+    .option('--include-versions', "take the spaces' history")
+    .option('--set <name>', 'a saved set; repeatable', collect)
+    .option('--staging <location>', "the spaces' staging container")
+    .option('--target <location>', 'where the spaces and sets go')
+    .option(
+      '--as <kind>',
+      'files, oak or confluence (default: confluence for spaces, files for sets)',
+    )
+    .option('--deep', 'hash the stored bytes when verifying')
+    .option('--precopy <from>', 'a data store to pre-copy, split between the workers')
+    .option('--to <location>', 'where the pre-copy goes')
+    .option('--layout <layout>', 'how blobs are named there (default: flat)')
+    .action((name: string, flags: CreateFlags) =>
+      withPlans(flags, async (plans) => {
+        const saved = await plans.save(definitionFrom(name, flags), { replace: false });
+        await show(flags, saved, planLines([saved]));
+      }),
+    );
+
+  planCommand(plan, 'apply <file>', 'create a plan from its file, or bring it up to date').action(
+    (file: string, flags: QueueFlags) =>
+      withPlans(flags, async (plans) => {
+        const saved = await plans.apply(file);
+        await show(flags, saved, planLines([saved]));
+      }),
+  );
+
+  planCommand(plan, 'export <name>', "print a plan's file")
+    .option('--out <file>', 'write it to a file that ends in .yaml')
+    .action((name: string, flags: QueueFlags & { out?: string }) =>
+      withPlans(flags, async (plans) => {
+        if (flags.out !== undefined) {
+          const file = await plans.writeFile(name, flags.out);
+          return show(flags, { file }, [`Plan file: ${file}`]);
+        }
+        const text = await plans.text(name);
+        return print([flags.json ? JSON.stringify({ text }) : text.trimEnd()]);
+      }),
+    );
+
+  planCommand(
+    plan,
+    'copy <name> <new-name>',
+    'make a plan with the same items, and no progress',
+  ).action((name: string, newName: string, flags: QueueFlags) =>
+    withPlans(flags, async (plans) => {
+      const copy = await plans.copy(name, newName);
+      await show(flags, copy, planLines([copy]));
+    }),
+  );
+
+  planCommand(plan, 'delete <name>', 'forget a plan; what it staged and wrote is kept').action(
+    (name: string, flags: QueueFlags) =>
+      withPlans(flags, async (plans) => {
+        const gone = await plans.board(name);
+        await plans.store.remove(name);
+        await show(flags, { name: gone.name }, [`Deleted "${gone.name}".`]);
+      }),
+  );
+}
+
+function runPlan(
+  typed: string,
+  action: RequestFor<'plan'>['action'],
+  flags: RunFlags,
+): Promise<void> {
+  return withPlans(flags, async (plans, engine) => {
+    const isFile =
+      action === 'run' && /\.(?:ya?ml|json)$/i.test(typed.trim()) && existsSync(typed.trim());
+    const { name } = await (isFile ? plans.apply(typed) : plans.views.summary(typed));
+    const request = {
+      name,
+      action,
+      until: flags.until,
+      item: flags.item,
+      bandwidth: flags.bandwidth,
+    };
+    if (!flags.detach) {
+      if (plans.isShared)
+        warn(['The plan goes on if this command ends. "crossdock plan stop" stops it.']);
+      return followRun(await engine.work.startPlan(request), flags);
+    }
+    await plans.act(request);
+    const summary = await plans.views.summary(name);
+    await show(flags, summary, [
+      ...planLines([summary]),
+      'Its steps are queued for "crossdock worker".',
+    ]);
+  });
+}
+
+function addRunningCommands(plan: Command): void {
+  const running = (usage: string, description: string): Command =>
+    planCommand(plan, usage, description)
+      .option('--detach', 'queue the steps for workers, and return at once')
+      .addOption(bandwidthOption());
+  const until = (): Option =>
+    new Option('--until <step>', 'go no further than this step, such as attachments').argParser(
+      parseStepType,
+    );
+
+  planCommand(plan, 'check <name>', "say what would go wrong in each of a plan's entries").action(
+    (name: string, flags: QueueFlags) =>
+      withPlans(flags, async (plans, engine) =>
+        followRun(
+          engine.work.start({ kind: 'plan-check', name: (await plans.views.summary(name)).name }),
+          flags,
+        ),
+      ),
+  );
+  running('run <name-or-file>', 'run a plan, go on with it, or top it up once it has finished')
+    .addOption(until())
+    .action((name: string, flags: RunFlags) => runPlan(name, 'run', flags));
+  running('resume <name>', 'go on with the items that are waiting')
+    .addOption(until())
+    .action((name: string, flags: RunFlags) => runPlan(name, 'resume', flags));
+  running('retry <name>', 'run the failed and incomplete items again')
+    .option('--item <name>', 'only this one')
+    .action((name: string, flags: RunFlags) => runPlan(name, 'retry', flags));
+  running('review <name>', 'decide on the imports that were cut short')
+    .option('--item <name>', 'only this one')
+    .addOption(new Option('--again', 'run them again').conflicts('accept'))
+    .option('--accept', 'leave the target as it is, and verify it')
+    .action((name: string, flags: RunFlags & { again?: boolean; accept?: boolean }) => {
+      if (!flags.again && !flags.accept)
+        throw invalidInput('A review needs a decision.', 'Add --again or --accept.');
+      return runPlan(name, flags.again ? 'again' : 'accept', flags);
+    });
+  planCommand(
+    plan,
+    'stop <name>',
+    'stop a plan; imports that have begun are left to finish',
+  ).action((name: string, flags: QueueFlags) =>
+    withPlans(flags, async (plans) => {
+      await plans.store.stop(name);
+      const summary = await plans.views.summary(name);
+      await show(flags, summary, planLines([summary]));
+    }),
+  );
+}
+
+export function addPlanCommands(program: Command): void {
+  const plan = program.command('plan').description('take many spaces or sets through their steps');
+  addDefinitionCommands(plan);
+  addRunningCommands(plan);
+
+  planCommand(plan, 'list', 'list the plans').action((flags: QueueFlags) =>
+    withPlans(flags, async (plans) => {
+      const { plans: all } = await plans.overview();
+      await show(
+        flags,
+        { plans: all },
+        all.length > 0
+          ? planLines(all)
+          : ['There are no plans. Create one with "crossdock plan create".'],
+      );
+    }),
+  );
+
+  planCommand(plan, 'show <name>', 'show a plan, and the items that need attention')
+    .option('--all', 'list every item')
+    .option('--item <name>', "show one item's steps and findings")
+    .action((name: string, flags: QueueFlags & { all?: boolean; item?: string }) =>
+      withPlans(flags, async (plans) => {
+        if (flags.item !== undefined) {
+          const item = await plans.item(name, flags.item);
+          return show(flags, item, itemLines(item));
+        }
+        const board = await plans.board(name);
+        return show(flags, board, boardLines(board, flags.all ?? false));
+      }),
+    );
+
+  addQueueCommands(plan);
+}

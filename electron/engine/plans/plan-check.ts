@@ -1,0 +1,41 @@
+import { startCheck } from '../content/check/start.ts';
+import { startPrecopy } from '../content/start-runs.ts';
+import type { Run, RunHandle } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+import { withSetOf } from './run-step.ts';
+import { setOf, type Work } from './work.ts';
+
+/** Checks a plan's entries in turn, from this machine, and gathers their findings. A pre-copy gets a dry run. */
+export async function checkPlan(
+  shared: Services,
+  name: string,
+  entries: Work[],
+  run: Run,
+): Promise<void> {
+  const services = { ...shared, step: { plan: name } };
+  run.enter('reading');
+  run.progress.work.items = entries.length;
+  for (const work of entries) {
+    const check = start(services, work);
+    const stop = (): void => {
+      check.stop();
+    };
+    run.signal.addEventListener('abort', stop);
+    const report = await check.finished;
+    run.signal.removeEventListener('abort', stop);
+    run.signal.throwIfAborted();
+    for (const each of services.runs.findings(report.run)) run.report(each);
+    run.progress.work.itemsDone++;
+    if (entries.length === 1) run.progress.check = report.check;
+  }
+}
+
+function start(shared: Services, work: Work): RunHandle {
+  if (work.kind === 'precopy') return startPrecopy(shared, { ...work, dryRun: true });
+  const { services, name } = withSetOf(shared, work, null);
+  return startCheck(
+    services,
+    { ...work.ingestion, name },
+    work.kind === 'spaces' ? work.spaces.map((space) => setOf(work, space).id) : undefined,
+  );
+}

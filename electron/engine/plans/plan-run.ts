@@ -1,0 +1,117 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { finding, Problem } from '../../../shared/findings.ts';
+import type { PlanSummary } from '../../../shared/plans.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
+import { countOf } from '../../../shared/wording.ts';
+import type { Run } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+import { SECOND } from '../units.ts';
+import { findingsIn, isWithinReach, stepsThatCount } from './coordinator.ts';
+import { planIdOf } from './plan-views.ts';
+import type { Plans } from './plans.ts';
+
+const POLL = SECOND / 4;
+/** Workers that were started together with the plan have signed in by then. */
+const WORKERS_EXPECTED_AFTER = 5 * SECOND;
+
+/**
+ * Follows a plan until it has nothing left to do. With the embedded queue this process is its worker,
+ * so stopping the run stops the plan. With PostgreSQL the plan goes on without it.
+ */
+export async function followPlan(
+  plans: Plans,
+  services: Services,
+  request: RequestFor<'plan'>,
+  run: Run,
+): Promise<void> {
+  const { name, bandwidth } = request;
+  const onTrouble = (reason: Parameters<Run['notice']>[0]): void => {
+    run.notice({ ...reason, severity: 'warning' });
+  };
+  const worker = plans.isShared
+    ? undefined
+    : plans.startWorker({ plan: planIdOf(name), bandwidth, onTrouble });
+  for (const caveat of await plans.caveatsOf(name)) run.notice(caveat);
+  run.enter('copying');
+  try {
+    await watch(plans, services, name, run);
+  } finally {
+    if (worker && run.signal.aborted) await plans.store.stop(name);
+    await worker?.end('gently');
+  }
+  await sumUp(plans, name, run);
+}
+
+async function watch(plans: Plans, { settings }: Services, name: string, run: Run): Promise<void> {
+  const started = Date.now();
+  for (let answeredAt = started; ; await delay(POLL, undefined, { signal: run.signal })) {
+    try {
+      await plans.reapNowAndThen();
+      const summary = await plans.views.summary(name);
+      answeredAt = Date.now();
+      show(summary, run);
+      if (summary.state !== 'running' && summary.state !== 'stopping') return;
+      const unserved =
+        plans.isShared &&
+        summary.counts.running === 0 &&
+        answeredAt - started > WORKERS_EXPECTED_AFTER;
+      if (unserved && !(await plans.queue.view()).workers.some(({ alive }) => alive))
+        run.notice(finding('no-workers', 'No worker is connected, so the steps stay queued.'));
+    } catch (error) {
+      const isOutage = error instanceof Problem && error.finding.code === 'connection-failed';
+      if (!isOutage || Date.now() - answeredAt > settings.patience()) throw error;
+      run.notice({ ...error.finding, severity: 'warning' });
+    }
+  }
+}
+
+function show(summary: PlanSummary, { progress }: Run): void {
+  const { queued, running } = summary.counts;
+  progress.plan = summary;
+  Object.assign(progress.work, {
+    listed: summary.total,
+    items: summary.total,
+    itemsDone: summary.total - queued - running,
+  });
+}
+
+/** Gathers every item's findings, and counts what went into staging or was pre-copied. */
+async function sumUp(plans: Plans, name: string, run: Run): Promise<void> {
+  const { blobs, nodes } = run.progress;
+  const { items, ...summary } = await plans.views.board(name);
+  const said = new Set<string>();
+  show(summary, run);
+  for (const item of items) {
+    const steps = await plans.views.stepsOf(name, item.name);
+    const counting = stepsThatCount(steps);
+    for (const step of steps) {
+      const { type, part, result } = step;
+      if (!result) continue;
+      const stages = type === 'precopy' ? part !== null : isWithinReach(type, 'upload');
+      for (const count of stages ? (['copied', 'bytes'] as const) : [])
+        blobs[count] += result.blobs[count];
+      if (!counting.includes(step)) continue;
+      for (const count of stages ? (['skipped', 'missing', 'corrupt', 'failed'] as const) : [])
+        blobs[count] += result.blobs[count];
+      for (const count of type === 'upload' ? (Object.keys(nodes) as (keyof typeof nodes)[]) : [])
+        nodes[count] += result.nodes[count];
+    }
+    for (const each of findingsIn(steps)) {
+      if (each.severity === 'error' || each.path !== undefined)
+        run.report({ ...each, message: `${item.name}: ${each.message}` });
+      // What is true of a whole export is said by each of its spaces.
+      else if (said.size < said.add(each.message).size) run.report(each);
+    }
+    run.item({ item: item.name, status: item.status, step: item.step });
+  }
+  if (!(await plans.views.isActive(name))) run.stop();
+  run.signal.throwIfAborted();
+  if (summary.counts.waiting === 0) return;
+
+  run.report(
+    finding(
+      'items-waiting',
+      `The plan has ${countOf(summary.counts.waiting, 'item')} with steps to go.`,
+    ),
+  );
+}

@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from 'node:util';
+import { finding, invalidInput, Problem } from '../../../shared/findings.ts';
+import type { PlanDefinition } from '../../../shared/plan-definition.ts';
+import type { ItemStatus, StepType } from '../../../shared/plans.ts';
+import { firstStepOf, isWithinReach, stepsAfter } from './coordinator.ts';
+import { itemNamed, planIdOf, planRow, type PlanRow } from './plan-views.ts';
+import type { Backend, Transaction } from './queue/backend.ts';
+import { StepTable } from './step-table.ts';
+import { itemsOf, type Work } from './work.ts';
+
+interface ItemRow {
+  name: string;
+  entry: number;
+  status: ItemStatus;
+}
+
+const itemRows = (tables: Transaction, plan: string): Promise<ItemRow[]> =>
+  tables.query('SELECT name, entry, status FROM items WHERE plan = ? ORDER BY position', plan);
+const isBusy = ({ status }: ItemRow): boolean => status === 'queued' || status === 'running';
+
+/** What an admin does to plans. Each change is one transaction, so workers may be at any point. */
+export class PlanStore {
+  readonly #backend: Backend;
+
+  constructor(backend: Backend) {
+    this.#backend = backend;
+  }
+
+  /** With `replace`, an item keeps its progress unless its entry has changed. One that needs review always does. */
+  save(definition: PlanDefinition, work: Work[], replace: boolean): Promise<void> {
+    const id = planIdOf(definition.name);
+    return this.#backend.write(async (tables) => {
+      const [earlier] = await tables.query<{ name: string; work: string }>(
+        'SELECT name, work FROM plans WHERE id = ?',
+        id,
+      );
+      if (earlier && !replace)
+        throw invalidInput(
+          `There is already a plan "${earlier.name}".`,
+          'Choose another name.',
+          'name',
+        );
+      const before = JSON.parse(earlier?.work ?? '[]') as Work[];
+      const old = new Map((await itemRows(tables, id)).map((row) => [row.name, row]));
+      const [definitionJson, workJson] = [JSON.stringify(definition), JSON.stringify(work)];
+      await tables.query(
+        `INSERT INTO plans VALUES (?, ?, ?, ?, 0, 0, NULL)
+         ON CONFLICT (id) DO UPDATE SET name = excluded.name, definition = excluded.definition, work = excluded.work`,
+        ...[id, definition.name, definitionJson, workJson],
+      );
+      if (earlier?.work === workJson) return;
+      requireIdle(definition.name, [...old.values()]);
+      await tables.query('UPDATE plans SET active = 0 WHERE id = ?', id);
+      const steps = new StepTable(tables);
+      for (const [position, { name, entry, space }] of itemsOf(work).entries()) {
+        await tables.query(
+          `INSERT INTO items VALUES (?, ?, ?, ?, ?, 'waiting', '')
+           ON CONFLICT (plan, name) DO UPDATE SET position = excluded.position, entry = excluded.entry, space = excluded.space`,
+          ...[id, name, position, entry, space],
+        );
+        const was = old.get(name);
+        old.delete(name);
+        const same =
+          was &&
+          isDeepStrictEqual(
+            { ...before[was.entry], spaces: [] },
+            JSON.parse(JSON.stringify({ ...work[entry], spaces: [] })),
+          );
+        if (!same && was?.status !== 'review') await restart(steps, id, { name, entry }, work);
+      }
+      for (const item of old.keys()) {
+        await steps.clear({ plan: id, item });
+        await tables.query('DELETE FROM items WHERE plan = ? AND name = ?', id, item);
+      }
+    });
+  }
+
+  /** Goes on with whatever is unfinished, as far as `until`. With `orAgain`, a plan that has nothing of that left starts over. */
+  start(name: string, until: StepType | null, orAgain: boolean): Promise<void> {
+    return this.#change(name, async (tables, steps, plan) => {
+      await tables.query(
+        'UPDATE plans SET active = 1, started = 1, until_step = ? WHERE id = ?',
+        until,
+        plan.id,
+      );
+      const open = await steps.where(
+        `plan = ? AND state IN ('waiting', 'queued', 'running')`,
+        plan.id,
+      );
+      await steps.renew(
+        open.filter(
+          ({ state, type }) => state === (isWithinReach(type, until) ? 'waiting' : 'queued'),
+        ),
+      );
+      if (!orAgain || open.some(({ type }) => isWithinReach(type, until))) return;
+      for (const item of await itemRows(tables, plan.id))
+        if (!isBusy(item) && item.status !== 'review')
+          await restart(steps, plan.id, item, plan.work);
+    });
+  }
+
+  /** Repeatable steps that are running are handed back by their workers. The others are left to finish. */
+  stop(name: string): Promise<void> {
+    return this.#change(name, async (tables, steps, { id }) => {
+      await tables.query('UPDATE plans SET active = 0 WHERE id = ?', id);
+      await steps.renew(await steps.where(`plan = ? AND state = 'queued'`, id));
+    });
+  }
+
+  /** Starts failed and incomplete items over, or only the one named. What is done is skipped by every step. */
+  retry(name: string, only?: string): Promise<void> {
+    return this.#change(name, async (tables, steps, plan) => {
+      const failures = (await chosen(tables, plan, only)).filter(
+        ({ status }) => status === 'failed' || status === 'incomplete',
+      );
+      if (only !== undefined && failures.length === 0)
+        throw invalidInput(
+          `${only} has not failed.`,
+          'An item that needs review is decided with "crossdock plan review".',
+        );
+      await tables.query('UPDATE plans SET active = 1 WHERE id = ?', plan.id);
+      for (const item of failures) await restart(steps, plan.id, item, plan.work);
+    });
+  }
+
+  /** Runs a step that needs review again, or accepts it and goes on to the next. */
+  review(name: string, only: string | undefined, decision: 'again' | 'accept'): Promise<void> {
+    return this.#change(name, async (tables, steps, plan) => {
+      const items = new Set((await chosen(tables, plan, only)).map((item) => item.name));
+      const doubted = (await steps.where(`plan = ? AND state = 'review'`, plan.id)).filter(
+        ({ item }) => items.has(item),
+      );
+      if (doubted.length === 0)
+        throw invalidInput(
+          `${only ?? plan.name} needs no review.`,
+          'See the plan with "crossdock plan show".',
+        );
+      await tables.query('UPDATE plans SET active = 1, until_step = NULL WHERE id = ?', plan.id);
+      for (const step of doubted) {
+        await tables.query(`UPDATE steps SET state = 'lost' WHERE id = ?`, step.id);
+        await steps.add(step, decision === 'again' ? [step] : stepsAfter(step));
+      }
+    });
+  }
+
+  /** Forgets a plan. What it staged and wrote stays. */
+  remove(name: string): Promise<void> {
+    return this.#change(name, async (tables, _steps, plan) => {
+      requireIdle(plan.name, await itemRows(tables, plan.id));
+      for (const table of ['steps', 'items'])
+        await tables.query(`DELETE FROM ${table} WHERE plan = ?`, plan.id);
+      await tables.query('DELETE FROM plans WHERE id = ?', plan.id);
+    });
+  }
+
+  #change(
+    name: string,
+    work: (tables: Transaction, steps: StepTable, plan: PlanRow) => Promise<void>,
+  ): Promise<void> {
+    return this.#backend.write(async (tables) =>
+      work(tables, new StepTable(tables), await planRow(tables, name)),
+    );
+  }
+}
+
+async function restart(
+  steps: StepTable,
+  plan: string,
+  { name: item, entry }: Pick<ItemRow, 'name' | 'entry'>,
+  work: Work[],
+): Promise<void> {
+  await steps.clear({ plan, item });
+  await steps.add({ plan, item }, [firstStepOf(work[entry]?.kind ?? '')]);
+}
+
+async function chosen(
+  tables: Transaction,
+  plan: PlanRow,
+  only: string | undefined,
+): Promise<ItemRow[]> {
+  const all = await itemRows(tables, plan.id);
+  return only === undefined ? all : [itemNamed(all, plan.name, only)];
+}
+
+function requireIdle(name: string, items: ItemRow[]): void {
+  if (items.some(isBusy))
+    throw new Problem(
+      finding('set-locked', `The plan "${name}" is running.`, {
+        remedy: 'Stop it first, and wait for its steps to end.',
+      }),
+    );
+}

@@ -1,0 +1,161 @@
+import { invalidInput } from '../../../shared/findings.ts';
+import type { PlanDefinition } from '../../../shared/plan-definition.ts';
+import {
+  ITEM_STATUSES,
+  type ItemStatus,
+  type PlanBoard,
+  type PlanItem,
+  type PlanSummary,
+  type StepResult,
+  type StepType,
+  type StepView,
+} from '../../../shared/plans.ts';
+import type { Backend, Transaction } from './queue/backend.ts';
+import { parsed } from './step-table.ts';
+import type { Work } from './work.ts';
+
+export interface PlanRow {
+  id: string;
+  name: string;
+  definition: PlanDefinition;
+  work: Work[];
+}
+
+interface Flags {
+  id: string;
+  name: string;
+  active: number;
+  started: number;
+  until: StepType | null;
+}
+
+const FLAGS = 'SELECT id, name, active, started, until_step AS until FROM plans';
+
+const folded = (name: string): string => name.trim().normalize('NFC').toLowerCase();
+/** Names are matched without regard to case. */
+export const planIdOf = folded;
+
+function required<Row>([row]: Row[], name: string): Row {
+  if (row) return row;
+  throw invalidInput(
+    `There is no plan "${name}".`,
+    'See the plans with "crossdock plan list". On many machines, each needs the same queue.',
+    'name',
+  );
+}
+
+export function itemNamed<Item extends { name: string }>(
+  items: Item[],
+  plan: string,
+  typed: string,
+): Item {
+  const item = items.find(({ name }) => folded(name) === folded(typed));
+  if (item) return item;
+  throw invalidInput(
+    `The plan "${plan}" has no item "${typed}".`,
+    'See its items with "crossdock plan show --all".',
+    'item',
+  );
+}
+
+export async function planRow(tables: Transaction, name: string): Promise<PlanRow> {
+  const row = required(
+    await tables.query<Record<keyof PlanRow, string>>(
+      'SELECT id, name, definition, work FROM plans WHERE id = ?',
+      planIdOf(name),
+    ),
+    name,
+  );
+  return {
+    ...row,
+    definition: JSON.parse(row.definition) as PlanDefinition,
+    work: JSON.parse(row.work) as Work[],
+  };
+}
+
+/** Plans as they are shown. It only reads. */
+export class PlanViews {
+  readonly #backend: Backend;
+
+  constructor(backend: Backend) {
+    this.#backend = backend;
+  }
+
+  list(): Promise<PlanSummary[]> {
+    return this.#backend.read(async (tables) => {
+      const summaries = [];
+      for (const flags of await tables.query<Flags>(`${FLAGS} ORDER BY id`))
+        summaries.push(await summaryOf(tables, flags));
+      return summaries;
+    });
+  }
+
+  summary(name: string): Promise<PlanSummary> {
+    return this.#backend.read(async (tables) => summaryOf(tables, await flagsOf(tables, name)));
+  }
+
+  /** False once it has been stopped. */
+  isActive(name: string): Promise<boolean> {
+    return this.#backend.read(async (tables) => (await flagsOf(tables, name)).active === 1);
+  }
+
+  board(name: string): Promise<PlanBoard> {
+    return this.#backend.read(async (tables) => {
+      const flags = await flagsOf(tables, name);
+      const rows = await tables.query<{ view: string }>(
+        'SELECT view FROM items WHERE plan = ? ORDER BY position',
+        flags.id,
+      );
+      return {
+        ...(await summaryOf(tables, flags)),
+        items: rows.map(({ view }) => JSON.parse(view) as PlanItem),
+      };
+    });
+  }
+
+  plan(name: string): Promise<PlanRow> {
+    return this.#backend.read((tables) => planRow(tables, name));
+  }
+
+  /** Every attempt of the item's latest pass, in order. `item` is its exact name. */
+  stepsOf(name: string, item: string): Promise<StepView[]> {
+    type Row = Pick<StepView, 'type' | 'state' | 'worker'> &
+      Record<'part' | 'result', string | null> &
+      Record<'started' | 'ended', number | null>;
+    const time = (at: number | null): string | null =>
+      at === null ? null : new Date(at).toISOString();
+    return this.#backend.read(async (tables) => {
+      const rows = await tables.query<Row>(
+        'SELECT type, part, state, worker, started_at AS started, ended_at AS ended, result FROM steps WHERE plan = ? AND item = ? ORDER BY sequence',
+        ...[planIdOf(name), item],
+      );
+      return rows.map(({ started, ended, part, result, ...step }) => ({
+        ...step,
+        part: parsed<string[]>(part),
+        startedAt: time(started),
+        endedAt: time(ended),
+        result: parsed<StepResult>(result),
+      }));
+    });
+  }
+}
+
+const flagsOf = async (tables: Transaction, name: string): Promise<Flags> =>
+  required(await tables.query<Flags>(`${FLAGS} WHERE id = ?`, planIdOf(name)), name);
+
+async function summaryOf(
+  tables: Transaction,
+  { id, name, active, started, until }: Flags,
+): Promise<PlanSummary> {
+  const counts = Object.fromEntries(
+    ITEM_STATUSES.map((status) => [status, 0]),
+  ) as PlanSummary['counts'];
+  const rows = await tables.query<{ status: ItemStatus; count: number }>(
+    'SELECT status, CAST(count(*) AS INTEGER) AS count FROM items WHERE plan = ? GROUP BY status',
+    id,
+  );
+  for (const { status, count } of rows) counts[status] = count;
+  const idle = started === 0 ? 'ready' : counts.waiting > 0 ? 'paused' : 'finished';
+  const state = counts.queued + counts.running === 0 ? idle : active === 1 ? 'running' : 'stopping';
+  return { name, state, until, counts, total: rows.reduce((sum, { count }) => sum + count, 0) };
+}

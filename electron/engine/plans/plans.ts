@@ -1,0 +1,159 @@
+import { existsSync } from 'node:fs';
+import { finding, invalidInput, type Finding } from '../../../shared/findings.ts';
+import type { PlanDefinition } from '../../../shared/plan-definition.ts';
+import type { ItemDetails, PlanBoard, PlanSummary, QueueView } from '../../../shared/plans.ts';
+import { parseRate } from '../../../shared/rates.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
+import { logFileOf } from '../runs/run-log.ts';
+import type { Services } from '../services.ts';
+import { parseFolderLocation } from '../stores/folder/folder-location.ts';
+import { SECOND } from '../units.ts';
+import { findingsIn } from './coordinator.ts';
+import { checkedPlan, planText, readPlanFile, writePlanFile } from './plan-file.ts';
+import { PlanStore } from './plan-store.ts';
+import { itemNamed, PlanViews } from './plan-views.ts';
+import type { Backend } from './queue/backend.ts';
+import { relocated, resolve } from './resolve.ts';
+import { StepQueue } from './step-queue.ts';
+import { Worker, type WorkerOptions } from './worker.ts';
+
+const REAP_EVERY = 3 * SECOND;
+
+/** The plans in one queue, and this process's workers on it. */
+export class Plans {
+  readonly store: PlanStore;
+  readonly views: PlanViews;
+  readonly queue: StepQueue;
+  readonly #services: Services;
+  readonly #backend: Backend;
+  readonly #workers = new Set<Worker>();
+  #reapedAt = 0;
+
+  constructor(services: Services, backend: Backend) {
+    this.#services = services;
+    this.#backend = backend;
+    this.store = new PlanStore(backend);
+    this.views = new PlanViews(backend);
+    this.queue = new StepQueue(backend);
+  }
+
+  /** Whether other machines can work on them. */
+  get isShared(): boolean {
+    return this.#backend.kind === 'postgres';
+  }
+
+  async save(given: unknown, { replace }: { replace: boolean }): Promise<PlanSummary> {
+    const { definition, work } = await resolve(this.#services, checkedPlan(given, 'The plan'));
+    await this.reapNowAndThen();
+    await this.store.save(definition, work, replace);
+    return this.views.summary(definition.name);
+  }
+
+  /** Creates the plan that a file holds, or brings the one of its name up to date. */
+  apply(file: string): Promise<PlanSummary> {
+    return this.save(readPlanFile(file), { replace: true });
+  }
+
+  /** The copy has no progress of its own, and skips all that the original has done. */
+  async copy(name: string, newName: string): Promise<PlanSummary> {
+    const { definition, work } = await this.views.plan(name);
+    const copy = checkedPlan(
+      { ...definition, name: newName, setPrefix: definition.setPrefix ?? definition.name },
+      'The copy',
+    );
+    await this.store.save(copy, work, false);
+    return this.views.summary(copy.name);
+  }
+
+  async text(name: string): Promise<string> {
+    return planText((await this.views.plan(name)).definition);
+  }
+
+  async writeFile(name: string, file: string): Promise<string> {
+    return writePlanFile((await this.views.plan(name)).definition, file);
+  }
+
+  async board(name: string): Promise<PlanBoard> {
+    await this.reapNowAndThen();
+    return this.views.board(name);
+  }
+
+  async overview(): Promise<{ plans: PlanSummary[]; queue: QueueView }> {
+    await this.reapNowAndThen();
+    return { plans: await this.views.list(), queue: await this.queue.view() };
+  }
+
+  async item(name: string, typed: string): Promise<ItemDetails> {
+    const item = itemNamed((await this.board(name)).items, name, typed);
+    const steps = await this.views.stepsOf(name, item.name);
+    const runsHere = steps.flatMap(({ result }) =>
+      result?.run && existsSync(logFileOf(this.#services.home, result.run)) ? [result.run] : [],
+    );
+    return { ...item, steps, findings: findingsIn(steps), runsHere };
+  }
+
+  /** Puts steps into the queue, for whichever workers there are. */
+  async act({ name, action, item, until, bandwidth }: RequestFor<'plan'>): Promise<void> {
+    if (this.isShared && bandwidth !== undefined)
+      throw invalidInput(
+        'On many machines, each worker has its own limit.',
+        'Give --bandwidth to "crossdock worker".',
+      );
+    if (bandwidth !== undefined) parseRate(bandwidth);
+    await this.queue.reap();
+    if (action === 'retry') return this.store.retry(name, item);
+    if (action === 'again' || action === 'accept') return this.store.review(name, item, action);
+    if (action === 'run') await this.#followSavedSets(name);
+    return this.store.start(name, until ?? null, action === 'run');
+  }
+
+  /** What only the admin can see to before workers on other machines start. */
+  async caveatsOf(name: string): Promise<Finding[]> {
+    if (!this.isShared) return [];
+    const { definition, work } = await this.views.plan(name);
+    const places = work.flatMap((each) =>
+      each.kind === 'set' ? [each.set.source.label, each.set.staging.label] : [],
+    );
+    relocated(definition, (text) => (places.push(text), text));
+    const folders = [...new Set(places.filter((text) => parseFolderLocation(text)))];
+    const message = `The plan has folders, which every worker must see at the same path: ${folders.slice(0, 5).join(', ')}.`;
+    return folders.length === 0 ? [] : [finding('shared-folders', message)];
+  }
+
+  startWorker(options: WorkerOptions): Worker {
+    const worker = new Worker(this.#services, this.queue, options);
+    this.#workers.add(worker);
+    void worker.finished.then(() => this.#workers.delete(worker));
+    return worker;
+  }
+
+  /** Whoever looks keeps the board true, even when every worker is dead. */
+  async reapNowAndThen(): Promise<void> {
+    if (Date.now() - this.#reapedAt < REAP_EVERY) return;
+    this.#reapedAt = Date.now();
+    await this.queue.reap();
+  }
+
+  async endWorkers(): Promise<void> {
+    await Promise.all([...this.#workers].map((worker) => worker.end('now')));
+  }
+
+  close(): Promise<void> {
+    return this.#backend.close();
+  }
+
+  /** A saved set may have been edited since the plan was saved. */
+  async #followSavedSets(name: string): Promise<void> {
+    const { definition, work } = await this.views.plan(name);
+    const { state } = await this.views.summary(name);
+    if (state === 'running' || state === 'stopping') return;
+    const current = [];
+    for (const [at, each] of work.entries()) {
+      const one: PlanDefinition = { ...definition, items: definition.items.slice(at, at + 1) };
+      const isSavedHere =
+        each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
+      current.push(...(isSavedHere ? (await resolve(this.#services, one)).work : [each]));
+    }
+    await this.store.save(definition, current, true);
+  }
+}

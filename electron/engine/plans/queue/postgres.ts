@@ -1,0 +1,193 @@
+import pg from 'pg';
+import { PgBoss } from 'pg-boss';
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { STEP_TYPES } from '../../../../shared/plans.ts';
+import { SECOND } from '../../units.ts';
+import { LEASE_SECONDS, type Backend, type Jobs, type Transaction } from './backend.ts';
+import type { QueueAddress } from './queue-address.ts';
+import { planMigrations } from './schema.ts';
+
+const SCHEMAS = { plans: 'crossdock', jobs: 'crossdock_jobs' };
+const LOST = 'lost';
+const DAY = 86_400;
+/** "Crossdoc" as a number. pg-boss's own limit can be raced past, so every writer takes this lock. */
+const WRITERS_LOCK = '4860069985765470051';
+/** A worker that freezes in a transaction would otherwise hold up all the others. */
+const PREAMBLE = `SET LOCAL search_path = ${SCHEMAS.plans}; SET LOCAL idle_in_transaction_session_timeout = '15s'`;
+const NOW = 'SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS DOUBLE PRECISION) AS now';
+const BEGIN = {
+  write: `BEGIN ISOLATION LEVEL READ COMMITTED; ${PREAMBLE}; SELECT pg_advisory_xact_lock(${WRITERS_LOCK}); ${NOW}`,
+  read: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PREAMBLE}; ${NOW}`,
+};
+
+function explained(error: unknown, label: string): Problem {
+  if (error instanceof Problem) return error;
+  const { code = '', message } = error as { code?: string; message: string };
+  const cause = `PostgreSQL at ${label}: ${(message || code).replace(/\.$/, '')}.`;
+  if (code.startsWith('28') || code === '42501' || message.startsWith('SASL'))
+    return new Problem(
+      finding('auth-failed', cause, {
+        remedy:
+          'Check the user and the password. The user has to be able to create schemas in the database.',
+      }),
+    );
+  const remedy =
+    code === '3D000'
+      ? 'Create the database, or correct its name.'
+      : 'Check the address, the firewall and the server. Plans go on when it is back.';
+  return new Problem(finding('connection-failed', cause, { remedy }));
+}
+
+/** The queue of many machines: pg-boss delivers the jobs, inside the transactions that change the plans. */
+export async function openPostgresBackend(
+  { url, label }: QueueAddress,
+  leaseSeconds = LEASE_SECONDS,
+): Promise<Backend> {
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: 'crossdock',
+    max: 4,
+    connectionTimeoutMillis: 10 * SECOND,
+    query_timeout: 60 * SECOND,
+    keepAlive: true,
+  });
+  // A connection that drops fails its next query, and that is where it is dealt with.
+  const ignore = (): undefined => undefined;
+  pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+  const boss = new PgBoss({
+    db: { executeSql: (sql, values) => pool.query(sql, values) },
+    schema: SCHEMAS.jobs,
+    supervise: false,
+    schedule: false,
+    monitorIntervalSeconds: 2,
+    openTelemetry: { enabled: false },
+  }).on('error', ignore);
+
+  const transaction =
+    (begin: string) =>
+    async <T>(work: (transaction: Transaction) => Promise<T>): Promise<T> => {
+      let client: pg.PoolClient | undefined;
+      try {
+        const own = (client = await pool.connect());
+        const opening = (await own.query(begin)) as unknown as pg.QueryResult<{ now: number }>[];
+        const result = await work({
+          now: opening.at(-1)?.rows[0]?.now ?? 0,
+          jobs: jobsOf(boss, own),
+          async query<Row>(sql: string, ...values: unknown[]) {
+            let count = 0;
+            return (
+              await own.query(
+                sql.replace(/\?/g, () => `$${String(++count)}`),
+                values,
+              )
+            ).rows as Row[];
+          },
+        });
+        await own.query('COMMIT');
+        own.release();
+        return result;
+      } catch (error) {
+        // Closing the connection rolls back, whatever state it is in.
+        client?.release(true);
+        throw explained(error, label);
+      }
+    };
+
+  const backend: Backend = {
+    kind: 'postgres',
+    label,
+    leaseMilliseconds: leaseSeconds * SECOND,
+    write: transaction(BEGIN.write),
+    read: transaction(BEGIN.read),
+    expireLeases: () =>
+      boss.supervise().catch((error: unknown) => {
+        throw explained(error, label);
+      }),
+    async close() {
+      await boss.stop({ graceful: false }).catch(ignore);
+      await pool.end();
+    },
+  };
+  try {
+    await backend.write(async (tables) => {
+      await migrate(tables, label);
+    });
+    await boss.start();
+    const kept = { retryLimit: 0, retentionSeconds: 3650 * DAY, deleteAfterSeconds: DAY };
+    await boss.createQueue(LOST, kept);
+    for (const type of STEP_TYPES)
+      await boss.createQueue(type, {
+        ...kept,
+        deadLetter: LOST,
+        heartbeatSeconds: leaseSeconds,
+        expireInSeconds: 14 * DAY,
+      });
+    return backend;
+  } catch (error) {
+    await backend.close();
+    throw explained(error, label);
+  }
+}
+
+async function migrate(tables: Transaction, label: string): Promise<void> {
+  const [known] = await tables.query<{ format: string | null }>(
+    `SELECT to_regclass('format') AS format`,
+  );
+  if (!known?.format)
+    await tables.query(
+      `CREATE SCHEMA IF NOT EXISTS ${SCHEMAS.plans}; CREATE TABLE format AS SELECT 0 AS version`,
+    );
+  const [{ version } = { version: 0 }] = await tables.query<{ version: number }>(
+    'SELECT version FROM format',
+  );
+  if (version > planMigrations.length)
+    throw new Problem(
+      finding('format-too-new', `The plans in ${label} were written by a newer Crossdock.`),
+    );
+  for (const step of planMigrations.slice(version))
+    await tables.query(`${step}; UPDATE format SET version = version + 1`);
+}
+
+function jobsOf(boss: PgBoss, client: pg.PoolClient): Jobs {
+  const within = {
+    db: { executeSql: (sql: string, values?: unknown[]) => client.query(sql, values) },
+  };
+  const byType = <Each extends { type: string }>(jobs: Each[]): [string, Each[]][] =>
+    STEP_TYPES.map((type): [string, Each[]] => [
+      type,
+      jobs.filter((job) => job.type === type),
+    ]).filter(([, some]) => some.length > 0);
+  return {
+    async send(jobs) {
+      for (const [type, some] of byType(jobs))
+        await boss.insert(
+          type,
+          some.map(({ id, rank }) => ({ id, data: { step: id }, priority: -rank })),
+          within,
+        );
+    },
+    take: async (type, batchSize) =>
+      (await boss.fetch(type, { batchSize, ...within })).map(({ id }) => id),
+    touch: async ({ type, id }) => (await boss.touch(type, id, within)).affected === 1,
+    complete: async ({ type, id }) => (await boss.complete(type, id, null, within)).affected === 1,
+    async remove(jobs) {
+      for (const [type, some] of byType(jobs))
+        await boss.deleteJob(
+          type,
+          some.map(({ id }) => id),
+          within,
+        );
+    },
+    async lost() {
+      const letters = await boss.fetch<{ step: string }>(LOST, { batchSize: 1000, ...within });
+      if (letters.length > 0)
+        await boss.complete(
+          LOST,
+          letters.map(({ id }) => id),
+          null,
+          within,
+        );
+      return letters.map(({ data }) => data.step);
+    },
+  };
+}

@@ -1,0 +1,84 @@
+import path from 'node:path';
+import { Semaphore } from '../../semaphore.ts';
+import { openDatabase } from '../../state/database.ts';
+import { SECOND } from '../../units.ts';
+import { LEASE_SECONDS, type Backend, type Jobs, type Transaction } from './backend.ts';
+import { planMigrations } from './schema.ts';
+
+const JOBS = `
+  CREATE TABLE jobs (id TEXT PRIMARY KEY, type TEXT NOT NULL, plan TEXT NOT NULL, rank INTEGER NOT NULL, leased_until INTEGER) STRICT;
+  CREATE INDEX jobs_in_line ON jobs (type, leased_until, rank);
+`;
+
+/** The driver blocks the thread while it waits for a lock, so one process never opens two transactions. */
+const turn = new Semaphore(1);
+
+/** The queue of one machine. It has a file of its own, as runs write to the state database at any moment. */
+export function openSqliteBackend(home: string, leaseSeconds = LEASE_SECONDS): Backend {
+  const [first = '', ...later] = planMigrations;
+  const db = openDatabase(path.join(home, 'plans.db'), [first + JOBS, ...later]);
+  const leaseMilliseconds = leaseSeconds * SECOND;
+  const statements = new Map<string, ReturnType<typeof db.prepare<unknown[]>>>();
+
+  const query = <Row>(sql: string, ...values: unknown[]): Promise<Row[]> => {
+    const statement = statements.get(sql) ?? db.prepare(sql);
+    statements.set(sql, statement);
+    if (statement.reader) return Promise.resolve(statement.all(values) as Row[]);
+    statement.run(values);
+    return Promise.resolve([]);
+  };
+  const ids = async (sql: string, ...values: unknown[]): Promise<string[]> =>
+    (await query<{ id: string }>(`${sql} RETURNING id`, ...values)).map(({ id }) => id);
+
+  const jobsAt = (now: number): Jobs => ({
+    async send(jobs) {
+      for (const { id, type, plan, rank } of jobs)
+        await query('INSERT INTO jobs VALUES (?, ?, ?, ?, NULL)', id, type, plan, rank);
+    },
+    take: (type, count, plan) =>
+      ids(
+        `UPDATE jobs SET leased_until = ? WHERE id IN (SELECT id FROM jobs
+           WHERE type = ? AND leased_until IS NULL AND plan = coalesce(?, plan) ORDER BY rank, rowid LIMIT ?)`,
+        ...[now + leaseMilliseconds, type, plan, count],
+      ),
+    touch: async ({ id }) =>
+      (
+        await ids(
+          'UPDATE jobs SET leased_until = ? WHERE id = ? AND leased_until IS NOT NULL',
+          now + leaseMilliseconds,
+          id,
+        )
+      ).length > 0,
+    complete: async ({ id }) =>
+      (await ids('DELETE FROM jobs WHERE id = ? AND leased_until IS NOT NULL', id)).length > 0,
+    async remove(jobs) {
+      for (const { id } of jobs) await query('DELETE FROM jobs WHERE id = ?', id);
+    },
+    lost: () => ids('DELETE FROM jobs WHERE leased_until < ?', now),
+  });
+
+  const transaction =
+    (begin: string) =>
+    <T>(work: (transaction: Transaction) => Promise<T>): Promise<T> =>
+      turn.holding(1, async () => {
+        db.exec(begin);
+        try {
+          const now = Date.now();
+          const result = await work({ now, query, jobs: jobsAt(now) });
+          db.exec('COMMIT');
+          return result;
+        } finally {
+          if (db.inTransaction) db.exec('ROLLBACK');
+        }
+      });
+
+  return {
+    kind: 'sqlite',
+    label: 'this machine',
+    leaseMilliseconds,
+    write: transaction('BEGIN IMMEDIATE'),
+    read: transaction('BEGIN'),
+    expireLeases: () => Promise.resolve(),
+    close: () => turn.holding(1, () => Promise.resolve(void db.close())),
+  };
+}

@@ -1,0 +1,86 @@
+import { finding, Problem } from '../../../shared/findings.ts';
+import type { RequestFor } from '../../../shared/requests.ts';
+import { variable } from '../environment.ts';
+import { startRun, type RunHandle } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+import type { Plans } from './plans.ts';
+import type { Backend } from './queue/backend.ts';
+import { parseQueueAddress } from './queue/queue-address.ts';
+
+/** Opens the queue that is in force when it is asked for. Nothing of plans is loaded before that. */
+export class Queues {
+  readonly #services: Services;
+  readonly #given: string | undefined;
+  readonly #open = new Map<string | undefined, Promise<Plans>>();
+
+  /** A `given` URL goes before CROSSDOCK_QUEUE, and that before the setting. */
+  constructor(services: Services, given: string | undefined) {
+    this.#services = services;
+    this.#given = given;
+  }
+
+  current(): Promise<Plans> {
+    const url = this.#given ?? variable('CROSSDOCK_QUEUE') ?? this.#services.settings.queue();
+    const opening =
+      this.#open.get(url) ??
+      this.#backendAt(url).then(
+        async (backend) => new (await import('./plans.ts')).Plans(this.#services, backend),
+      );
+    this.#open.set(url, opening);
+    opening.catch(() => this.#open.delete(url));
+    return opening;
+  }
+
+  /** `acted` says that the request's steps are in the queue already. */
+  startRun(request: RequestFor<'plan'>, acted: boolean): RunHandle {
+    return startRun(
+      this.#services,
+      { kind: 'plan', title: `Plan ${request.name}` },
+      async (run) => {
+        const plans = await this.current();
+        if (!acted) await plans.act(request);
+        await (await import('./plan-run.ts')).followPlan(plans, this.#services, request, run);
+      },
+    );
+  }
+
+  startCheck({ name }: RequestFor<'plan-check'>): RunHandle {
+    return startRun(
+      this.#services,
+      { kind: 'check', title: `Check of the plan ${name}` },
+      async (run) => {
+        const plan = await (await this.current()).views.plan(name);
+        await (
+          await import('./plan-check.ts')
+        ).checkPlan(this.#services, plan.name, plan.work, run);
+      },
+    );
+  }
+
+  /** Ends this process's workers at once, lets `meanwhile` end its runs, and closes every queue. */
+  async close(meanwhile: () => Promise<void>): Promise<void> {
+    const opened = (await Promise.allSettled(this.#open.values())).flatMap((each) =>
+      each.status === 'fulfilled' ? [each.value] : [],
+    );
+    await Promise.all([...opened.map((plans) => plans.endWorkers()), meanwhile()]);
+    await Promise.all(opened.map((plans) => plans.close()));
+  }
+
+  async #backendAt(url: string | undefined): Promise<Backend> {
+    if (url === undefined)
+      return (await import('./queue/sqlite.ts')).openSqliteBackend(this.#services.home);
+    const address = parseQueueAddress(url);
+    if (parseInt(process.versions.node, 10) < 22)
+      throw new Problem(
+        finding(
+          'state-unusable',
+          `A queue on PostgreSQL needs Node 22.12 or later, and this is ${process.version}.`,
+          {
+            remedy:
+              'Run Crossdock on a newer Node, or leave out the queue to work on this machine alone.',
+          },
+        ),
+      );
+    return (await import('./queue/postgres.ts')).openPostgresBackend(address);
+  }
+}

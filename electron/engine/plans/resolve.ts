@@ -1,0 +1,221 @@
+import { invalidInput, Problem } from '../../../shared/findings.ts';
+import {
+  MAX_ITEMS,
+  type Entries,
+  type PlanDefinition,
+  type PlanEntry,
+} from '../../../shared/plan-definition.ts';
+import type { Space } from '../../../shared/spaces.ts';
+import { formatNumber } from '../../../shared/wording.ts';
+import { blankSet, revised } from '../content/manage-sets.ts';
+import { packageSettings } from '../content/packaging/start.ts';
+import { lookAtSource, optionalTarget } from '../content/set-stores.ts';
+import { precopyStores } from '../content/start-runs.ts';
+import { never, type Services } from '../services.ts';
+import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
+import { inField } from '../stores/parse-location.ts';
+import { NewKeys } from '../targets/confluence/new-keys.ts';
+import { targetKindFor } from '../targets/kinds.ts';
+import { planIdOf } from './plan-views.ts';
+import { itemsOf, type Work } from './work.ts';
+
+const LOCATIONS = ['source', 'datastore', 'staging', 'target', 'precopy', 'to'] as const;
+type Located = Partial<Record<(typeof LOCATIONS)[number], string>>;
+
+/** Changes each location in a definition. */
+export function relocated(
+  definition: PlanDefinition,
+  change: (typed: string, field: string) => string,
+): PlanDefinition {
+  const own = <Holder extends Located>(holder: Holder): Holder => ({
+    ...holder,
+    ...Object.fromEntries(
+      LOCATIONS.flatMap((field) =>
+        holder[field] === undefined ? [] : [[field, change(holder[field], field)]],
+      ),
+    ),
+  });
+  return { ...own(definition), items: definition.items.map(own) };
+}
+
+export function spacesIn(services: Services, source: string): Promise<Space[]> {
+  const location = inField('source', () => services.locate(source));
+  return lookAtSource(services, 'confluence', location, async ({ reader }) =>
+    'spaces' in reader ? ((await reader.spaces?.(never)) ?? []) : [],
+  );
+}
+
+/** Refuses all that can be known to be wrong before a step runs. Every location in the result means the same in any working folder. */
+export async function resolve(
+  services: Services,
+  typed: PlanDefinition,
+): Promise<{ definition: PlanDefinition; work: Work[] }> {
+  const definition = relocated(typed, (text, field) => {
+    const location = inField(field, () => services.locate(text));
+    if (location.connection !== undefined || location.text === location.label) return location.text;
+    throw invalidInput(
+      `The ${field} ${location.label} comes with a secret, and a plan holds none.`,
+      'Save it as a connection, on each machine that is to work, and write it as CONNECTION:container/prefix.',
+      field,
+    );
+  });
+  const work = [];
+  for (const [at, entry] of definition.items.entries()) {
+    try {
+      work.push(await workFor(services, definition, entry));
+    } catch (error) {
+      if (!(error instanceof Problem) || definition.items.length === 1) throw error;
+      throw new Problem(
+        { ...error.finding, message: `Entry ${String(at + 1)}: ${error.message}` },
+        error.field,
+      );
+    }
+  }
+  const names = itemsOf(work).map(({ name }) => name);
+  if (names.length > MAX_ITEMS)
+    throw invalidInput(
+      `A plan holds up to ${formatNumber(MAX_ITEMS)} items.`,
+      'Make several. They can run at once.',
+      'items',
+    );
+  const seen = new Set<string>();
+  const twice = names.find((name) => seen.size === seen.add(planIdOf(name)).size);
+  if (twice !== undefined)
+    throw invalidInput(
+      `The plan has ${twice} twice.`,
+      'Take one out, or give one of two spaces a new key.',
+      'items',
+    );
+  return { definition, work };
+}
+
+function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Promise<Work> | Work {
+  if (!('precopy' in entry)) {
+    const { staging, target, as, includeVersions, overwrite, deep } = plan;
+    const filled = {
+      staging,
+      target,
+      as,
+      includeVersions,
+      overwrite,
+      deep,
+      delete: plan.delete,
+      ...definedIn(entry),
+    };
+    return 'set' in filled
+      ? setWork(services, filled, entry)
+      : spacesWork(services, filled, plan.setPrefix ?? plan.name);
+  }
+  const { precopy: from, to, layout = 'flat', serverSide } = entry;
+  precopyStores(services, { from, to });
+  return { kind: 'precopy', from, to, layout, serverSide };
+}
+
+const definedIn = <Entry extends object>(entry: Entry): Entry =>
+  Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== undefined)) as Entry;
+
+function given(value: string | undefined, field: string): string {
+  if (value !== undefined) return value;
+  throw invalidInput(
+    `There is no ${field}.`,
+    'Give one, for the whole plan or for the entry.',
+    field,
+  );
+}
+
+async function setWork(services: Services, entry: Entries['set'], own: PlanEntry): Promise<Work> {
+  const { set: name, source } = entry;
+  const stray = ['staging', 'kind', 'datastore', 'paths', 'exclude', 'includeVersions'].find(
+    (field) => field in definedIn(own),
+  );
+  if (source === undefined && stray !== undefined)
+    throw invalidInput(
+      `The saved set "${name}" has its own ${stray}.`,
+      'Leave it out, or define the whole set here, with its source.',
+      stray,
+    );
+  const set =
+    source === undefined
+      ? services.sets.get(name)
+      : await defined(services, { ...entry, name, source });
+  return {
+    kind: 'set',
+    own: source !== undefined,
+    ...ingested(services, set, { ...entry, as: entry.as ?? 'files' }),
+  };
+}
+
+async function spacesWork(
+  services: Services,
+  entry: Entries['spaces'],
+  prefix: string,
+): Promise<Work> {
+  const all = (await spacesIn(services, entry.source)).map(({ key }) => key);
+  const byKey = new Map([
+    ...all.map((key) => [key.toLowerCase(), key] as const),
+    ...all.map((key) => [key, key] as const),
+  ]);
+  const spaces = (entry.spaces ?? all).map((typed) => {
+    const key =
+      byKey.get(typed.replace(/^\//, '')) ?? byKey.get(typed.replace(/^\//, '').toLowerCase());
+    if (key !== undefined) return key;
+    throw invalidInput(
+      `The export has no space "${typed}".`,
+      'See its spaces with "crossdock plan spaces".',
+      'spaces',
+    );
+  });
+  if (spaces.length === 0)
+    throw invalidInput('No space is chosen.', 'Choose at least one.', 'spaces');
+  const newKeys = inField(
+    'newKeys',
+    () =>
+      NewKeys.parse(
+        Object.entries(entry.newKeys ?? {}).map((pair) => pair.join('=')),
+        all,
+      ).pairs,
+  );
+  const set = await defined(services, { ...entry, name: prefix, kind: 'confluence' });
+  const map = newKeys.map((pair) => pair.join('='));
+  return {
+    kind: 'spaces',
+    spaces,
+    newKeys,
+    ...ingested(services, set, { ...entry, as: entry.as ?? 'confluence', map }),
+  };
+}
+
+async function defined(
+  services: Services,
+  entry: Omit<Entries['set'], 'set'> & { name: string; source: string },
+): Promise<MigrationSet> {
+  const input = { ...entry, staging: given(entry.staging, 'staging') };
+  return (await revised(services, blankSet(services, input), input)).set;
+}
+
+function ingested(
+  services: Services,
+  set: MigrationSet,
+  entry: Omit<Entries['set'], 'set'>,
+): Omit<Extract<Work, { kind: 'set' }>, 'kind' | 'own'> {
+  const { map, packageSize, overwrite, deep = false } = entry;
+  const as = targetKindFor(set.kind, entry.as);
+  const ingestion = {
+    target: given(entry.target, 'target'),
+    as,
+    map,
+    packageSize,
+    overwrite,
+    delete: entry.delete,
+  };
+  optionalTarget(services, set, ingestion);
+  if (as === 'oak') packageSettings(services, set, ingestion);
+  const shareable = ({ label, via }: SavedLocation): SavedLocation => ({ label, via });
+  const { name, kind, source, staging, datastore, scope } = set;
+  const stores = {
+    source: shareable(source),
+    staging: shareable(staging),
+    datastore: datastore && shareable(datastore),
+  };
+  return { set: { name, kind, ...stores, scope }, ingestion, deep };
+}

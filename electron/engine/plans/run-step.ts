@@ -1,0 +1,60 @@
+import { DELETION_CAP } from '../../../shared/requests.ts';
+import { startIngestion } from '../content/ingestion/start.ts';
+import { startExtraction, startPrecopy } from '../content/start-runs.ts';
+import { startVerification } from '../content/verification/start.ts';
+import type { RunHandle } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+import type { SavedLocation } from '../state/set-store.ts';
+import { PrecopyParts } from './precopy-parts.ts';
+import type { Lease } from './step-queue.ts';
+import { setOf, type Work } from './work.ts';
+
+/** Services in which an item's set exists. A saved set's own secret is used where this machine has it. */
+export function withSetOf(
+  services: Services,
+  work: Exclude<Work, { kind: 'precopy' }>,
+  space: string | null,
+): { services: Services; name: string } {
+  const set = setOf(work, space);
+  const saved = work.kind === 'set' && !work.own ? services.sets.find(set.name) : undefined;
+  const local = (shared: SavedLocation, own: SavedLocation | null | undefined): SavedLocation =>
+    own?.label === shared.label ? own : shared;
+  const sets = services.sets.including({
+    ...set,
+    source: local(set.source, saved?.source),
+    staging: local(set.staging, saved?.staging),
+    datastore: set.datastore && local(set.datastore, saved?.datastore),
+  });
+  return { services: { ...services, sets }, name: set.name };
+}
+
+/** A step is one of the ordinary runs, or a part of one. `parts` is for the step that splits a pre-copy, once it has ended. */
+export function startStep(
+  shared: Services,
+  { type, part, work, space }: Lease,
+  bandwidth: string | undefined,
+): { run: RunHandle; parts?: () => string[][] } {
+  if (work.kind === 'precopy') {
+    if (part) return { run: startPrecopy(shared, { ...work, bandwidth }, { namesFrom: part }) };
+    const splitter = new PrecopyParts();
+    return {
+      run: startPrecopy(shared, { ...work, dryRun: true }, { onLacking: splitter.add }),
+      parts: () => splitter.parts(),
+    };
+  }
+  const { services, name } = withSetOf(shared, work, space);
+  const { ingestion, deep } = work;
+  if (type === 'import')
+    return {
+      run: startIngestion(services, { ...ingestion, name, bandwidth, maxDeletions: DELETION_CAP }),
+    };
+  if (type === 'verify' || type === 'precopy')
+    return { run: startVerification(services, { ...ingestion, name, bandwidth, deep }) };
+  return {
+    run: startExtraction(
+      services,
+      { name, bandwidth },
+      { step: type, followsPlan: work.kind === 'spaces' || work.own },
+    ),
+  };
+}

@@ -1,0 +1,133 @@
+import { randomUUID } from 'node:crypto';
+import type { Finding } from '../../../shared/findings.ts';
+import type { StepResult, StepType, StepView } from '../../../shared/plans.ts';
+import { isWithinReach, itemFrom, type NewStep } from './coordinator.ts';
+import type { Transaction } from './queue/backend.ts';
+
+export interface ItemRef {
+  plan: string;
+  item: string;
+}
+
+export interface Step extends ItemRef, Required<NewStep> {
+  id: string;
+  state: StepView['state'];
+  worker: string | null;
+  problem: Finding | null;
+}
+
+export const parsed = <Value>(json: string | null): Value | null =>
+  JSON.parse(json ?? 'null') as Value | null;
+
+/** The changes that steps go through, within one transaction. Each keeps the step's job and its item's row in step. */
+export class StepTable {
+  readonly #tables: Transaction;
+
+  constructor(tables: Transaction) {
+    this.#tables = tables;
+  }
+
+  /** In the order in which an item's were made. */
+  async where(condition: string, ...values: string[]): Promise<Step[]> {
+    const rows = await this.#tables.query<
+      Omit<Step, 'part' | 'problem'> & Record<'part' | 'problem', string | null>
+    >(
+      `SELECT id, plan, item, type, part, state, losses, worker, problem FROM steps WHERE ${condition} ORDER BY sequence`,
+      ...values,
+    );
+    return rows.map((row) => ({
+      ...row,
+      part: parsed<string[]>(row.part),
+      problem: parsed<Finding>(row.problem),
+    }));
+  }
+
+  /** The steps go into the queue if their plan is going that far, and otherwise wait. */
+  async add({ plan, item }: ItemRef, steps: NewStep[]): Promise<void> {
+    const tables = this.#tables;
+    const [facts] = await tables.query<{
+      active: number;
+      until: StepType | null;
+      rank: number;
+      last: number;
+    }>(
+      `SELECT active, until_step AS until, position AS rank,
+         (SELECT coalesce(max(sequence), 0) FROM steps WHERE plan = items.plan AND item = items.name) AS last
+       FROM items JOIN plans ON plans.id = items.plan WHERE plan = ? AND items.name = ?`,
+      ...[plan, item],
+    );
+    if (!facts) return;
+    const jobs = [];
+    for (const { type, part, losses = 0 } of steps) {
+      const id = randomUUID();
+      const queued = facts.active === 1 && isWithinReach(type, facts.until);
+      await tables.query(
+        'INSERT INTO steps (id, plan, item, sequence, type, part, state, losses) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
+        ...[
+          id,
+          plan,
+          item,
+          ++facts.last,
+          type,
+          part && JSON.stringify(part),
+          queued ? 'queued' : 'waiting',
+          losses,
+        ],
+      );
+      if (queued) jobs.push({ id, type, plan, rank: facts.rank });
+    }
+    await tables.jobs.send(jobs);
+    await this.settle({ plan, item });
+  }
+
+  /** Puts steps that have not ended back where their plan now wants them, under new ids. */
+  async renew(steps: Step[]): Promise<void> {
+    await this.#tables.jobs.remove(steps.filter(({ state }) => state !== 'waiting'));
+    const byItem = new Map<string, Step[]>();
+    for (const step of steps) {
+      await this.#tables.query('DELETE FROM steps WHERE id = ?', step.id);
+      byItem.set(step.item, [...(byItem.get(step.item) ?? []), step]);
+    }
+    for (const own of byItem.values()) if (own[0]) await this.add(own[0], own);
+  }
+
+  /** Records how a step ended, and adds what follows it. */
+  async end(
+    step: Step,
+    state: StepView['state'],
+    result: StepResult,
+    next: NewStep[],
+  ): Promise<void> {
+    const problem = result.findings.find(({ severity }) => severity === 'error');
+    await this.#tables.query(
+      'UPDATE steps SET state = ?, ended_at = ?, problem = ?, result = ? WHERE id = ?',
+      ...[
+        state,
+        this.#tables.now,
+        problem ? JSON.stringify(problem) : null,
+        JSON.stringify(result),
+        step.id,
+      ],
+    );
+    await this.add(step, next);
+  }
+
+  /** Forgets an item's steps, none of which may be running. */
+  async clear({ plan, item }: ItemRef): Promise<void> {
+    await this.#tables.jobs.remove(
+      await this.where(`plan = ? AND item = ? AND state = 'queued'`, plan, item),
+    );
+    await this.#tables.query('DELETE FROM steps WHERE plan = ? AND item = ?', plan, item);
+  }
+
+  async settle({ plan, item }: ItemRef): Promise<void> {
+    const view = itemFrom(item, await this.where('plan = ? AND item = ?', plan, item));
+    await this.#tables.query(
+      'UPDATE items SET status = ?, view = ? WHERE plan = ? AND name = ?',
+      view.status,
+      JSON.stringify(view),
+      plan,
+      item,
+    );
+  }
+}

@@ -1,0 +1,62 @@
+import type { Destination, RequestFor } from '../../../shared/requests.ts';
+import type { Scope } from '../../../shared/sets.ts';
+import { segmentOf } from '../sources/confluence/nodes.ts';
+import { setIdOf } from '../staging/set-definition.ts';
+import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
+
+/** A location here is a label, and the connection that it is reached through. It is never sealed. */
+type Shareable = Omit<SavedLocation, 'sealed'>;
+
+interface SetWork {
+  set: {
+    name: string;
+    kind: string;
+    source: Shareable;
+    staging: Shareable;
+    datastore: Shareable | null;
+    scope: Scope;
+  };
+  ingestion: Destination & { delete?: boolean; overwrite?: boolean };
+  deep: boolean;
+}
+
+/** A plan's entry with all filled in, so that any worker can do it. It is stored with the plan. */
+export type Work =
+  | ({ kind: 'precopy' } & RequestFor<'precopy'>)
+  /** `own` is false for a set that the admin saved apart from the plan. */
+  | ({ kind: 'set'; own: boolean } & SetWork)
+  /** `set` is the pattern of each space's own. */
+  | ({ kind: 'spaces'; spaces: string[]; newKeys: [string, string][] } & SetWork);
+
+const nameOfSpace = ({ newKeys }: Extract<Work, { kind: 'spaces' }>, key: string): string =>
+  newKeys.find(([old]) => old === key)?.[1] ?? key;
+
+/** A space goes by the key that it gets. */
+export function itemsOf(work: Work[]): { name: string; entry: number; space: string | null }[] {
+  return work.flatMap((each, entry): ReturnType<typeof itemsOf> => {
+    if (each.kind === 'spaces')
+      return each.spaces.map((space) => ({ name: nameOfSpace(each, space), entry, space }));
+    return [
+      {
+        name: each.kind === 'set' ? each.set.name : `Pre-copy of ${each.from}`,
+        entry,
+        space: null,
+      },
+    ];
+  });
+}
+
+/** The set of one item, or with no `space` of a whole entry. */
+export function setOf(
+  work: Exclude<Work, { kind: 'precopy' }>,
+  space: string | null,
+): MigrationSet {
+  const { set } = work;
+  const bound = { boundTo: set.staging.label };
+  if (work.kind === 'set') return { ...set, ...bound, id: setIdOf(set.name) };
+  const name = space === null ? set.name : `${set.name}/${nameOfSpace(work, space)}`;
+  const paths = (space === null ? work.spaces : [space]).map((key) => `/${segmentOf(key)}`);
+  // Pages link to the spaces beside them. A zip needs to know only of those whose keys change.
+  const beside = work.ingestion.as === 'files' ? work.spaces : work.newKeys.map(([old]) => old);
+  return { ...set, ...bound, name, id: setIdOf(name), scope: { ...set.scope, paths, beside } };
+}

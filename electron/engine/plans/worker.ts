@@ -1,0 +1,198 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Finding } from '../../../shared/findings.ts';
+import { STEP_TYPES, stepTypes, type StepResult, type StepType } from '../../../shared/plans.ts';
+import { parseRate } from '../../../shared/rates.ts';
+import { fractionDone } from '../../../shared/runs.ts';
+import { thisProcess } from '../process-owner.ts';
+import { explain } from '../runs/explain.ts';
+import type { RunHandle } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+import { limitBandwidth } from '../stores/bandwidth.ts';
+import { SECOND } from '../units.ts';
+import { startStep } from './run-step.ts';
+import { resultOf, type Lease, type StepQueue, type WorkerProfile } from './step-queue.ts';
+
+export interface WorkerOptions {
+  /** How many steps it runs at once. */
+  slots?: number;
+  types?: StepType[];
+  /** For all its steps together. */
+  bandwidth?: string;
+  /** The id of the one plan that it is to serve. */
+  plan?: string;
+  onEnd?: (lease: Lease, result: StepResult | undefined) => void;
+  /** Told once of each outage of the queue. */
+  onTrouble?: (reason: Finding) => void;
+}
+
+const USUAL_SLOTS = 8;
+/** One part fills a link by itself. A second covers its start and end, and more would be kept from other workers. */
+const PRECOPY_SLOTS = 2;
+const EVERY = { poll: SECOND / 2, heartbeat: SECOND, reap: 3 * SECOND };
+
+interface Held {
+  lease: Lease;
+  run?: RunHandle;
+  /** When the lease was last known to hold, by this machine's clock. */
+  confirmedAt: number;
+  cutShort: boolean;
+}
+
+/** Takes steps from a queue and runs them, until it is told to end. It outlasts an outage of the queue. */
+export class Worker {
+  readonly profile: WorkerProfile;
+  /** Resolves once it has ended and holds nothing. It never rejects. */
+  readonly finished: Promise<void>;
+  readonly #services: Services;
+  readonly #queue: StepQueue;
+  readonly #options: WorkerOptions;
+  readonly #bandwidth;
+  readonly #held = new Map<Held, Promise<void>>();
+  #ending: 'gently' | 'now' | undefined;
+  #wake = new AbortController();
+  #troubled = false;
+
+  constructor(services: Services, queue: StepQueue, options: WorkerOptions) {
+    const { slots = USUAL_SLOTS, types = [...STEP_TYPES], bandwidth } = options;
+    const bytesASecond = bandwidth === undefined ? null : parseRate(bandwidth);
+    const name = `${thisProcess.host}:${String(thisProcess.pid)}:${randomBytes(2).toString('hex')}`;
+    this.profile = { name, owner: thisProcess, slots, types, bytesASecond };
+    this.#services = services;
+    this.#queue = queue;
+    this.#options = options;
+    this.#bandwidth = limitBandwidth(bytesASecond ?? Infinity, services.clock);
+    this.finished = this.#serve();
+  }
+
+  /** `gently` hands back what is repeatable and finishes the rest. `now` leaves the rest for review. */
+  end(how: 'gently' | 'now'): Promise<void> {
+    if (this.#ending !== 'now') this.#ending = how;
+    for (const held of this.#held.keys())
+      if (how === 'now' || stepTypes[held.lease.type].repeatable) cut(held);
+    this.#wake.abort();
+    return this.finished;
+  }
+
+  async #serve(): Promise<void> {
+    const serving = new AbortController();
+    const repeat = async (interval: number, work: () => Promise<void> | void): Promise<void> => {
+      while (!serving.signal.aborted) {
+        await this.#attempt(work);
+        await delay(interval, undefined, serving).catch(() => undefined);
+      }
+    };
+    const chores = [
+      repeat(EVERY.reap, () => this.#queue.reap()),
+      repeat(EVERY.heartbeat, () => this.#heartbeat()),
+    ];
+    // It must not wait for the queue: a step has to have stopped before its lease can run out.
+    const watchdog = setInterval(() => {
+      for (const held of this.#held.keys())
+        if (Date.now() - held.confirmedAt > this.#queue.leaseMilliseconds * 0.8) cut(held);
+    }, SECOND / 4);
+    while (!this.#ending) {
+      const wake = (this.#wake = new AbortController());
+      await this.#attempt(() => this.#claim());
+      await delay(EVERY.poll, undefined, wake).catch(() => undefined);
+    }
+    await Promise.all(this.#held.values());
+    clearInterval(watchdog);
+    serving.abort();
+    await Promise.all(chores);
+    await this.#attempt(() => this.#queue.leave(this.profile));
+  }
+
+  async #claim(): Promise<void> {
+    const { slots, types } = this.profile;
+    const held = [...this.#held.keys()];
+    const precopies = held.filter(({ lease }) => lease.type === 'precopy').length;
+    const of = (type: StepType): number =>
+      !types.includes(type) ? 0 : type === 'precopy' ? PRECOPY_SLOTS - precopies : slots;
+    if (held.length >= slots) return;
+    const confirmedAt = Date.now();
+    for (const lease of await this.#queue.claim(
+      this.profile,
+      { total: slots - held.length, of },
+      this.#options.plan,
+    )) {
+      const each = { lease, confirmedAt, cutShort: false };
+      this.#held.set(
+        each,
+        this.#carryOut(each).finally(() => {
+          this.#held.delete(each);
+          this.#wake.abort();
+        }),
+      );
+    }
+  }
+
+  async #heartbeat(): Promise<void> {
+    const [all, askedAt] = [[...this.#held.keys()], Date.now()];
+    const leases = all.map(({ lease, run }) => ({
+      ...lease,
+      fraction: run ? fractionDone(run.progress) : 0,
+    }));
+    const { gone, stopped } = await this.#queue.heartbeat(this.profile, leases);
+    for (const held of all) {
+      const { id, type } = held.lease;
+      if (!gone.includes(id)) held.confirmedAt = askedAt;
+      if (gone.includes(id) || (stopped.includes(id) && stepTypes[type].repeatable)) cut(held);
+    }
+  }
+
+  async #carryOut(held: Held): Promise<void> {
+    const { lease } = held;
+    // It was claimed just as the worker was told to end.
+    held.cutShort = this.#ending !== undefined && stepTypes[lease.type].repeatable;
+    const { result, parts } = held.cutShort ? {} : await this.#run(held);
+    const counts = result !== undefined && !(held.cutShort && result.status === 'stopped');
+    const release = async (): Promise<void> => {
+      const accepted = await (counts
+        ? this.#queue.finish(lease, result, parts)
+        : this.#queue.handBack(lease));
+      this.#options.onEnd?.(lease, accepted && counts ? result : undefined);
+    };
+    // After an outage the lease may still hold, and the work would count.
+    while (!(await this.#attempt(release)) && !this.#ending) await delay(SECOND);
+  }
+
+  async #run(held: Held): Promise<{ result?: StepResult; parts?: string[][] }> {
+    const services = {
+      ...this.#services,
+      step: { plan: held.lease.planName, bandwidth: this.#bandwidth },
+    };
+    try {
+      const started = startStep(services, held.lease, this.#options.bandwidth);
+      held.run = started.run;
+      const { run, status, blobs, nodes, findings, findingCount } = await started.run.finished;
+      const result = {
+        run,
+        status: status === 'running' ? 'failed' : status,
+        blobs,
+        nodes,
+        findings,
+        findingCount,
+      };
+      return { result, parts: started.parts?.() };
+    } catch (error) {
+      return { result: resultOf(explain(error)) };
+    }
+  }
+
+  async #attempt(work: () => Promise<void> | void): Promise<boolean> {
+    try {
+      await work();
+      this.#troubled = false;
+    } catch (error) {
+      if (!this.#troubled) this.#options.onTrouble?.(explain(error));
+      this.#troubled = true;
+    }
+    return !this.#troubled;
+  }
+}
+
+function cut(held: Held): void {
+  held.cutShort = true;
+  held.run?.stop();
+}
