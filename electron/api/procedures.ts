@@ -68,6 +68,7 @@ export function procedures(engine: Engine, host: Host): Procedures {
     },
 
     'sources.tree': (input) => engine.sourceTree.level(input),
+    'sources.spaces': async ({ source }) => ({ spaces: await engine.spacesIn(source) }),
     'sets.validate': (input) => {
       engine.validateSet(input);
     },
@@ -96,6 +97,27 @@ export function procedures(engine: Engine, host: Host): Procedures {
       engine.requireTarget(input);
     },
     'sets.prune': (input) => ({ run: engine.prune(input).id }),
+
+    'plans.overview': async () => (await engine.plans()).overview(),
+    'plans.board': async ({ name }) => {
+      const plans = await engine.plans();
+      return {
+        board: await plans.board(name),
+        queue: await plans.queue.view(),
+        caveats: await plans.caveatsOf(name),
+      };
+    },
+    'plans.item': async ({ name, item }) => (await engine.plans()).item(name, item),
+    'plans.save': async ({ plan, replace }) => (await engine.plans()).save(plan, { replace }),
+    'plans.apply': async ({ file }) => (await engine.plans()).apply(file),
+    'plans.writeFile': async ({ name, file }) =>
+      wrote(await (await engine.plans()).writeFile(name, file)),
+    'plans.copy': async ({ name, newName }) => (await engine.plans()).copy(name, newName),
+    'plans.delete': async ({ name }) => (await engine.plans()).store.remove(name),
+    'plans.start': async (request) => ({ run: (await work.startPlan(request)).id }),
+    'plans.stop': async ({ name }) => (await engine.plans()).store.stop(name),
+    'plans.limit': async ({ type, limit }) => (await engine.plans()).queue.setLimit(type, limit),
+
     'drafts.list': () => ({ drafts: drafts.list() }),
     'drafts.find': ({ id }) => {
       const draft = drafts.list().find((each) => each.id === id);

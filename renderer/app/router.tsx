@@ -11,6 +11,8 @@ import { Page } from '../common/Page.tsx';
 import { ConnectionsPage } from '../connections/ConnectionsPage.tsx';
 import { DashboardPage } from '../dashboard/DashboardPage.tsx';
 import { LogsPage } from '../logs/LogsPage.tsx';
+import { BoardPage } from '../plans/BoardPage.tsx';
+import { PlansPage } from '../plans/PlansPage.tsx';
 import { RunPage } from '../runs/RunPage.tsx';
 import { SetPage } from '../sets/SetPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
@@ -28,6 +30,8 @@ const optional = z.coerce.string().optional();
 const dashboard = createRoute({ getParentRoute, path: '/', component: DashboardPage });
 const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage });
 const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
+const plans = createRoute({ getParentRoute, path: '/plans', component: PlansPage });
+const board = createRoute({ getParentRoute, path: '/plans/$name', component: BoardPage });
 const connections = createRoute({
   getParentRoute,
   path: '/connections',
@@ -59,6 +63,8 @@ const routeTree = root.addChildren([
   dashboard,
   set,
   run,
+  plans,
+  board,
   connections,
   calculator,
   support,

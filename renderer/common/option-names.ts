@@ -8,6 +8,7 @@ export const OPTIONS = {
   repair: 'Repair staging',
   undo: 'Undo',
   map: 'Path mappings',
+  'space-key': 'New space keys',
   layout: 'Layout',
   'dry-run': 'Preview',
   datastore: 'Data store',
@@ -22,6 +23,7 @@ export function inAppTerms(remedy: string): string {
   return remedy
     .replace('"Overwrite staging" (--overwrite-staging)', '--overwrite-staging')
     .replace('crossdock settings set ca-file FILE', 'choose its certificate file in Settings')
+    .replace('--space-key OLD=NEW', '--space-key')
     .replace('pass --no-server-side', 'turn off server-side copying')
     .replace('"crossdock verify NAME --repair"', 'a verification with --repair')
     .replace(/(?<!\S)--([a-z-]+)/g, (flag, name: string) =>

@@ -2,15 +2,18 @@ import { Group, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { invalidInput } from '../../shared/findings.ts';
 import { call } from '../app/api.ts';
+import { useAbilities } from '../app/queries.ts';
 import { DialogButton } from '../common/DialogButton.tsx';
 import { inField, type TextField } from '../common/fields.ts';
+import { FileButton } from '../common/FileButton.tsx';
 import { ConnectionPicker } from './ConnectionPicker.tsx';
 import { FolderButton } from './FolderButton.tsx';
 
-type Props = TextField & { label: string; description: string };
+type Props = TextField & { label: string; description: string; takesFile?: boolean };
 
 /** A folder, bucket or container: typed, pasted or browsed to. */
-export function LocationInput(props: Props): ReactNode {
+export function LocationInput({ takesFile, ...props }: Props): ReactNode {
+  const dialogs = useAbilities()?.dialogs;
   const { value, onChange, label } = props;
   return (
     <TextInput
@@ -19,6 +22,7 @@ export function LocationInput(props: Props): ReactNode {
       inputContainer={(input) => (
         <Group role="group" aria-label={`Choose the ${label.toLowerCase()}`} gap="xs" my={5}>
           {input}
+          {takesFile && dialogs && <FileButton label="Zip…" withFile={onChange} />}
           <FolderButton start={value} onChoose={onChange} />
           <DialogButton label="S3 or Azure…" title={`Choose the ${label.toLowerCase()}`}>
             {(close) => (

@@ -42,7 +42,7 @@ export function Welcome(): ReactNode {
         </UnstyledButton>
         <UnstyledButton className="choice" component={Link} to="/start/migration">
           <Choice icon={<IconRoute size={28} />} title="Start a migration">
-            Move a folder, an S3 bucket, an Azure container or an AEM, one step at a time.
+            Move a folder, a bucket, an AEM or a Confluence export, one step at a time.
           </Choice>
         </UnstyledButton>
       </SimpleGrid>
@@ -50,6 +50,9 @@ export function Welcome(): ReactNode {
       <Group justify="center" gap="lg">
         <TextLink to="/start/$wizard" params={{ wizard: 'precopy' }}>
           Pre-copy a data store
+        </TextLink>
+        <TextLink to="/start/$wizard" params={{ wizard: 'plan' }}>
+          Plan many spaces
         </TextLink>
         <AttachButton />
       </Group>

@@ -9,8 +9,13 @@ import { FixButton } from '../common/FixButton.tsx';
 import { TextLink } from '../common/TextLink.tsx';
 
 /** Findings that have one remedy are shown as one, so that a hundred of them cannot hide another. */
-export function Findings({ report }: { report: RunReport }): ReactNode {
-  const { run, findings, findingCount } = report;
+export function FindingList({
+  findings,
+  children,
+}: {
+  findings: Finding[];
+  children?: ReactNode;
+}): ReactNode {
   if (findings.length === 0) return null;
   const groups = new Map<string, Finding[]>();
   for (const each of findings) {
@@ -35,11 +40,23 @@ export function Findings({ report }: { report: RunReport }): ReactNode {
           </FindingAlert>
         );
       })}
+      {children}
+    </Stack>
+  );
+}
+
+export function Findings({
+  report: { run, findings, findingCount },
+}: {
+  report: RunReport;
+}): ReactNode {
+  return (
+    <FindingList findings={findings}>
       {findingCount > findings.length && (
         <TextLink to="/logs" search={{ run }}>
           {countOf(findingCount - findings.length, 'more finding')} in the log
         </TextLink>
       )}
-    </Stack>
+    </FindingList>
   );
 }

@@ -26,6 +26,8 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
   );
   const refused = [pause, stop, repeat].find(({ error }) => error);
   const again = repeatLabel(report);
+  // Its board has its controls.
+  if (report.kind === 'plan') return null;
   return (
     <Group gap="xs" wrap="nowrap">
       {status === 'running' ? (

@@ -36,6 +36,10 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
       </>
     );
   }
+  if (report.plan) {
+    const { queued, running, waiting, ...ended } = report.plan.counts;
+    return <Counts title="Items" values={{ 'under way': queued + running, waiting, ...ended }} />;
+  }
   if (verification) return <Counts title="Items" values={countsOf(verification.buckets)} />;
   if (pruning)
     return (
@@ -69,7 +73,9 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
               : report.nodes),
             ...(ingestion.packages
               ? { packages: ingestion.packages.count }
-              : { conflicts: ingestion.conflicts }),
+              : ingestion.spaces
+                ? { zips: ingestion.spaces.count }
+                : { conflicts: ingestion.conflicts }),
           }}
         />
       )}

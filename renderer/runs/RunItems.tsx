@@ -23,6 +23,7 @@ const kindOf = (item: RunItem): string =>
 function textOf(item: RunItem): string {
   if ('change' in item) return item.from === undefined ? item.path : `${item.from} → ${item.path}`;
   if ('blob' in item) return item.blob;
+  if ('item' in item) return item.item;
   return item.reason === undefined ? item.path : `${item.path} (${item.reason})`;
 }
 

@@ -14,10 +14,16 @@ export function RunPage(): ReactNode {
   const navigate = useNavigate();
   const report = useRun(run).data;
   const set = useAnswer('sets.list', {}).data?.sets.find(({ name }) => name === report?.set);
-  const back = set && (
-    <TextLink to="/sets/$id" params={{ id: set.id }} maw={240} truncate>
-      ← {set.name}
+  const back = report?.plan ? (
+    <TextLink to="/plans/$name" params={{ name: report.plan.name }} maw={240} truncate>
+      ← Board of {report.plan.name}
     </TextLink>
+  ) : (
+    set && (
+      <TextLink to="/sets/$id" params={{ id: set.id }} maw={240} truncate>
+        ← {set.name}
+      </TextLink>
+    )
   );
   return (
     <Page

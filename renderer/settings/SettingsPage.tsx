@@ -20,6 +20,10 @@ const SETTINGS = {
     'Wait for a lost store for',
     'Seconds. The run then fails, and can be resumed.',
   ],
+  queue: [
+    'Shared queue for plans',
+    'Like postgres://user:password@host/database. Empty to run plans here.',
+  ],
 } as const;
 
 export function SettingsPage(): ReactNode {

@@ -114,7 +114,7 @@ function Row({
           onChange={(event) => tree.onTick(path, event.currentTarget.checked)}
         />
         <Text size="xs" c="dimmed" flex="none">
-          {isFolder && countOf(files, tree.of.kind === 'oak' ? 'node' : 'file')}
+          {isFolder && countOf(files, (tree.of.kind ?? 'files') === 'files' ? 'file' : 'node')}
         </Text>
         <Text size="xs" w={80} ta="right" flex="none">
           {formatBytes(bytes)}

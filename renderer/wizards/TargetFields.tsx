@@ -1,17 +1,19 @@
-import { Group, Radio, SimpleGrid, Textarea, TextInput } from '@mantine/core';
+import { Group, Textarea, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { destinationOf, isPackaged, type Draft } from '../../shared/drafts.ts';
+import { destinationOf, isPackaged, isSpaceExport, type Draft } from '../../shared/drafts.ts';
 import { invalidInput } from '../../shared/findings.ts';
 import type { Destination } from '../../shared/requests.ts';
 import { call } from '../app/api.ts';
+import { Choices } from '../common/Choices.tsx';
 import type { Fields } from '../common/fields.ts';
 import { FileButton } from '../common/FileButton.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { LocationInput, settledLocation } from '../connections/LocationInput.tsx';
+import { NewKeysField, SpaceForm } from './ExportChoices.tsx';
 
 export const TARGET_FIELDS = ['target', 'map', 'packageSize', 'referenceKey', 'targetDatastore'];
 
-const FORMS: Record<Draft['writeAs'], [label: string, description: string]> = {
+const FORMS: Record<Exclude<Draft['writeAs'], 'spaces'>, [label: string, description: string]> = {
   files: ['Files', 'With properties in JSON beside them, and any versions.'],
   packages: ['Content packages', "For AEM's Package Manager. They cannot carry versions."],
   binaryless: ['Binary-less packages', "Binaries go straight into the target's data store."],
@@ -24,14 +26,9 @@ export function TargetFields({ draft, text }: Props): ReactNode {
   return (
     <>
       {draft.kind === 'oak' && (
-        <Radio.Group label="Write it as" value={value} onChange={onChange}>
-          <SimpleGrid cols={3} spacing="xs" mt={6}>
-            {Object.entries(FORMS).map(([form, [label, description]]) => (
-              <Radio key={form} value={form} label={label} description={description} />
-            ))}
-          </SimpleGrid>
-        </Radio.Group>
+        <Choices label="Write it as" choices={FORMS} value={value} onChange={onChange} />
       )}
+      {draft.kind === 'confluence' && <SpaceForm text={text} />}
       <LocationInput
         label="Target"
         description={`${isPackaged(draft) ? 'Where the packages go' : "The content's new home"}. Nothing is ingested there until you have seen a preview.`}
@@ -39,6 +36,8 @@ export function TargetFields({ draft, text }: Props): ReactNode {
       />
       {isPackaged(draft) ? (
         <PackageFields draft={draft} text={text} />
+      ) : draft.kind === 'confluence' ? (
+        isSpaceExport(draft) && <NewKeysField text={text} />
       ) : (
         <Textarea
           label={`${OPTIONS.map} (optional)`}
@@ -108,7 +107,7 @@ export async function checkedTarget(draft: Draft): Promise<Partial<Draft>> {
     ...(typed !== undefined && {
       targetDatastore: await settledLocation('targetDatastore', typed),
     }),
-    ...(as === 'oak' && draft.mode === 'wipe' && { mode: 'merge' as const }),
+    ...(as !== 'files' && draft.mode === 'wipe' && { mode: 'merge' as const }),
   };
   await call('sets.checkTarget', setAndTarget({ ...draft, ...settled }));
   return settled;

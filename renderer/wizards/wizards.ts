@@ -2,6 +2,7 @@ import type { Draft } from '../../shared/drafts.ts';
 import type { Step } from './step.ts';
 import { estimate } from './steps/EstimateStep.tsx';
 import { ingest, preview } from './steps/ingestion-steps.tsx';
+import { planSteps } from './steps/plan-steps.tsx';
 import { copy, layout, stores, survey } from './steps/precopy-steps.tsx';
 import { report } from './steps/ReportStep.tsx';
 import { verify } from './steps/VerifyStep.tsx';
@@ -15,6 +16,7 @@ export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...
     steps: [source, paths, staging, check, estimate, extract, preview, ingest, verify, report],
   },
   ingestion: { title: 'Ingestion', steps: [chooseTarget, preview, ingest, verify, report] },
+  plan: { title: 'Plan', steps: planSteps },
   precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
   'top-up': {
     title: 'Top-up',

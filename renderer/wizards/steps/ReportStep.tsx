@@ -23,6 +23,7 @@ export const report: Step = {
 
 function ReportStep({ draft, back, next }: StepProps): ReactNode {
   const finish = useAction(() => next());
+  const zips = draft.kind === 'confluence' ? 'space exports' : 'packages';
   const runs = useLive('runs.list', { set: draft.name }).data?.runs ?? [];
   return (
     <StepForm action={finish} back={back} submit="Finish">
@@ -39,7 +40,7 @@ function ReportStep({ draft, back, next }: StepProps): ReactNode {
           return (
             <>
               {passed ? (
-                <Verdict result={passed} time={startedAt} />
+                <Verdict result={passed} time={startedAt} zips={zips} />
               ) : (
                 <Notice
                   tone="error"
@@ -57,7 +58,7 @@ function ReportStep({ draft, back, next }: StepProps): ReactNode {
               <RunCounts report={verified} />
               <ReportButtons report={verified} />
               <Section title="What comes next">
-                <NextSteps frozen={draft.frozen} passed={passed} />
+                <NextSteps frozen={draft.frozen} passed={passed} zips={zips} />
               </Section>
             </>
           );
@@ -67,7 +68,15 @@ function ReportStep({ draft, back, next }: StepProps): ReactNode {
   );
 }
 
-function Verdict({ result, time }: { result: VerificationResult; time: string }): ReactNode {
+function Verdict({
+  result,
+  time,
+  zips,
+}: {
+  result: VerificationResult;
+  time: string;
+  zips: string;
+}): ReactNode {
   const { verified, excluded, extra } = result.buckets;
   const empty = verified.bytes === 0 && excluded.bytes > 0;
   return (
@@ -79,7 +88,7 @@ function Verdict({ result, time }: { result: VerificationResult; time: string })
           : result.source === null
             ? 'All that was staged has arrived.'
             : result.packaged
-              ? 'The packages hold the content.'
+              ? `The ${zips} hold the content.`
               : 'Nothing was lost.'
       }
     >
@@ -95,12 +104,24 @@ function Verdict({ result, time }: { result: VerificationResult; time: string })
 function NextSteps({
   frozen,
   passed,
+  zips,
 }: {
+  zips: string;
   frozen: boolean;
   passed: VerificationResult | undefined;
 }): ReactNode {
   if (!passed)
     return <Text>Do not cut over yet. Act on the findings, then top up and verify again.</Text>;
+  if (passed.packaged && zips !== 'packages')
+    return (
+      <List type="ordered" size="sm">
+        <List.Item>Create the users and groups in the target site.</List.Item>
+        <List.Item>
+          Upload each zip through Confluence's own space import. Try one first, as no real
+          Confluence has been tested.
+        </List.Item>
+      </List>
+    );
   if (passed.packaged)
     return (
       <List type="ordered" size="sm">

@@ -1,9 +1,10 @@
-import { Checkbox, Radio, SimpleGrid, Text, TextInput } from '@mantine/core';
+import { Checkbox, Text, TextInput } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
-import { isPackaged, type Draft } from '../../../shared/drafts.ts';
+import { isPackaged, isSpaceExport, type Draft } from '../../../shared/drafts.ts';
 import { DELETION_CAP, type RunRequest } from '../../../shared/requests.ts';
 import { countOf, formatBytes, formatNumber } from '../../../shared/wording.ts';
 import { call } from '../../app/api.ts';
+import { Choices } from '../../common/Choices.tsx';
 import { Facts } from '../../common/Facts.tsx';
 import { fieldsOf } from '../../common/fields.ts';
 import { OPTIONS } from '../../common/option-names.ts';
@@ -39,6 +40,11 @@ const PACKAGE_MODES: Partial<typeof MODES> = {
   delete: [OPTIONS.delete, 'Nodes that earlier packages held, with all below them.'],
 };
 
+const SPACE_MODES: Partial<typeof MODES> = {
+  merge: ['Merge', 'Writes the zip of each space that is new or has changed.'],
+  delete: [OPTIONS.delete, 'Also removes the zips of spaces that are gone.'],
+};
+
 function requestOf(
   draft: Draft,
   dryRun: boolean,
@@ -48,7 +54,7 @@ function requestOf(
   const { mode, overwrite } = draft;
   const options = {
     delete: mode === 'delete',
-    wipe: mode === 'wipe' && !isPackaged(draft),
+    wipe: mode === 'wipe' && !isPackaged(draft) && !isSpaceExport(draft),
     overwrite,
   };
   return { kind: 'ingest', ...setAndTarget(draft), ...options, dryRun, maxDeletions, preview };
@@ -64,19 +70,12 @@ function PreviewStep(props: StepProps): ReactNode {
   const { value, onChange } = text('mode');
   return (
     <RunStep {...props} request={requestOf(draft, true, Number.MAX_SAFE_INTEGER)}>
-      <Radio.Group
+      <Choices
         aria-label="What to do with other files at the target"
+        choices={isPackaged(draft) ? PACKAGE_MODES : isSpaceExport(draft) ? SPACE_MODES : MODES}
         value={value}
         onChange={onChange}
-      >
-        <SimpleGrid cols={isPackaged(draft) ? 2 : 3} spacing="xs">
-          {Object.entries(isPackaged(draft) ? PACKAGE_MODES : MODES).map(
-            ([mode, [label, description]]) => (
-              <Radio key={mode} value={mode} label={label} description={description} />
-            ),
-          )}
-        </SimpleGrid>
-      </Radio.Group>
+      />
       <Checkbox
         label={
           isPackaged(draft)
@@ -97,7 +96,7 @@ function IngestStep(props: StepProps): ReactNode {
   const { data: previewed, error } = useRun(draft.runs.preview);
   const { deletions = 0, conflicts = 0 } = previewed?.ingestion ?? {};
   const { added = 0, changed = 0, moved = 0, removed = 0 } = previewed?.nodes ?? {};
-  const packages = previewed?.ingestion?.packages;
+  const { packages, spaces } = previewed?.ingestion ?? {};
   const overwrites = !packages && (draft.overwrite || draft.mode === 'wipe');
   const losses = [
     (deletions > 0 || removed > 0) && `Remove ${countOf(removed, 'item')} from the target`,
@@ -124,10 +123,14 @@ function IngestStep(props: StepProps): ReactNode {
             ? {
                 Writes: `${countOf(packages.count, 'package')}. AEM changes only when you install them.`,
               }
-            : {
-                Undo: 'Whatever is replaced or deleted is kept aside first',
-                Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone',
-              }),
+            : spaces
+              ? {
+                  Writes: `${countOf(spaces.count, 'space export')}. Confluence changes only when you import them.`,
+                }
+              : {
+                  Undo: 'Whatever is replaced or deleted is kept aside first',
+                  Conflicts: overwrites ? 'Replaced, with a copy kept for undo' : 'Left alone',
+                }),
           'To copy': previewed && formatBytes(previewed.blobs.bytes),
           'To add': some(added),
           'To change': some(changed),

@@ -6,6 +6,7 @@ import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { fieldsOf, inField, linesOf } from '../../common/fields.ts';
 import { LocationInput, settledLocation } from '../../connections/LocationInput.tsx';
+import { ExportChoices } from '../ExportChoices.tsx';
 import { PathTree, type Source } from '../PathTree.tsx';
 import { RepositoryChoices } from '../RepositoryChoices.tsx';
 import type { Step, StepProps } from '../step.ts';
@@ -17,7 +18,7 @@ export const source: Step = {
   name: 'Source',
   title: 'Where is the content now?',
   intro:
-    'Choose a folder, bucket or container, or the crx-quickstart folder of an AEM. Crossdock only ever reads it.',
+    "Choose a folder, bucket or container, an AEM's crx-quickstart, or a Confluence export. Crossdock only ever reads it.",
   Body: SourceStep,
 };
 
@@ -54,7 +55,12 @@ function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
       'source',
       call('sources.tree', { ...treeOf({ ...draft, source }), path: '/' }),
     );
-    await next({ source, name, kind });
+    await next({
+      source,
+      name,
+      kind,
+      ...(kind !== draft.kind && { writeAs: kind === 'confluence' ? 'spaces' : 'files' }),
+    });
   });
   const { text } = fieldsOf(
     draft,
@@ -70,6 +76,7 @@ function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
       <LocationInput
         label="Source"
         description="Type or paste it, or browse to it."
+        takesFile
         {...text('source')}
       />
       <TextInput
@@ -112,6 +119,7 @@ function PathsStep({ draft, change, back, next }: StepProps): ReactNode {
       {draft.kind === 'oak' && (
         <RepositoryChoices draft={draft} of={treeOf(draft)} change={change} action={action} />
       )}
+      {draft.kind === 'confluence' && <ExportChoices {...fieldsOf(draft, change, action)} />}
       <Textarea
         label="Exclusions (optional)"
         description="What to leave out of the ticked folders. One a line, like *.tmp or /archive/2019."
@@ -132,7 +140,7 @@ async function saveSet(draft: Draft): Promise<string> {
     staging,
     paths,
     exclude: linesOf(draft.exclude),
-    ...(kind === 'oak' && { datastore, includeVersions }),
+    ...(['oak', 'confluence'].includes(kind) && { datastore, includeVersions }),
   };
   const changes = Object.entries(input).filter(([field]) => draft.edited.includes(field));
   const { set } = await (draft.saved

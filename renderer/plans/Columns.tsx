@@ -1,0 +1,200 @@
+import {
+  Button,
+  Group,
+  NumberInput,
+  Paper,
+  SimpleGrid,
+  Text,
+  Title,
+  UnstyledButton,
+} from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import {
+  MAX_LIMIT,
+  needsAttention,
+  statusNames,
+  STEP_TYPES,
+  stepTypes,
+  type PlanItem,
+  type PlanSummary,
+  type QueueView,
+  type StepType,
+} from '../../shared/plans.ts';
+import { formatNumber, printable } from '../../shared/wording.ts';
+import { call } from '../app/api.ts';
+import { useAction } from '../app/queries.ts';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { Form } from '../common/Form.tsx';
+import { LongList } from '../common/LongList.tsx';
+import { Section } from '../common/Section.tsx';
+import { usePlanAction } from './PlanActions.tsx';
+
+interface Props {
+  items: PlanItem[];
+  onOpen: (item: string) => void;
+}
+
+const ROW = 28;
+const keyOf = ({ name }: PlanItem): string => name;
+const isOpen = ({ status }: PlanItem): boolean => status !== 'complete' && !needsAttention(status);
+
+/** The items by the step that they are at, those that are running first. */
+export function Columns({
+  all,
+  items,
+  limits,
+  onOpen,
+}: Props & { all: PlanItem[]; limits: QueueView['steps'] }): ReactNode {
+  const types = STEP_TYPES.filter((type) =>
+    all.some(({ step }) => (step === 'precopy') === (type === 'precopy')),
+  );
+  const column = (title: string, rows: PlanItem[], control: ReactNode): ReactNode => (
+    <Paper
+      key={title}
+      component="section"
+      aria-label={title}
+      p={6}
+      h={ROW * 8 + 70}
+      bg="var(--tint)"
+    >
+      <Group justify="space-between" gap={4} px={4} wrap="nowrap">
+        <Title order={2} size="h6" miw="max-content">
+          {title}
+        </Title>
+        <Text fw={600} miw="max-content">
+          {formatNumber(rows.length)}
+        </Text>
+      </Group>
+      <Group h={32}>{control}</Group>
+      <LongList label={title} rows={rows} keyOf={keyOf} rowHeight={ROW} height={ROW * 8}>
+        {({ name, status, parts, problem }) => (
+          <UnstyledButton
+            className="board-item"
+            data-status={problem && status !== 'running' ? 'incomplete' : status}
+            title={`${name}: ${statusNames[status]}`}
+            onClick={() => onOpen(name)}
+          >
+            <Text span truncate flex={1}>
+              {printable(name)}
+            </Text>
+            <Text span size="xs" flex="none">
+              {parts
+                ? `${String(parts.done)}/${String(parts.total)}`
+                : status === 'running' && 'Running'}
+            </Text>
+          </UnstyledButton>
+        )}
+      </LongList>
+    </Paper>
+  );
+  return (
+    <SimpleGrid cols={types.length + 1} spacing={6}>
+      {types.map((type) => {
+        const here = items.filter((item) => item.step === type && isOpen(item));
+        const running = here.filter(({ status }) => status === 'running');
+        const { label } = stepTypes[type];
+        const { limit } = limits[type];
+        return column(
+          label,
+          [...running, ...here.filter(({ status }) => status !== 'running')],
+          <DialogButton
+            label={limit === 0 ? 'Held…' : `${String(limit)} at once…`}
+            aria-label={`${label}: ${String(limit)} at once…`}
+            title={`Limit on ${label.toLowerCase()} steps`}
+            size="compact-xs"
+            ml={4}
+          >
+            {(close) => <LimitForm type={type} limit={limit} onClose={close} />}
+          </DialogButton>,
+        );
+      })}
+      {column(
+        'Moved',
+        items.filter(({ status }) => status === 'complete'),
+        <Text size="xs" c="dimmed" px={4}>
+          and verified
+        </Text>,
+      )}
+    </SimpleGrid>
+  );
+}
+
+function LimitForm({
+  type,
+  limit,
+  onClose,
+}: {
+  type: StepType;
+  limit: number;
+  onClose: () => void;
+}): ReactNode {
+  const [typed, setTyped] = useState<string | number>(limit);
+  const save = useAction(() => call('plans.limit', { type, limit: Number(typed) }), onClose);
+  return (
+    <Form action={save} submit="Apply" disabled={typed === ''} onCancel={onClose}>
+      <NumberInput
+        label="Steps at once"
+        description="Across all plans and workers. Steps that have begun are finished, and 0 holds the rest."
+        min={0}
+        max={MAX_LIMIT}
+        allowDecimal={false}
+        hideControls
+        data-autofocus
+        value={typed}
+        onChange={setTyped}
+      />
+    </Form>
+  );
+}
+
+export function Attention({ plan, items, onOpen }: Props & { plan: PlanSummary }): ReactNode {
+  const retry = usePlanAction(plan.name);
+  const rows = items.filter(({ status }) => needsAttention(status));
+  if (rows.length === 0) return null;
+  return (
+    <Section title="Needs attention">
+      <Paper p={6}>
+        <LongList
+          label="Items that need attention"
+          rows={rows}
+          keyOf={keyOf}
+          rowHeight={ROW}
+          height={ROW * 5}
+        >
+          {({ name, status, step, problem }) => (
+            <UnstyledButton
+              className="board-item"
+              data-status={status}
+              onClick={() => onOpen(name)}
+            >
+              <Text span fw={600} w={140} flex="none" truncate>
+                {printable(name)}
+              </Text>
+              <Text span w={190} flex="none">
+                {statusNames[status]}
+                {status !== 'incomplete' && ` at ${stepTypes[step].label.toLowerCase()}`}
+              </Text>
+              <Text span truncate>
+                {printable(problem?.message ?? '')}
+              </Text>
+            </UnstyledButton>
+          )}
+        </LongList>
+      </Paper>
+      {plan.counts.failed + plan.counts.incomplete > 0 && (
+        <div>
+          <Button
+            variant="default"
+            size="xs"
+            loading={retry.isPending}
+            onClick={() => retry.mutate({ action: 'retry' })}
+          >
+            Retry the failed and incomplete
+          </Button>
+        </div>
+      )}
+      {retry.error && <FindingAlert finding={retry.error.finding} />}
+    </Section>
+  );
+}

@@ -1,0 +1,76 @@
+import { Button } from '@mantine/core';
+import { Link, useNavigate } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import { countsLine } from '../../shared/plans.ts';
+import { call } from '../app/api.ts';
+import { useLive } from '../app/queries.ts';
+import { Empty } from '../common/Empty.tsx';
+import { FileButton } from '../common/FileButton.tsx';
+import { Grid } from '../common/Grid.tsx';
+import { Loaded } from '../common/Loaded.tsx';
+import { Page } from '../common/Page.tsx';
+import { TextLink } from '../common/TextLink.tsx';
+import { PlanBadge } from './PlanBadge.tsx';
+import { Workers } from './Workers.tsx';
+
+export function PlansPage(): ReactNode {
+  const navigate = useNavigate();
+  const actions = (
+    <>
+      <FileButton
+        label="Open a plan file…"
+        withFile={async (file) => {
+          const { name } = await call('plans.apply', { file });
+          await navigate({ to: '/plans/$name', params: { name } });
+        }}
+      />
+      <Button component={Link} to="/start/plan">
+        New plan
+      </Button>
+    </>
+  );
+  return (
+    <Page
+      title="Plans"
+      intro="A plan takes many spaces or sets through their steps, unattended."
+      actions={actions}
+    >
+      <Loaded query={useLive('plans.overview', {})}>
+        {({ plans, queue }) => (
+          <>
+            {plans.length === 0 ? (
+              <Empty title="No plans yet">
+                Pick the spaces, press Run, and come back to a list of what moved.
+              </Empty>
+            ) : (
+              <Grid
+                label="Plans"
+                rows={plans}
+                keyOf={({ name }) => name}
+                columns={[
+                  {
+                    name: 'Name',
+                    width: 280,
+                    cell: ({ name }) => (
+                      <TextLink to="/plans/$name" params={{ name }} fw={600}>
+                        {name}
+                      </TextLink>
+                    ),
+                  },
+                  { name: 'Items', cell: countsLine },
+                  {
+                    name: 'State',
+                    width: 170,
+                    right: true,
+                    cell: (plan) => <PlanBadge plan={plan} />,
+                  },
+                ]}
+              />
+            )}
+            <Workers queue={queue} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

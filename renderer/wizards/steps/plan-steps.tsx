@@ -1,0 +1,296 @@
+import { Checkbox, Text, TextInput } from '@mantine/core';
+import { useNavigate } from '@tanstack/react-router';
+import { useState, type ReactNode } from 'react';
+import type { Draft } from '../../../shared/drafts.ts';
+import { invalidInput, Problem } from '../../../shared/findings.ts';
+import type { PlanDefinition } from '../../../shared/plan-definition.ts';
+import type { StepType } from '../../../shared/plans.ts';
+import { countOf } from '../../../shared/wording.ts';
+import { call } from '../../app/api.ts';
+import { useAction, useAnswer } from '../../app/queries.ts';
+import { Facts } from '../../common/Facts.tsx';
+import { fieldsOf, inField, linesOf } from '../../common/fields.ts';
+import { Loaded } from '../../common/Loaded.tsx';
+import { Section } from '../../common/Section.tsx';
+import { LocationInput, settledLocation } from '../../connections/LocationInput.tsx';
+import { Reach } from '../../plans/Reach.tsx';
+import { ExportChoices, NewKeysField, SpaceForm } from '../ExportChoices.tsx';
+import { RunStep } from '../RunStep.tsx';
+import { SpacePicker } from '../SpacePicker.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { StepForm } from '../StepForm.tsx';
+
+export const planSteps: [Step, ...Step[]] = [
+  {
+    id: 'export',
+    name: 'Export',
+    title: 'Where are the spaces?',
+    intro:
+      'Give the XML export of a Confluence site or space. A plan of saved sets alone needs none.',
+    Body: ExportStep,
+  },
+  {
+    id: 'items',
+    name: 'Items',
+    title: 'What should move?',
+    intro: 'Each space or set moves by itself, so one that fails holds up no other.',
+    Body: ItemsStep,
+  },
+  {
+    id: 'destination',
+    name: 'Destination',
+    title: 'Where does it go?',
+    intro: 'Content waits in a staging container, so the source and the target never have to meet.',
+    Body: DestinationStep,
+  },
+  {
+    id: 'check',
+    name: 'Check',
+    title: 'Will it work?',
+    intro:
+      'Before anything moves, Crossdock looks for bad data, and says what it will repair in the copy.',
+    Body: (props) => (
+      <RunStep {...props} request={{ kind: 'plan-check', name: props.draft.name }} />
+    ),
+  },
+  {
+    id: 'run',
+    name: 'Run',
+    title: 'Run the plan',
+    intro: 'The plan is saved. Its board shows what has moved, and what needs attention.',
+    Body: StartStep,
+  },
+];
+
+function ExportStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    const name = draft.name.trim();
+    if (name === '') throw invalidInput('A plan needs a name.', 'Give it one.', 'name');
+    const { plans } = await call('plans.overview', {});
+    if (!draft.planSaved && plans.some((plan) => plan.name.toLowerCase() === name.toLowerCase()))
+      throw invalidInput(`There is already a plan "${name}".`, 'Choose another name.', 'name');
+    const settled = (field: 'source' | 'datastore'): Promise<string> =>
+      draft[field].trim() === '' ? Promise.resolve('') : settledLocation(field, draft[field]);
+    const [source, datastore] = [await settled('source'), await settled('datastore')];
+    const { spaces } =
+      source === '' ? { spaces: [] } : await inField('source', call('sources.spaces', { source }));
+    const keys = spaces.map(({ key }) => key);
+    const kept = new Set(draft.spaces);
+    const isNew = draft.kind === '';
+    await next({
+      ...{ name, source, datastore, kind: 'confluence' },
+      spaces: keys.filter((key) => isNew || kept.has(key)),
+      ...(isNew && { writeAs: 'spaces' }),
+    });
+  });
+  const fields = fieldsOf(
+    draft,
+    (changes) =>
+      change('source' in changes && draft.spaces.length === 0 ? { ...changes, kind: '' } : changes),
+    action,
+  );
+  return (
+    <StepForm action={action} back={back} fields={['name', 'source', 'datastore']}>
+      <TextInput
+        label="Name"
+        description="What to call this plan."
+        readOnly={draft.planSaved}
+        variant={draft.planSaved ? 'filled' : 'default'}
+        maw={460}
+        {...fields.text('name')}
+      />
+      <LocationInput
+        label="Confluence export"
+        description="The zip, or the folder that it was unpacked into."
+        takesFile
+        {...fields.text('source')}
+      />
+      <ExportChoices {...fields} />
+      {action.isPending && draft.source !== '' && (
+        <Text role="status">
+          Reading the export. That takes about a minute for each gigabyte of pages.
+        </Text>
+      )}
+    </StepForm>
+  );
+}
+
+function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
+  const { source, spaces, setTargets } = draft;
+  const listed = useAnswer(
+    'sources.spaces',
+    { source },
+    { enabled: source !== '', staleTime: 'static', gcTime: 0 },
+  );
+  const sets = useAnswer('sets.list', {}).data?.sets ?? [];
+  const action = useAction(async () => {
+    if (spaces.length + Object.keys(setTargets).length === 0)
+      throw invalidInput('Nothing is ticked.', 'Tick at least one space or set.');
+    await next();
+  });
+  const revise = (changes: Partial<Draft>): void => {
+    change(changes);
+    action.reset();
+  };
+  const tick = (name: string, ticked: boolean): void =>
+    revise({
+      setTargets: ticked
+        ? { ...setTargets, [name]: '' }
+        : Object.fromEntries(Object.entries(setTargets).filter(([each]) => each !== name)),
+    });
+  return (
+    <StepForm action={action} back={back}>
+      {source !== '' && (
+        <Loaded query={listed}>
+          {(data) => (
+            <SpacePicker
+              spaces={data.spaces}
+              chosen={spaces}
+              onChange={(chosen) => revise({ spaces: chosen })}
+            />
+          )}
+        </Loaded>
+      )}
+      {sets.length > 0 && (
+        <Section title="Saved sets">
+          {sets.map(({ name, source: from }) => (
+            <Checkbox
+              key={name}
+              label={name}
+              description={from}
+              checked={Object.hasOwn(setTargets, name)}
+              onChange={(event) => tick(name, event.currentTarget.checked)}
+            />
+          ))}
+        </Section>
+      )}
+      {source === '' && sets.length === 0 && (
+        <Text>There is no export and no saved set. Go back and give an export.</Text>
+      )}
+    </StepForm>
+  );
+}
+
+function definitionOf(draft: Draft): PlanDefinition {
+  const { name, source, spaces, staging, target, includeVersions, setTargets } = draft;
+  const asSpaces = draft.writeAs === 'spaces';
+  const pairs = linesOf(asSpaces ? draft.map : '').map((line) => {
+    const [, old, key] = /^([^=]+)=(.+)$/.exec(line.trim()) ?? [];
+    if (old === undefined || key === undefined)
+      throw invalidInput(
+        `"${line}" does not say which space gets which key.`,
+        'Write it as OLD=NEW.',
+        'map',
+      );
+    return [old, key] as const;
+  });
+  const ofSpaces = {
+    ...{ source, datastore: draft.datastore || undefined, includeVersions, staging, target },
+    as: asSpaces ? 'confluence' : 'files',
+    newKeys: pairs.length > 0 ? Object.fromEntries(pairs) : undefined,
+    spaces,
+  };
+  const ofSets = Object.entries(setTargets).map(([set, own]) => ({ set, target: own }));
+  return { name, items: [...(spaces.length > 0 ? [ofSpaces] : []), ...ofSets] };
+}
+
+function DestinationStep({ draft, change, back, next }: StepProps): ReactNode {
+  const hasSpaces = draft.spaces.length > 0;
+  const sets = Object.keys(draft.setTargets);
+  const action = useAction(async () => {
+    const settled = (field: string, typed: string): Promise<string> =>
+      typed.trim() === ''
+        ? Promise.reject(
+            invalidInput('The location is empty.', 'Give a folder, bucket or container.', field),
+          )
+        : settledLocation(field, typed);
+    const answers = { ...draft, setTargets: { ...draft.setTargets } };
+    for (const field of hasSpaces ? (['staging', 'target'] as const) : [])
+      answers[field] = await settled(field, draft[field]);
+    for (const set of sets)
+      answers.setTargets[set] = await settled(`set ${set}`, draft.setTargets[set] ?? '');
+    await call('plans.save', { plan: definitionOf(answers), replace: draft.planSaved }).catch(
+      (error: unknown) => {
+        const { finding, field } = error as Problem;
+        // With several entries, a field's name does not say whose it is.
+        throw new Problem(
+          finding,
+          field === 'newKeys' ? 'map' : sets.length > 0 ? undefined : field,
+        );
+      },
+    );
+    await next({
+      staging: answers.staging,
+      target: answers.target,
+      setTargets: answers.setTargets,
+      planSaved: true,
+    });
+  });
+  const { text } = fieldsOf(draft, change, action);
+  const ofSets = Object.fromEntries(sets.map((set) => [`set ${set}`, draft.setTargets[set] ?? '']));
+  const setField = fieldsOf(
+    ofSets,
+    (changes) =>
+      change({
+        setTargets: Object.fromEntries(
+          sets.map((set) => [set, changes[`set ${set}`] ?? ofSets[`set ${set}`] ?? '']),
+        ),
+      }),
+    action,
+  ).text;
+  return (
+    <StepForm
+      action={action}
+      back={back}
+      fields={['staging', 'target', 'map', ...Object.keys(ofSets)]}
+    >
+      {hasSpaces && (
+        <>
+          <LocationInput
+            label="Staging container"
+            description="An empty folder, bucket or container, with room for the spaces."
+            {...text('staging')}
+          />
+          <SpaceForm text={text} />
+          <LocationInput
+            label="Target"
+            description="Where the spaces are written."
+            {...text('target')}
+          />
+          {draft.writeAs === 'spaces' && <NewKeysField text={text} />}
+        </>
+      )}
+      {sets.map((set) => (
+        <LocationInput
+          key={set}
+          label={`Target of ${set}`}
+          description="It is merged in as files, and nothing is deleted."
+          {...setField(`set ${set}`)}
+        />
+      ))}
+    </StepForm>
+  );
+}
+
+function StartStep({ draft, back, next }: StepProps): ReactNode {
+  const { name, spaces, setTargets } = draft;
+  const navigate = useNavigate();
+  const [until, setUntil] = useState<StepType>();
+  const action = useAction(async () => {
+    await call('plans.start', { name, action: 'run', until });
+    await next();
+    await navigate({ to: '/plans/$name', params: { name }, replace: true });
+  });
+  const ofSpaces = spaces.length > 0 && {
+    Spaces: countOf(spaces.length, 'space'),
+    From: draft.source,
+    Through: draft.staging,
+    Into: draft.target,
+  };
+  return (
+    <StepForm action={action} back={back} submit="Run">
+      <Facts facts={{ ...ofSpaces, Sets: Object.keys(setTargets).join(', ') }} />
+      <Reach until={until} onChange={setUntil} />
+    </StepForm>
+  );
+}
