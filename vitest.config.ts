@@ -16,7 +16,9 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite('unit', ['{electron,shared}/**/*.test.ts']),
-      ...['content', 'faults', 'oak', 'ui'].map((name) => suite(name, [`e2e/${name}/*.test.ts`])),
+      ...['content', 'faults', 'oak', 'confluence', 'plans', 'ui'].map((name) =>
+        suite(name, [`e2e/${name}/*.test.ts`]),
+      ),
     ],
   },
 });

@@ -5,8 +5,8 @@ import path from 'node:path';
 import { ensureOak } from './oak.mjs';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
-const SUITES = ['unit', 'content', 'faults', 'oak', 'ui'];
-const BENCHMARKS = ['precopy', 'estimates', 'log', 'oak'];
+const SUITES = ['unit', 'content', 'faults', 'oak', 'confluence', 'plans', 'ui'];
+const BENCHMARKS = ['precopy', 'estimates', 'log', 'oak', 'plans'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -72,6 +72,7 @@ const tasks = {
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
     if (!isSuite || ['oak', 'ui'].includes(first)) ensureOak();
+    if (!isSuite || ['plans', 'ui'].includes(first)) condaTools('postgres', ['postgresql']);
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',
@@ -87,6 +88,7 @@ const tasks = {
     if (!BENCHMARKS.includes(name))
       stop(`there is no benchmark "${name}". They are ${BENCHMARKS.join(', ')}.`);
     if (name === 'oak') ensureOak();
+    if (name === 'plans') condaTools('postgres', ['postgresql']);
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
 

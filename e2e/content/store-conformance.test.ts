@@ -59,6 +59,14 @@ describe.each(KINDS)('a %s store', (kind) => {
     return { real, store: await bareStore(real.location) };
   }
 
+  test('lists by a prefix that ends in the middle of a name', async () => {
+    const { store } = await open();
+    for (const key of ['d/ab', 'd/abc/deep', 'd/b', 'dab']) await write(store, key, key);
+    expect(await keysOf(store, 'd/ab')).toEqual(['d/ab', 'd/abc/deep']);
+    expect(await keysOf(store, 'da')).toEqual(['dab']);
+    expect(await keysOf(store, 'x/y')).toEqual([]);
+  });
+
   async function uploadParts(store, key, bytes, attributes?) {
     const upload = await store.beginUpload(key, attributes, never);
     const parts = [0, 1].map((index) => ({

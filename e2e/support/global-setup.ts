@@ -1,14 +1,19 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { hasSamples, SAMPLES } from './export-judge.ts';
 import { hasOak } from './oak-judge.ts';
+import { startPostgres } from './postgres.ts';
 import { findChromium, findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
 
 /** Starts the servers that all suites share, and says what has to be skipped for want of a program. */
 export default async function setup(project) {
   const chromium = findChromium();
   const hasMinio = findProgram('minio') !== undefined;
+  const hasPostgres = findProgram('initdb') !== undefined;
   const lacking = [
+    !hasPostgres &&
+      'the PostgreSQL tests in "plans" and "ui": initdb is not on the PATH, and could not be fetched',
     !hasMinio &&
       'the S3 tests in "content" and "faults": minio is not on the PATH, and no micromamba, mamba or conda could fetch it',
     !chromium && 'the browser tests in "ui": Chromium or Chrome is not installed',
@@ -22,18 +27,24 @@ export default async function setup(project) {
     throw new Error(`CI may not skip ${lacking.join('; nor ')}.`);
   const hasElectron = existsSync(path.join(ROOT, 'node_modules/electron/path.txt'));
   if (!hasElectron) lacking.push('the Electron test in "ui": its runtime has not been downloaded');
+  if (!hasSamples) lacking.push(`the real exports in "confluence": there are none in ${SAMPLES}`);
 
-  const [minio, azurite] = await Promise.all([hasMinio ? startMinio() : undefined, startAzurite()]);
+  const [minio, azurite, postgres] = await Promise.all([
+    hasMinio ? startMinio() : undefined,
+    startAzurite(),
+    hasPostgres ? startPostgres() : undefined,
+  ]);
   const scratch = mkdtempSync(path.join(tmpdir(), 'crossdock-shared-'));
   project.provide('programs', {
     scratch,
     minio: minio?.port,
     azurite: azurite.port,
+    postgres: postgres?.port,
     chromium,
     hasElectron,
   });
   return async () => {
-    await Promise.all([minio?.stop(), azurite.stop()]);
+    await Promise.all([minio?.stop(), azurite.stop(), postgres?.stop()]);
     rmSync(scratch, { recursive: true });
     for (const reason of lacking) console.warn(`Skipped ${reason}.`);
   };

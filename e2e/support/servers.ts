@@ -48,7 +48,7 @@ export async function freePort() {
   return port;
 }
 
-async function launch(command, argsFor, env, isReady) {
+export async function launch(command, argsFor, env, isReady, stopSignal = 'SIGKILL') {
   const folder = fastFolder();
   const port = await freePort();
   const child = spawn(command, await argsFor(folder, port), {
@@ -59,7 +59,7 @@ async function launch(command, argsFor, env, isReady) {
   child.stderr.on('data', (chunk) => (errors = (errors + chunk).slice(-2000)));
   const exited = once(child, 'exit');
   const stop = async () => {
-    child.kill('SIGKILL');
+    child.kill(stopSignal);
     await exited;
     rmSync(folder, { recursive: true, force: true });
   };

@@ -82,7 +82,8 @@ export async function copyBlobs(repository: Repository, reading: Reading): Promi
   const copierFrom = copiersFor({
     ...reading,
     target: staging,
-    keepAttributes: true,
+    // Only a data store's objects are blobs already, with headers that belong to them.
+    keepAttributes: !repository.hashesBlobs,
     bandwidthLimited: bytesASecond !== undefined,
   });
   const search = new BlobSearch(repository, reading);
