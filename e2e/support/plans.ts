@@ -47,7 +47,11 @@ export const boardOf = async (admin, name) =>
 /** What a machine's own records say it ran, whatever the queue says. */
 export function runsOn({ state }) {
   const db = new Database(path.join(state, 'state.db'));
-  const reports = db.prepare('SELECT report FROM runs ORDER BY rowid').pluck().all();
+  const runs = db
+    .prepare(
+      'SELECT title, set_name AS "set", status, started_at AS started, finished_at AS finished FROM runs',
+    )
+    .all();
   db.close();
-  return reports.map((report) => JSON.parse(report));
+  return runs;
 }

@@ -19,6 +19,7 @@ export function menuTemplate(
       label: '&File',
       submenu: [
         page('New migration…', '/start/migration', 'CmdOrCtrl+N'),
+        page('New plan…', '/start/plan'),
         page('New pre-copy…', '/start/precopy'),
         page('Top up and cut over…', '/start/top-up'),
         separator,
@@ -32,9 +33,10 @@ export function menuTemplate(
       label: '&View',
       submenu: [
         page('Dashboard', '/', 'CmdOrCtrl+1'),
-        page('Connections', '/connections', 'CmdOrCtrl+2'),
-        page('Time calculator', '/calculator', 'CmdOrCtrl+3'),
-        page('Logs', '/logs', 'CmdOrCtrl+4'),
+        page('Plans', '/plans', 'CmdOrCtrl+2'),
+        page('Connections', '/connections', 'CmdOrCtrl+3'),
+        page('Time calculator', '/calculator', 'CmdOrCtrl+4'),
+        page('Logs', '/logs', 'CmdOrCtrl+5'),
         separator,
         ...(['resetZoom', 'zoomIn', 'zoomOut', 'togglefullscreen'] as const).map((role) => ({
           role,

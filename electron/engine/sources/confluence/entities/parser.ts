@@ -66,6 +66,8 @@ export async function* parseEntities(
     if (open.length === LIMITS.depth)
       refuse(`nests elements over ${String(LIMITS.depth)} deep, which Confluence never does`);
     const element: Element = [name, { ...attributes }, ''];
+    for (const [key, value] of Object.entries(element[1]))
+      if (value.includes(STAND_IN)) element[1][key] = cleaned(value, key);
     const parent = open.length > 1 ? open.at(-1) : undefined;
     if (parent && typeof parent[2] === 'string') parent[2] = [element];
     else (parent?.[2] as Element[] | undefined)?.push(element);

@@ -1,0 +1,90 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { valueOf, xmlOf } from './element.ts';
+import { parseEntities } from './parser.ts';
+
+const textFrom = (...pieces) =>
+  fc
+    .array(
+      fc.oneof(fc.constantFrom(...pieces), fc.constantFrom('a', 'é', '🐘', '\ufdd0', '0002')),
+      { maxLength: 12 },
+    )
+    .map((all) => all.join(''));
+const legal = textFrom(
+  ']',
+  ']]',
+  ']] ',
+  ']]>',
+  ' ',
+  '<',
+  '&',
+  '&amp;',
+  '"',
+  '\r',
+  '\r\n',
+  '\n',
+  '\t',
+);
+const property = fc
+  .tuple(legal, legal, fc.boolean())
+  .map(([name, text, cdata]) => ['property', { name }, text, ...(cdata ? [1] : [])]);
+const object = fc
+  .array(property, { minLength: 1, maxLength: 4 })
+  .map((fields) => ['object', { class: 'Page' }, fields]);
+
+async function parsed(xml, chunkSize = 1000) {
+  const bytes = Buffer.from(`<hibernate-generic>${xml}</hibernate-generic>`);
+  const chunks = Array.from({ length: Math.ceil(bytes.length / chunkSize) }, (_, at) =>
+    bytes.subarray(at * chunkSize, (at + 1) * chunkSize),
+  );
+  return (await Array.fromAsync(parseEntities(chunks, 'the test'))).flat();
+}
+const page = (title) => `<object class="Page"><property name="title">${title}</property></object>`;
+
+test('objects read back as they were written, wherever the bytes are split', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.array(object, { maxLength: 3 }),
+      fc.integer({ min: 1, max: 40 }),
+      async (objects, size) => {
+        expect(await parsed(objects.map(xmlOf).join(''), size)).toEqual(
+          objects.map((each) => ({ object: each, removed: [] })),
+        );
+      },
+    ),
+  ));
+
+test('exactly the forbidden characters are taken out, and are listed', () =>
+  fc.assert(
+    fc.asyncProperty(
+      textFrom('\0', '\x02', '\x1c', '\uffff', '\t', '\n'),
+      fc.boolean(),
+      fc.integer({ min: 1, max: 9 }),
+      async (text, cdata, size) => {
+        const [{ object: read, removed }] = await parsed(
+          page(cdata ? `<![CDATA[${text}]]>` : text),
+          size,
+        );
+        const kept = [...text].filter((each) => !'\0\x02\x1c\uffff'.includes(each)).join('');
+        expect([valueOf(read, 'title'), removed.length]).toEqual([kept, Number(kept !== text)]);
+      },
+    ),
+  ));
+
+test("the exporter's space after ]] is dropped once, and a forbidden reference like the character", async () => {
+  const titles = await parsed(
+    ['<![CDATA[[[brace]] s ]]  ]] >]]>', 'a&#2;b&#x1C;&#65;'].map(page).join(''),
+  );
+  expect(titles.map((each) => valueOf(each.object, 'title'))).toEqual(['[[brace]]s ]] ]]>', 'abA']);
+});
+
+test('a file that is cut short anywhere is refused', () => {
+  const bytes = Buffer.from(`<hibernate-generic>${page('<![CDATA[é]]>')}</hibernate-generic>`);
+  return fc.assert(
+    fc.asyncProperty(fc.nat(bytes.length - 1), async (length) => {
+      await expect(
+        Array.fromAsync(parseEntities([bytes.subarray(0, length)], 'the test')),
+      ).rejects.toMatchObject({ finding: { code: 'export-invalid' } });
+    }),
+  );
+});
