@@ -8,7 +8,7 @@ import { siteOfSpaces } from '../support/confluence.ts';
 import { blobs, randomBytes, sha256, writeTree } from '../support/content.ts';
 import { codesOf, machine, until } from '../support/crossdock.ts';
 import { filesIn, newlyDangling, objectsIn, unzipped } from '../support/export-judge.ts';
-import { boardOf, hasPostgres, newCluster, planOf, runsOn } from '../support/plans.ts';
+import { hasPostgres, newCluster, planOf, runsOn } from '../support/plans.ts';
 import { POSTGRES_PASSWORD, sql } from '../support/postgres.ts';
 import { AZURITE } from '../support/servers.ts';
 import { newStore, selfNamed } from '../support/stores.ts';
@@ -81,18 +81,15 @@ describe.skipIf(!hasPostgres)('workers on PostgreSQL', () => {
     const importsOf = (runs, item) =>
       runs.filter((run) => run.item === item && run.type === 'import');
 
-    const board = await boardOf(admin, 'all');
-    const doubted = board
-      .filter((line) => line.endsWith('import review'))
-      .map((line) => line.slice(0, 5));
-    expect(board.filter((line) => line.endsWith('verify complete'))).toHaveLength(
-      200 - doubted.length,
-    );
+    const { items } = await admin.ok('plan', 'show', 'all');
+    const doubted = items.filter(({ status }) => status === 'review').map(({ name }) => name);
+    expect(items.filter(({ status }) => !['complete', 'review'].includes(status))).toEqual([]);
+    expect(items).toHaveLength(200);
     const before = allRuns();
     const cutShort = before.filter(({ status }) => status === 'running');
     expect(cutShort.length, 'steps that a kill hit').toBeGreaterThan(5);
-    for (const line of board)
-      expect(importsOf(before, line.slice(0, 5)).length, line).toBeLessThanOrEqual(1);
+    for (const { name } of items)
+      expect(importsOf(before, name).length, name).toBeLessThanOrEqual(1);
     for (const { type, item } of cutShort) if (type === 'import') expect(doubted).toContain(item);
 
     if (doubted.length > 0) await admin.ok('plan', 'review', 'all', '--again');

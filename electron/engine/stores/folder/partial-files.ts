@@ -85,8 +85,8 @@ export class PartialFiles {
 
 /** Makes the file's folder only when it proves to be missing. */
 async function inFolder(file: string, work: () => Promise<void>): Promise<void> {
-  // Another process's tidying can remove the partial folder between the two steps.
-  for (let triesLeft = 3; ; triesLeft--) {
+  // Another run's tidying can remove the folder between the two steps, and even in the middle of mkdir.
+  for (let triesLeft = 20; ; triesLeft--) {
     try {
       await work();
       return;
@@ -94,6 +94,7 @@ async function inFolder(file: string, work: () => Promise<void>): Promise<void> 
       if (errorCode(error) !== 'ENOENT' || triesLeft === 0) throw error;
     }
     await mkdir(path.dirname(file), { recursive: true }).catch((error: unknown) => {
+      if (errorCode(error) === 'ENOENT' && triesLeft > 1) return;
       throw errorCode(error) === 'EEXIST'
         ? new StoreError('bad-key', (error as Error).message)
         : error;
