@@ -4,6 +4,7 @@ import { cpus, tmpdir } from 'node:os';
 import path from 'node:path';
 import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
 import { withApp } from '../support/standalone.ts';
+import { scrolling } from './measure.ts';
 
 const home = mkdtempSync(path.join(tmpdir(), 'crossdock-bench-'));
 const file = path.join(home, 'error.log');
@@ -23,20 +24,6 @@ function writeLog() {
   return blocks * 100_000 + FAILURES.firewall.length;
 }
 
-/** Turns the wheel on every frame for five seconds, and returns the time between frames. */
-const frameTimes = (box) =>
-  box.evaluate(async (element) => {
-    const times = [];
-    let last = await new Promise(globalThis.requestAnimationFrame);
-    for (const end = last + 5000; last < end;) {
-      element.dispatchEvent(new globalThis.WheelEvent('wheel', { deltaY: 100, cancelable: true }));
-      const now = await new Promise(globalThis.requestAnimationFrame);
-      times.push(now - last);
-      last = now;
-    }
-    return times.sort((a, b) => a - b);
-  });
-
 try {
   const lines = writeLog();
   console.log(
@@ -44,13 +31,6 @@ try {
   );
   await withApp(home, async (page, server) => {
     const box = page.getByRole('listbox');
-    const scrolling = async (name) => {
-      const times = await frameTimes(box);
-      row(
-        name,
-        `${[0.5, 0.99].map((share) => times[Math.floor(times.length * share)].toFixed(0)).join(' and ')} ms`,
-      );
-    };
     await page.getByRole('link', { name: 'Logs' }).click();
     await page.getByRole('button', { name: 'Open a log file…' }).click();
     await page.getByLabel('File', { exact: true }).fill(file);
@@ -59,10 +39,10 @@ try {
         await page.keyboard.press('Enter');
         await box.getByText('/0.jpg').waitFor();
       });
-      await scrolling('Frame time while it is read, median and 99th percentile');
+      row('Frame time while it is read, median and 99th percentile', await scrolling(box));
       await page.getByText(`${lines.toLocaleString('en')} lines`, { exact: true }).waitFor();
     });
-    await scrolling('Frame time afterwards');
+    row('Frame time afterwards', await scrolling(box));
     await timed('"Next problem", at the far end', async () => {
       await page.getByRole('button', { name: 'Next problem' }).click();
       await box.getByText('StorageException').waitFor();

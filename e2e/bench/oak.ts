@@ -1,11 +1,12 @@
 // Walks a repository of a million nodes with Oak and with Crossdock, in turns, and then migrates it.
-import { execFile } from 'node:child_process';
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { parseArgs, promisify } from 'node:util';
+import { parseArgs } from 'node:util';
 import { judge } from '../support/oak-judge.ts';
 import { ROOT } from '../support/servers.ts';
+import { CLI, measured } from './measure.ts';
 
 const { values } = parseArgs({
   options: {
@@ -15,20 +16,8 @@ const { values } = parseArgs({
 });
 const folder = mkdtempSync(path.join(tmpdir(), 'crossdock-bench-'));
 const repository = path.join(folder, 'repository');
-const PEAK = `data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))`;
-
-async function node(...args) {
-  const started = performance.now();
-  const env = { PATH: process.env.PATH, CROSSDOCK_HOME: path.join(folder, 'state') };
-  const { stdout, stderr } = await promisify(execFile)(
-    process.execPath,
-    ['--import', PEAK, ...args],
-    { env },
-  );
-  const mebibytes = Math.round(Number(stderr.trim().split('\n').at(-1)) / 1024);
-  return { seconds: (performance.now() - started) / 1000, mebibytes, ...JSON.parse(stdout) };
-}
-const crossdock = (...args) => node(path.join(ROOT, 'dist/node/crossdock.cjs'), ...args, '--json');
+const node = (...args) => measured({ CROSSDOCK_HOME: path.join(folder, 'state') }, ...args);
+const crossdock = (...args) => node(CLI, ...args, '--json');
 const median = (rounds) => rounds.toSorted((a, b) => a.seconds - b.seconds)[rounds.length >> 1];
 
 try {
