@@ -92,7 +92,9 @@ export interface VerificationResult {
   source: string | null;
   staging: string;
   target: string | null;
-  /** Set when the target holds packages, which were compared, and not a repository. */
+  /** The set's kind of source. */
+  kind?: string;
+  /** Set when the target holds packages or space exports, which were compared, and not a repository. */
   packaged?: true;
   extractedAt: string;
   deep: boolean;

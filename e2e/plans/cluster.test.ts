@@ -94,14 +94,8 @@ describe.skipIf(!hasPostgres)('workers on PostgreSQL', () => {
 
     if (doubted.length > 0) await admin.ok('plan', 'review', 'all', '--again');
     const runs = allRuns();
-    const peaks = Object.fromEntries(
-      Object.keys(LIMITS).map((type) => [
-        type,
-        mostAtOnce(runs.filter((run) => run.type === type)),
-      ]),
-    );
     for (const [type, limit] of Object.entries(LIMITS))
-      expect(peaks[type], type).toBeLessThanOrEqual(limit);
+      expect(mostAtOnce(runs.filter((run) => run.type === type)), type).toBeLessThanOrEqual(limit);
     expect(runs.filter(({ status }) => !['complete', 'running'].includes(status))).toEqual([]);
     expect(
       new Set(
@@ -122,7 +116,6 @@ describe.skipIf(!hasPostgres)('workers on PostgreSQL', () => {
       expect.stringMatching(/^InternalUser/),
     ]);
     expect(attachments).toEqual(site.attachmentFiles());
-    console.info({ kills, cutShort: cutShort.length, reviewed: doubted.length, peaks });
   });
 
   test('divide a pre-copy, through connections that each has for itself', async () => {

@@ -1,14 +1,12 @@
 // Reads Confluence exports with other libraries than the product's, to judge what it writes.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { XMLParser } from 'fast-xml-parser';
 import { unzipSync } from 'fflate';
-import { ROOT } from './servers.ts';
 
 /** Exports that Confluence itself wrote. They are under another licence, and so not in this repository. */
-export const SAMPLES =
-  process.env.CONFLUENCE_SAMPLES ?? path.join(ROOT, '../shared/samples/confluence');
-export const hasSamples = existsSync(path.join(SAMPLES, 'counts.json'));
+export const SAMPLES = process.env.CONFLUENCE_SAMPLES;
+export const hasSamples = SAMPLES !== undefined;
 
 export const filesIn = (folder) =>
   Object.fromEntries(

@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { hasSamples, SAMPLES } from './export-judge.ts';
+import { hasSamples } from './export-judge.ts';
 import { hasOak } from './oak-judge.ts';
 import { startPostgres } from './postgres.ts';
 import { findChromium, findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
@@ -27,7 +27,7 @@ export default async function setup(project) {
     throw new Error(`CI may not skip ${lacking.join('; nor ')}.`);
   const hasElectron = existsSync(path.join(ROOT, 'node_modules/electron/path.txt'));
   if (!hasElectron) lacking.push('the Electron test in "ui": its runtime has not been downloaded');
-  if (!hasSamples) lacking.push(`the real exports in "confluence": there are none in ${SAMPLES}`);
+  if (!hasSamples) lacking.push('the real exports in "confluence": CONFLUENCE_SAMPLES is not set');
 
   const [minio, azurite, postgres] = await Promise.all([
     hasMinio ? startMinio() : undefined,

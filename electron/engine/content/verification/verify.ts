@@ -34,6 +34,7 @@ export async function verify(job: VerificationJob, run: Run, state: Db): Promise
       source: source ? (source.store ?? source.reader).label : null,
       staging: job.staging.label,
       target: job.target?.tree.label ?? null,
+      kind: extraction.manifest.set.kind,
       extractedAt: extraction.manifest.createdAt,
       deep: job.deep,
       ...(comparison.packaged && { packaged: true }),

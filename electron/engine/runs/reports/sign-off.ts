@@ -44,6 +44,11 @@ const CHECKS: Record<ItemCheck, [short: string, long: string]> = {
   rule: ['Rule', 'Left out by a rule'],
 };
 
+const ZIPS_UNCHECKED = {
+  packages: 'The target holds content packages. Whether they have been installed was not checked.',
+  spaces: 'The target holds space exports. Whether Confluence has imported them was not checked.',
+};
+
 /** Keeps right-to-left text, and characters that cannot be seen, from changing what stands around it. */
 const text = (value: string): Markup => html`<bdi>${printable(value)}</bdi>`;
 const when = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;
@@ -133,7 +138,7 @@ function verdict(
     ...(source === null ? ['The source was not compared.'] : []),
     ...(target === null ? ['No target was compared.'] : []),
     ...(result.packaged
-      ? ['The target holds content packages. Whether they have been installed was not checked.']
+      ? [ZIPS_UNCHECKED[result.kind === 'confluence' ? 'spaces' : 'packages']]
       : []),
   ];
   if (status !== 'complete') return banner('failed', 'Differences found', sentences);
