@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import path from 'node:path';
 import Database from 'better-sqlite3';
@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { sha256, writeTree } from '../support/content.ts';
 import { machine } from '../support/crossdock.ts';
 import { errorAnswer, faultProxy } from '../support/fault-proxy.ts';
+import { boardOf } from '../support/plans.ts';
 import { served } from '../support/served.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -112,6 +113,37 @@ test('a version 2 state folder keeps its connections and wizards, under their pa
   expect(await answer.json()).toMatchObject({
     drafts: [{ wizard: 'migration', step: 'paths', source: 'store:bucket' }],
   });
+});
+
+test('version 1 plans keep their progress, go on, and open from their file', async () => {
+  const [admin, wiki] = [machine(), storedContainer('../format-3')];
+  const moved = (name) => readFileSync(path.join(wiki, name), 'utf8').replaceAll('/srv/wiki', wiki);
+  mkdirSync(admin.state);
+  for (const name of ['state', 'plans'])
+    new Database(path.join(admin.state, `${name}.db`)).exec(moved(`${name}.sql`)).close();
+  const targets = path.join(wiki, 'staging/sets/done-new-ac7fd6ae1a2d/targets');
+  const id = [path.join(wiki, 'zips') + path.sep, ''].map((text) => sha256(text).slice(0, 16));
+  renameSync(path.join(targets, readdirSync(targets)[0]), path.join(targets, id.join('-')));
+  const zip = () => statSync(path.join(wiki, 'zips/space-NEW.zip')).mtimeMs;
+  const written = zip();
+
+  expect([await boardOf(admin, 'Done'), await boardOf(admin, 'Paused')]).toEqual([
+    ['NEW verify complete'],
+    ['S0002 upload waiting'],
+  ]);
+  expect(await admin.ok('plan', 'run', 'Paused')).toMatchObject({
+    plan: { counts: { complete: 1 } },
+    blobs: { copied: 2, skipped: 0 },
+  });
+  writeTree(wiki, { 'plan.yaml': moved('plan.yaml') });
+  expect(await admin.ok('plan', 'run', path.join(wiki, 'plan.yaml'))).toMatchObject({
+    plan: { name: 'Done', counts: { complete: 1 } },
+    blobs: { copied: 0, skipped: 2 },
+  });
+  expect([readdirSync(path.join(wiki, 'zips')), zip()]).toEqual([
+    ['space-NEW.zip', 'space-S0002.zip'],
+    written,
+  ]);
 });
 
 test("a newer release's container is refused and left as it is", async () => {

@@ -84,13 +84,17 @@ async function sumUp(plans: Plans, name: string, run: Run): Promise<void> {
   for (const item of items) {
     const steps = await plans.views.stepsOf(name, item.name);
     const counting = stepsThatCount(steps);
+    let sentAhead = 0;
     for (const step of steps) {
       const { type, part, result } = step;
       if (!result) continue;
       const stages = type === 'precopy' ? part !== null : isWithinReach(type, 'upload');
       for (const count of stages ? (['copied', 'bytes'] as const) : [])
         blobs[count] += result.blobs[count];
+      if (type === 'attachments') sentAhead += result.blobs.copied;
       if (!counting.includes(step)) continue;
+      // The upload skips what went ahead, and those count as copied already.
+      if (type === 'upload') blobs.skipped -= Math.min(sentAhead, result.blobs.skipped);
       for (const count of stages ? (['skipped', 'missing', 'corrupt', 'failed'] as const) : [])
         blobs[count] += result.blobs[count];
       for (const count of type === 'upload' ? (Object.keys(nodes) as (keyof typeof nodes)[]) : [])
