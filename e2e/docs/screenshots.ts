@@ -2,12 +2,15 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { savedZip, siteOfSpaces } from '../support/confluence.ts';
 import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
 import { ROOT } from '../support/servers.ts';
-import { withApp } from '../support/standalone.ts';
+import { crossdock, withApp } from '../support/standalone.ts';
 import { walkThroughSample } from '../support/walkthrough.ts';
 
-const home = mkdtempSync(path.join(tmpdir(), 'crossdock-'));
+const [home, stores] = ['crossdock-', 'wiki-'].map((name) =>
+  mkdtempSync(path.join(tmpdir(), name)),
+);
 
 async function photograph(page) {
   const click = (name) =>
@@ -39,6 +42,13 @@ async function photograph(page) {
   await page.locator('.recharts-bar-rectangle').nth(6).waitFor();
   await shoot('calculator');
 
+  await click('Plans');
+  await click('Weekend');
+  await click('Run…');
+  await page.getByRole('dialog').getByRole('button', { name: 'Run', exact: true }).click();
+  await page.getByRole('region', { name: 'Moved' }).getByRole('button').nth(5).waitFor();
+  await shoot('board');
+
   const log = path.join(home, 'error.log');
   writeFileSync(
     log,
@@ -61,7 +71,14 @@ async function photograph(page) {
 }
 
 try {
+  const site = siteOfSpaces(60);
+  const page = site.objects.find(({ fields }) => fields.title === 'Home of S0002');
+  site.attachment(page, 'budget.xlsx', undefined, { size: 4000 });
+  await crossdock(
+    ...[home, 'plan', 'create', 'Weekend', '--source', savedZip(stores, site.files())],
+    ...['--staging', path.join(stores, 'staging'), '--target', path.join(stores, 'zips')],
+  );
   await withApp(home, photograph);
 } finally {
-  rmSync(home, { recursive: true, force: true });
+  for (const folder of [home, stores]) rmSync(folder, { recursive: true, force: true });
 }

@@ -64,7 +64,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     await onTo('Run the plan', 'Continue anyway');
     await choose(/Attachments only/);
     await review('plan-run');
-    await onTo('Weekend', 'Run');
+    await onTo('Weekend', 'Run now');
     await status('paused');
     expect([(await namesIn(page, 'Export')).length, readdirSync(target)]).toEqual([
       10,
@@ -132,7 +132,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     await onTo('Plans', 'Plans');
     await onTo('Wiki', 'Wiki');
     await press(/^S0002.*Needs review/);
-    await see('Cut short');
+    await see('Accept and verify');
     await review('board-review');
     expect(proxy.requests.filter(isHeld)).toHaveLength(1);
     await press('Import again');
@@ -146,13 +146,13 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     const { target } = await planOf(admin, 'Wiki', siteOfSpaces(5));
     const { page, press, see, onTo, review, type, answers } = await open(admin);
     const limit = async (from, to) => {
-      await press(`Upload: ${from} at once…`);
+      await press(`Upload: ${from}…`);
       await type('Steps at once', String(to));
       await press('Apply');
     };
     await onTo('Plans', 'Plans');
     await onTo('Wiki', 'Wiki');
-    await limit(8, 0);
+    await limit('8 at once', 0);
     await press('Run…');
     await press('Run');
     await see('No worker is connected');
@@ -166,7 +166,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     await expect.poll(() => namesIn(page, 'Upload'), { timeout: 90_000 }).toHaveLength(5);
     await review('board-workers');
     expect(readdirSync(target)).toEqual([]);
-    await limit(0, 3);
+    await limit('Held', 3);
     await see('5 items: 5 complete');
     expect(readdirSync(target)).toHaveLength(5);
     expect(await answers()).not.toContain(encodeURIComponent(POSTGRES_PASSWORD));

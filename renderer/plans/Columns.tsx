@@ -95,12 +95,13 @@ export function Columns({
         const running = here.filter(({ status }) => status === 'running');
         const { label } = stepTypes[type];
         const { limit } = limits[type];
+        const allowed = limit === 0 ? 'Held…' : `${String(limit)} at once…`;
         return column(
           label,
           [...running, ...here.filter(({ status }) => status !== 'running')],
           <DialogButton
-            label={limit === 0 ? 'Held…' : `${String(limit)} at once…`}
-            aria-label={`${label}: ${String(limit)} at once…`}
+            label={allowed}
+            aria-label={`${label}: ${allowed}`}
             title={`Limit on ${label.toLowerCase()} steps`}
             size="compact-xs"
             ml={4}

@@ -288,7 +288,7 @@ function StartStep({ draft, back, next }: StepProps): ReactNode {
     Into: draft.target,
   };
   return (
-    <StepForm action={action} back={back} submit="Run">
+    <StepForm action={action} back={back} submit="Run now">
       <Facts facts={{ ...ofSpaces, Sets: Object.keys(setTargets).join(', ') }} />
       <Reach until={until} onChange={setUntil} />
     </StepForm>
