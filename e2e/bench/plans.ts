@@ -67,7 +67,7 @@ function zipped(level) {
   return at('export.zip');
 }
 
-async function migrateAsSet(source) {
+async function migrateAsSet(source, report) {
   await crossdock('set', 'create', 'site', '--source', source, '--staging', at('staging'));
   const spaces = ['site', '--as', 'confluence', '--target', at('spaces')];
   const steps = {
@@ -76,9 +76,7 @@ async function migrateAsSet(source) {
     'Space exports': ['ingest', ...spaces],
     Verification: ['verify', ...spaces],
   };
-  const results = {};
-  for (const [name, args] of Object.entries(steps)) results[name] = await crossdock(...args);
-  return results;
+  for (const [name, args] of Object.entries(steps)) report(name, await crossdock(...args));
 }
 
 const parts = {
@@ -134,13 +132,13 @@ const parts = {
       appendFileSync(file, site.objects.splice(0).map(objectXml).join(''));
     }
     appendFileSync(file, XML_TAIL);
-    const results = await migrateAsSet(zipped('-1'));
-    requireCount('zips', readdirSync(at('spaces')).length, spaces);
-    for (const [name, result] of Object.entries(results))
+    await migrateAsSet(zipped('-1'), (name, result) =>
       row(
         `2 GB entities.xml, ${(pages + spaces).toLocaleString('en')} pages: ${name}`,
         `${cost(result)}, ${verdict(result.mebibytes < TARGETS.mebibytes)}`,
-      );
+      ),
+    );
+    requireCount('zips', readdirSync(at('spaces')).length, spaces);
   },
 
   async zip64() {
@@ -152,8 +150,7 @@ const parts = {
     writeTree(at('export'), site.files());
     for (const [index, { file }] of films.entries())
       truncateSync(path.join(at('export'), file), sizes[index]);
-    for (const [name, result] of Object.entries(await migrateAsSet(zipped('-0'))))
-      row(`20 GB zip64: ${name}`, cost(result));
+    await migrateAsSet(zipped('-0'), (name, result) => row(`20 GB zip64: ${name}`, cost(result)));
     execFileSync('unzip', ['-tq', at('spaces/space-BIG.zip')]);
   },
 

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { siteOfSpaces } from '../support/confluence.ts';
-import { blobs, randomBytes, sha256, writeTree } from '../support/content.ts';
+import { blobs, randomBytes, writeTree } from '../support/content.ts';
 import { codesOf, machine, until } from '../support/crossdock.ts';
 import { filesIn, newlyDangling, objectsIn, unzipped } from '../support/export-judge.ts';
 import { hasPostgres, newCluster, planOf, runsOn } from '../support/plans.ts';

@@ -44,7 +44,8 @@ export async function followPlan(
 
 async function watch(plans: Plans, { settings }: Services, name: string, run: Run): Promise<void> {
   const started = Date.now();
-  for (let answeredAt = started; ; await delay(POLL, undefined, { signal: run.signal })) {
+  let answeredAt = started;
+  for (;;) {
     try {
       await plans.reapNowAndThen();
       const summary = await plans.views.summary(name);
@@ -62,6 +63,7 @@ async function watch(plans: Plans, { settings }: Services, name: string, run: Ru
       if (!isOutage || Date.now() - answeredAt > settings.patience()) throw error;
       run.notice({ ...error.finding, severity: 'warning' });
     }
+    await delay(POLL, undefined, { signal: run.signal });
   }
 }
 

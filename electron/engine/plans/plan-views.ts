@@ -131,10 +131,10 @@ export class PlanViews {
       );
       return rows.map(({ started, ended, part, result, ...step }) => ({
         ...step,
-        part: parsed<string[]>(part),
+        part: parsed(part) as string[] | null,
         startedAt: time(started),
         endedAt: time(ended),
-        result: parsed<StepResult>(result),
+        result: parsed(result) as StepResult | null,
       }));
     });
   }

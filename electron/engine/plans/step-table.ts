@@ -16,8 +16,7 @@ export interface Step extends ItemRef, Required<NewStep> {
   problem: Finding | null;
 }
 
-export const parsed = <Value>(json: string | null): Value | null =>
-  JSON.parse(json ?? 'null') as Value | null;
+export const parsed = (json: string | null): unknown => JSON.parse(json ?? 'null');
 
 /** The changes that steps go through, within one transaction. Each keeps the step's job and its item's row in step. */
 export class StepTable {
@@ -37,8 +36,8 @@ export class StepTable {
     );
     return rows.map((row) => ({
       ...row,
-      part: parsed<string[]>(row.part),
-      problem: parsed<Finding>(row.problem),
+      part: parsed(row.part) as string[] | null,
+      problem: parsed(row.problem) as Finding | null,
     }));
   }
 

@@ -49,7 +49,7 @@ function hashed(id: string): string {
 }
 
 /** Below a home's `attachments` folder, the newest layout first. A half-upgraded home has several. */
-export function homeKeysOf({
+function homeKeysOf({
   head,
   number,
   container,

@@ -8,7 +8,7 @@ const DATES = ['creationDate', 'lastModificationDate'];
 const UNKNOWN_DATE = '1970-01-01 00:00:00.000';
 
 /** The old schema has an attachment's name and version under other names. */
-export const isOldAttachment = (object: Element): boolean =>
+const isOldAttachment = (object: Element): boolean =>
   fieldOf(object, 'fileName') !== undefined || fieldOf(object, 'attachmentVersion') !== undefined;
 
 export function titleFieldOf(object: Element): string {

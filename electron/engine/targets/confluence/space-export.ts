@@ -9,7 +9,7 @@ import type { ZipContent } from '../zip.ts';
 import type { NewKeys } from './new-keys.ts';
 
 /** In one case, so that two keys which Confluence takes for the same are one file in any store. */
-export const zipNameOf = (key: string): string => `space-${segmentOf(key.toUpperCase())}.zip`;
+const zipNameOf = (key: string): string => `space-${segmentOf(key.toUpperCase())}.zip`;
 
 export const keyOfSpace = (space: ContentNode): string => textOf(space, 'key') ?? '';
 

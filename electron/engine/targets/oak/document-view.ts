@@ -1,4 +1,4 @@
-import { childPath, nameOf, type Blob, type ContentNode } from '../../staging/node.ts';
+import { childPath, nameOf, type ContentNode } from '../../staging/node.ts';
 import type { Binary } from '../zip.ts';
 import type { Unit } from './package-plan.ts';
 import type { Packable } from './packable.ts';

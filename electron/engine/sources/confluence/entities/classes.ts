@@ -51,7 +51,7 @@ export const typeOf = (className: string): string =>
 
 export const isShared = (className: string): boolean => SHARED_TYPES.has(className);
 
-export const keyFor = (className: string, id: string): string =>
+const keyFor = (className: string, id: string): string =>
   `${CONTENT.has(className) ? 'Content' : className}:${id}`;
 
 export const idInKey = (key: string): string => key.slice(key.indexOf(':') + 1);

@@ -39,7 +39,7 @@ export function idOf(element: Element | undefined): string {
   return typeof id === 'string' ? id.trim() : '';
 }
 
-export const pad = (text: string): string => text.replaceAll(']]', ']] ');
+const pad = (text: string): string => text.replaceAll(']]', ']] ');
 export const unpad = (text: string): string => text.replaceAll(']] ', ']]');
 
 const reference = (character: string): string => `&#${String(character.charCodeAt(0))};`;

@@ -4,7 +4,7 @@ import { MIB } from '../../../units.ts';
 import { FORBIDDEN, unpad, type Element } from './element.ts';
 
 /** Confluence nests five elements deep, and saves no page over 5 MB. */
-export const LIMITS = { depth: 32, objectCharacters: 32 * MIB };
+const LIMITS = { depth: 32, objectCharacters: 32 * MIB };
 
 export interface ParsedObject {
   object: Element;
