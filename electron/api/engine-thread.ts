@@ -1,7 +1,9 @@
 import { Worker } from 'node:worker_threads';
 import type { Failure } from '../../shared/contract.ts';
 import { explain } from '../engine/runs/explain.ts';
+import { keepHeapSmall, YOUNG_GENERATION } from '../engine/heap.ts';
 import type { Host } from '../engine/services.ts';
+import { MIB } from '../engine/units.ts';
 import type { Handler } from './handler.ts';
 import { relay, type PlainRequest, type PlainResponse, type WorkerSetup } from './relay.ts';
 
@@ -15,7 +17,9 @@ export interface EngineThread {
 /** Runs the engine off the main thread, so that hashing and SQLite never freeze a window. */
 export async function startEngineThread(workerFile: URL, host: Host): Promise<EngineThread> {
   const workerData: WorkerSetup = { hostAbilities: Object.keys(host) };
-  const worker = new Worker(workerFile, { workerData });
+  keepHeapSmall();
+  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION / MIB };
+  const worker = new Worker(workerFile, { workerData, resourceLimits });
   const engine = relay(worker, host);
   worker.on('error', (error: Error) => {
     engine.abandon(error);

@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { finding, type Finding } from '../../shared/findings.ts';
 import { emptyProgress } from '../../shared/runs.ts';
+import { keepHeapSmall, limitYoungGeneration } from '../engine/heap.ts';
 import { redact } from '../engine/redact.ts';
 import { explain } from '../engine/runs/explain.ts';
 import { addConnectionCommands } from './commands/connections.ts';
@@ -65,6 +66,9 @@ async function fail(reason: Finding, alreadyShown: boolean): Promise<void> {
   const { blobs, nodes } = emptyProgress();
   await print([JSON.stringify({ run: null, status: 'failed', blobs, nodes, findings: [reason] })]);
 }
+
+keepHeapSmall();
+limitYoungGeneration();
 
 // A reader such as "head" may leave early, and so may whatever watches the progress.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
