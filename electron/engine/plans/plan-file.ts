@@ -24,7 +24,9 @@ export function parsePlan(text: string, label: string): PlanDefinition {
   if (/[\0\ufffd]/.test(text)) throw refuse('is not UTF-8 text.', 'Save it as UTF-8.');
   let document: unknown;
   try {
-    document = parse(text, { schema: 'failsafe', maxAliasCount: 100, logLevel: 'error' });
+    // YAML counts a lone CR as a line end, and the parser does not.
+    const lines = text.replace(/\r\n?/g, '\n');
+    document = parse(lines, { schema: 'failsafe', maxAliasCount: 100, logLevel: 'error' });
   } catch (error) {
     // The rest of the message quotes the file, which may hold a secret by mistake.
     throw refuse(`is not YAML or JSON: ${(error as Error).message.replace(/:?\n.*/s, '')}.`);
