@@ -142,3 +142,7 @@ export interface QueueView {
   steps: Record<StepType, Record<'limit' | 'running' | 'queued', number>>;
   workers: WorkerView[];
 }
+
+/** An item that waits has a problem if some of what went ahead failed. */
+export const canBeRetried = ({ status, problem }: Pick<PlanItem, 'status' | 'problem'>): boolean =>
+  status === 'failed' || status === 'incomplete' || (status === 'waiting' && problem !== undefined);

@@ -121,7 +121,7 @@ test('version 1 plans keep their progress, go on, and open from their file', asy
   mkdirSync(admin.state);
   for (const name of ['state', 'plans'])
     new Database(path.join(admin.state, `${name}.db`)).exec(moved(`${name}.sql`)).close();
-  const targets = path.join(wiki, 'staging/sets/done-new-ac7fd6ae1a2d/targets');
+  const targets = path.join(wiki, 'staging/sets/done-s0001-478d6b68ed21/targets');
   const id = [path.join(wiki, 'zips') + path.sep, ''].map((text) => sha256(text).slice(0, 16));
   renameSync(path.join(targets, readdirSync(targets)[0]), path.join(targets, id.join('-')));
   const zip = () => statSync(path.join(wiki, 'zips/space-NEW.zip')).mtimeMs;
@@ -131,7 +131,7 @@ test('version 1 plans keep their progress, go on, and open from their file', asy
     ['NEW verify complete'],
     ['S0002 upload waiting'],
   ]);
-  expect(await admin.ok('plan', 'run', 'Paused')).toMatchObject({
+  expect(await admin.ok('plan', 'resume', 'Paused')).toMatchObject({
     plan: { counts: { complete: 1 } },
     blobs: { copied: 2, skipped: 0 },
   });

@@ -100,7 +100,8 @@ test('a saved set runs in a plan as it is at the time', async () => {
 
 test('spaces that a plan writes as HTML link to each other', async () => {
   const site = siteOfSpaces(2);
-  const link = '<ac:link><ri:page ri:space-key="S0002" ri:content-title="Notes"/></ac:link>';
+  const notes = '<ri:page ri:space-key="S0002" ri:content-title="Notes"/>';
+  const link = `<ac:link>${notes}</ac:link><ac:image><ri:attachment ri:filename="Notes.bin">${notes}</ri:attachment></ac:image>`;
   pageOf(site, 'Home of S0001').fields.bodyContents[0].fields.body = link;
   const admin = machine();
   const { target } = await planOf(admin, 'archive', site, { flags: ['--as', 'files'] });
@@ -116,6 +117,7 @@ test('spaces that a plan writes as HTML link to each other', async () => {
   expect(
     readFileSync(path.join(folder, /href="(\.\.\/S0002[^"]+)"/.exec(html)[1]), 'utf8'),
   ).toContain('<h1>Notes');
+  expect(html).toMatch(/href="\.\.\/S0002\/notes[^>]+>Notes\.bin</);
 });
 
 test('what cannot be a plan is refused before anything is saved', async () => {
@@ -124,6 +126,7 @@ test('what cannot be a plan is refused before anything is saved', async () => {
     admin.json('plan', 'create', 'p', '--source', source, '--staging', tempFolder(), ...flags);
   for (const [flags, cause] of [
     [[], 'There is no target'],
+    [['--to', tempFolder()], 'for a pre-copy'],
     [['--target', tempFolder(), '--space', 'S0001,S9'], 'no space "S9"'],
     [['--target', tempFolder(), '--space-key', 'S0001=s0002'], 'twice'],
     [['--target', (await newStore('azure')).location], 'comes with a secret'],

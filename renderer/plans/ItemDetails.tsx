@@ -1,6 +1,6 @@
 import { Button, Group, Stack } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { statusNames, stepTypes, type StepView } from '../../shared/plans.ts';
+import { canBeRetried, statusNames, stepTypes, type StepView } from '../../shared/plans.ts';
 import { formatDuration } from '../../shared/wording.ts';
 import { useAnswer } from '../app/queries.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
@@ -28,7 +28,7 @@ export function ItemDetails({ name, item }: { name: string; item: string }): Rea
   );
   return (
     <Loaded query={query}>
-      {({ status, steps, findings, runsHere }) => (
+      {({ status, problem, steps, findings, runsHere }) => (
         <Stack>
           <Grid
             label="Steps"
@@ -61,7 +61,7 @@ export function ItemDetails({ name, item }: { name: string; item: string }): Rea
           <FindingList findings={findings} />
           {act.error && <FindingAlert finding={act.error.finding} />}
           <Group justify="end" gap="xs">
-            {(status === 'failed' || status === 'incomplete') && button('Retry this item', 'retry')}
+            {canBeRetried({ status, problem }) && button('Retry this item', 'retry')}
             {status === 'review' && button('Accept and verify', 'accept', 'default')}
             {status === 'review' && button('Import again', 'again')}
           </Group>

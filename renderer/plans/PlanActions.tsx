@@ -66,7 +66,14 @@ export function PlanActions({ plan }: { plan: PlanSummary }): ReactNode {
         </Button>
       ) : (
         <DialogButton label={`${start}…`} title={`${start} ${name}`} variant="filled">
-          {(close) => <StartForm name={name} submit={start} onClose={close} />}
+          {(close) => (
+            <StartForm
+              action={state === 'paused' && plan.until === null ? 'resume' : 'run'}
+              name={name}
+              submit={start}
+              onClose={close}
+            />
+          )}
         </DialogButton>
       )}
       {saved !== undefined && (
@@ -85,15 +92,17 @@ export function PlanActions({ plan }: { plan: PlanSummary }): ReactNode {
 
 function StartForm({
   name,
+  action,
   submit,
   onClose,
 }: {
   name: string;
+  action: 'run' | 'resume';
   submit: string;
   onClose: () => void;
 }): ReactNode {
   const [until, setUntil] = useState<Asked['until']>();
-  const start = useAction(() => call('plans.start', { name, action: 'run', until }), onClose);
+  const start = useAction(() => call('plans.start', { name, action, until }), onClose);
   return (
     <Form action={start} submit={submit} onCancel={onClose}>
       <Reach until={until} onChange={setUntil} />

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
 import { invalidInput } from '../../../shared/findings.ts';
 import type { RequestFor } from '../../../shared/requests.ts';
+import type { Plans } from '../../engine/plans/plans.ts';
 import { followRun } from '../follow-run.ts';
 import { bandwidthOption, collect } from '../options.ts';
 import { print, show, table, warn } from '../output.ts';
@@ -34,6 +35,8 @@ function definitionFrom(name: string, flags: CreateFlags): object {
   const { staging, target, as, includeVersions, deep } = flags;
   if (source === undefined && (datastore ?? space ?? spaceKey) !== undefined)
     throw invalidInput('Spaces are chosen from an export.', 'Add --source.');
+  if (precopy === undefined && (to ?? layout) !== undefined)
+    throw invalidInput('--to and --layout are for a pre-copy.', 'Add --precopy, or use --target.');
   const spaces = space?.flatMap((keys) => keys.split(',').filter((key) => key.trim() !== ''));
   const newKeys =
     spaceKey &&
@@ -133,15 +136,20 @@ function addDefinitionCommands(plan: Command): void {
   );
 }
 
+const namedOrApplied = (plans: Plans, typed: string): Promise<{ name: string }> =>
+  /\.(?:ya?ml|json)$/i.test(typed.trim()) && existsSync(typed.trim())
+    ? plans.apply(typed)
+    : plans.views.summary(typed);
+
 function runPlan(
   typed: string,
   action: RequestFor<'plan'>['action'],
   flags: RunFlags,
 ): Promise<void> {
   return withPlans(flags, async (plans, engine) => {
-    const isFile =
-      action === 'run' && /\.(?:ya?ml|json)$/i.test(typed.trim()) && existsSync(typed.trim());
-    const { name } = await (isFile ? plans.apply(typed) : plans.views.summary(typed));
+    const { name } = await (action === 'run'
+      ? namedOrApplied(plans, typed)
+      : plans.views.summary(typed));
     const request = {
       name,
       action,
@@ -173,19 +181,22 @@ function addRunningCommands(plan: Command): void {
       parseStepType,
     );
 
-  planCommand(plan, 'check <name>', "say what would go wrong in each of a plan's entries").action(
-    (name: string, flags: QueueFlags) =>
-      withPlans(flags, async (plans, engine) =>
-        followRun(
-          engine.work.start({ kind: 'plan-check', name: (await plans.views.summary(name)).name }),
-          flags,
-        ),
+  planCommand(
+    plan,
+    'check <name-or-file>',
+    "say what would go wrong in each of a plan's entries",
+  ).action((name: string, flags: QueueFlags) =>
+    withPlans(flags, async (plans, engine) =>
+      followRun(
+        engine.work.start({ kind: 'plan-check', name: (await namedOrApplied(plans, name)).name }),
+        flags,
       ),
+    ),
   );
-  running('run <name-or-file>', 'run a plan, go on with it, or top it up once it has finished')
+  running('run <name-or-file>', 'bring every item of a plan up to date with its source')
     .addOption(until())
     .action((name: string, flags: RunFlags) => runPlan(name, 'run', flags));
-  running('resume <name>', 'go on with the items that are waiting')
+  running('resume <name>', 'go on with the items that are waiting, and leave the finished ones')
     .addOption(until())
     .action((name: string, flags: RunFlags) => runPlan(name, 'resume', flags));
   running('retry <name>', 'run the failed and incomplete items again')

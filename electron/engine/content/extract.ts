@@ -63,13 +63,15 @@ export async function extract(job: ExtractionJob, run: Run, state: Db): Promise<
       latest === 0 || job.overwrite ? undefined : await generations.manifest(latest, signal);
     const obstacle = previous && obstacleToTopUp(previous.set, job);
     if (obstacle && !job.followsPlan) throw new Problem(obstacle);
+    // An export is always read whole, and its staged attachments stand in for those that it lacks.
+    const isComparable = !obstacle || (set.kind === 'confluence' && previous.set.kind === set.kind);
     await writeDefinition(stores.staging, set, signal);
 
     await withScratch((scratch) =>
       buildGeneration(
         job,
         { run, state, scratch, generations, lock },
-        obstacle ? undefined : previous,
+        isComparable ? previous : undefined,
         latest + 1,
       ),
     );

@@ -65,10 +65,19 @@ export function itemFrom(name: string, attempts: Attempt[]): PlanItem {
   };
 }
 
+/** A remedy's flags are keys in a plan's file. */
+export const inPlan = (each: Finding): Finding =>
+  /--(?:overwrite|space-key|datastore|delete|exclude)\b(?!-)|\bexclude it/i.test(each.remedy)
+    ? {
+        ...each,
+        remedy: `${each.remedy} For a plan, say so in its file: see "crossdock plan export".`,
+      }
+    : each;
+
 /** Each once, though a missing file is reported by every step that meets it. The most severe come first. */
 export function findingsIn(steps: StepView[]): Finding[] {
   const all = stepsThatCount(steps).flatMap(({ result }) => result?.findings ?? []);
-  const distinct = [...new Map(all.map((each) => [each.message, each])).values()];
+  const distinct = [...new Map(all.map((each) => [each.message, inPlan(each)])).values()];
   return ['error', 'warning', 'info'].flatMap((wanted) =>
     distinct.filter(({ severity }) => severity === wanted),
   );

@@ -2,18 +2,21 @@ import { startCheck } from '../content/check/start.ts';
 import { startPrecopy } from '../content/start-runs.ts';
 import type { Run, RunHandle } from '../runs/run.ts';
 import type { Services } from '../services.ts';
+import { inPlan } from './coordinator.ts';
+import type { PlanRow } from './plan-views.ts';
+import { withNewSpaces } from './resolve.ts';
 import { withSetOf } from './run-step.ts';
 import { setOf, type Work } from './work.ts';
 
 /** Checks a plan's entries in turn, from this machine, and gathers their findings. A pre-copy gets a dry run. */
 export async function checkPlan(
   shared: Services,
-  name: string,
-  entries: Work[],
+  { name, definition, work: saved }: PlanRow,
   run: Run,
 ): Promise<void> {
   const services = { ...shared, step: { plan: name } };
   run.enter('reading');
+  const entries = await withNewSpaces(services, definition, saved);
   run.progress.work.items = entries.length;
   for (const work of entries) {
     const check = start(services, work);
@@ -24,7 +27,7 @@ export async function checkPlan(
     const report = await check.finished;
     run.signal.removeEventListener('abort', stop);
     run.signal.throwIfAborted();
-    for (const each of services.runs.findings(report.run)) run.report(each);
+    for (const each of services.runs.findings(report.run)) run.report(inPlan(each));
     run.progress.work.itemsDone++;
     if (entries.length === 1) run.progress.check = report.check;
   }

@@ -1,7 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { finding, invalidInput, Problem } from '../../../shared/findings.ts';
 import type { PlanDefinition } from '../../../shared/plan-definition.ts';
-import type { ItemStatus, StepType } from '../../../shared/plans.ts';
+import {
+  canBeRetried,
+  type ItemStatus,
+  type PlanItem,
+  type StepType,
+} from '../../../shared/plans.ts';
 import { firstStepOf, isWithinReach, stepsAfter } from './coordinator.ts';
 import { itemNamed, planIdOf, planRow, type PlanRow } from './plan-views.ts';
 import type { Backend, Transaction } from './queue/backend.ts';
@@ -12,10 +17,14 @@ interface ItemRow {
   name: string;
   entry: number;
   status: ItemStatus;
+  view: string;
 }
 
 const itemRows = (tables: Transaction, plan: string): Promise<ItemRow[]> =>
-  tables.query('SELECT name, entry, status FROM items WHERE plan = ? ORDER BY position', plan);
+  tables.query(
+    'SELECT name, entry, status, view FROM items WHERE plan = ? ORDER BY position',
+    plan,
+  );
 const isBusy = ({ status }: ItemRow): boolean => status === 'queued' || status === 'running';
 
 /** What an admin does to plans. Each change is one transaction, so workers may be at any point. */
@@ -75,9 +84,18 @@ export class PlanStore {
     });
   }
 
-  /** Goes on with whatever is unfinished, as far as `until`. With `orAgain`, a plan that has nothing of that left starts over. */
-  start(name: string, until: StepType | null, orAgain: boolean): Promise<void> {
+  /**
+   * Goes on with whatever is unfinished, as far as `until`. With `afresh` every item starts over, as
+   * its source may have changed since, unless workers are at the plan already.
+   */
+  start(name: string, until: StepType | null, afresh: boolean): Promise<void> {
     return this.#change(name, async (tables, steps, plan) => {
+      const items = await itemRows(tables, plan.id);
+      const [active] = await tables.query(
+        'SELECT 1 FROM plans WHERE id = ? AND active = 1',
+        plan.id,
+      );
+      const isJoined = active !== undefined && items.some(({ status }) => status === 'running');
       await tables.query(
         'UPDATE plans SET active = 1, started = 1, until_step = ? WHERE id = ?',
         until,
@@ -92,9 +110,8 @@ export class PlanStore {
           ({ state, type }) => state === (isWithinReach(type, until) ? 'waiting' : 'queued'),
         ),
       );
-      if (!orAgain || open.some(({ type }) => isWithinReach(type, until))) return;
-      for (const item of await itemRows(tables, plan.id))
-        if (!isBusy(item) && item.status !== 'review')
+      for (const item of afresh && !isJoined ? items : [])
+        if (item.status !== 'running' && item.status !== 'review')
           await restart(steps, plan.id, item, plan.work);
     });
   }
@@ -110,8 +127,8 @@ export class PlanStore {
   /** Starts failed and incomplete items over, or only the one named. What is done is skipped by every step. */
   retry(name: string, only?: string): Promise<void> {
     return this.#change(name, async (tables, steps, plan) => {
-      const failures = (await chosen(tables, plan, only)).filter(
-        ({ status }) => status === 'failed' || status === 'incomplete',
+      const failures = (await chosen(tables, plan, only)).filter(({ view }) =>
+        canBeRetried(JSON.parse(view) as PlanItem),
       );
       if (only !== undefined && failures.length === 0)
         throw invalidInput(

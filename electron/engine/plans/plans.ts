@@ -13,7 +13,7 @@ import { checkedPlan, planText, readPlanFile, writePlanFile } from './plan-file.
 import { PlanStore } from './plan-store.ts';
 import { itemNamed, PlanViews } from './plan-views.ts';
 import type { Backend } from './queue/backend.ts';
-import { relocated, resolve } from './resolve.ts';
+import { relocated, resolve, withNewSpaces } from './resolve.ts';
 import { StepQueue } from './step-queue.ts';
 import { Worker, type WorkerOptions } from './worker.ts';
 
@@ -103,7 +103,7 @@ export class Plans {
     await this.queue.reap();
     if (action === 'retry') return this.store.retry(name, item);
     if (action === 'again' || action === 'accept') return this.store.review(name, item, action);
-    if (action === 'run') await this.#followSavedSets(name);
+    if (action === 'run') await this.#followSources(name);
     return this.store.start(name, until ?? null, action === 'run');
   }
 
@@ -142,8 +142,8 @@ export class Plans {
     return this.#backend.close();
   }
 
-  /** A saved set may have been edited since the plan was saved. */
-  async #followSavedSets(name: string): Promise<void> {
+  /** Since the plan was saved, a saved set may have been edited, and an export may have gained spaces. */
+  async #followSources(name: string): Promise<void> {
     const { definition, work } = await this.views.plan(name);
     const { state } = await this.views.summary(name);
     if (state === 'running' || state === 'stopping') return;
@@ -154,6 +154,10 @@ export class Plans {
         each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
       current.push(...(isSavedHere ? (await resolve(this.#services, one)).work : [each]));
     }
-    await this.store.save(definition, current, true);
+    await this.store.save(
+      definition,
+      await withNewSpaces(this.#services, definition, current),
+      true,
+    );
   }
 }

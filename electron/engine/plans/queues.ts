@@ -50,9 +50,7 @@ export class Queues {
       { kind: 'check', title: `Check of the plan ${name}` },
       async (run) => {
         const plan = await (await this.current()).views.plan(name);
-        await (
-          await import('./plan-check.ts')
-        ).checkPlan(this.#services, plan.name, plan.work, run);
+        await (await import('./plan-check.ts')).checkPlan(this.#services, plan, run);
       },
     );
   }

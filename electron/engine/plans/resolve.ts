@@ -14,10 +14,11 @@ import { precopyStores } from '../content/start-runs.ts';
 import { never, type Services } from '../services.ts';
 import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
 import { inField } from '../stores/parse-location.ts';
+import { StoreError } from '../stores/store-error.ts';
 import { NewKeys } from '../targets/confluence/new-keys.ts';
 import { targetKindFor } from '../targets/kinds.ts';
 import { planIdOf } from './plan-views.ts';
-import { itemsOf, type Work } from './work.ts';
+import { itemsOf, withTwinsNumbered, type Work } from './work.ts';
 
 const LOCATIONS = ['source', 'datastore', 'staging', 'target', 'precopy', 'to'] as const;
 type Located = Partial<Record<(typeof LOCATIONS)[number], string>>;
@@ -59,7 +60,7 @@ export async function resolve(
       field,
     );
   });
-  const work = [];
+  const work: Work[] = [];
   for (const [at, entry] of definition.items.entries()) {
     try {
       work.push(await workFor(services, definition, entry));
@@ -71,6 +72,47 @@ export async function resolve(
       );
     }
   }
+  return { definition, work: asOnePlan(work) };
+}
+
+/** Gives an entry of all an export's spaces those that it has gained. An export that this machine cannot read is left to the workers. */
+export async function withNewSpaces(
+  services: Services,
+  { items }: PlanDefinition,
+  work: Work[],
+): Promise<Work[]> {
+  const current: Work[] = [];
+  for (const [at, each] of work.entries()) {
+    const entry = items[at];
+    if (each.kind !== 'spaces' || !entry || 'set' in entry || 'precopy' in entry || entry.spaces) {
+      current.push(each);
+      continue;
+    }
+    const all = await spacesIn(services, entry.source).catch((error: unknown) => {
+      if (error instanceof Problem || error instanceof StoreError) return [];
+      throw error;
+    });
+    current.push({ ...each, spaces: [...new Set([...each.spaces, ...all.map(({ key }) => key)])] });
+  }
+  return asOnePlan(current);
+}
+
+/** Links must follow a new key that another entry of the same export gives. */
+function withKeysShared(each: Work, _at: number, work: Work[]): Work {
+  if (each.kind !== 'spaces') return each;
+  const others = work.flatMap((other) =>
+    other.kind === 'spaces' &&
+    other.set.source.label === each.set.source.label &&
+    other.ingestion.target === each.ingestion.target
+      ? other.newKeys.filter(([old]) => !each.spaces.includes(old))
+      : [],
+  );
+  const newKeys = [...new Map([...others, ...each.newKeys])].sort();
+  const map = newKeys.map((pair) => pair.join('='));
+  return { ...each, newKeys, ingestion: { ...each.ingestion, map } };
+}
+
+function asOnePlan(work: Work[]): Work[] {
   const names = itemsOf(work).map(({ name }) => name);
   if (names.length > MAX_ITEMS)
     throw invalidInput(
@@ -86,7 +128,7 @@ export async function resolve(
       'Take one out, or give one of two spaces a new key.',
       'items',
     );
-  return { definition, work };
+  return withTwinsNumbered(work.map(withKeysShared));
 }
 
 function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Promise<Work> | Work {

@@ -25,8 +25,24 @@ export type Work =
   | ({ kind: 'precopy' } & RequestFor<'precopy'>)
   /** `own` is false for a set that the admin saved apart from the plan. */
   | ({ kind: 'set'; own: boolean } & SetWork)
-  /** `set` is the pattern of each space's own. */
-  | ({ kind: 'spaces'; spaces: string[]; newKeys: [string, string][] } & SetWork);
+  /** `set` is the pattern of each space's own. `newKeys` has those of the export's other entries too. */
+  | ({ kind: 'spaces'; spaces: string[]; newKeys: [string, string][]; twins?: Twins } & SetWork);
+
+/** For each key that an earlier entry has too, which of the plan's spaces of that key this is. */
+type Twins = [key: string, number: number][];
+
+export function withTwinsNumbered(work: Work[]): Work[] {
+  const counts = new Map<string, number>();
+  return work.map((each) => {
+    if (each.kind !== 'spaces') return each;
+    const twins = each.spaces.flatMap((key): Twins => {
+      const number = (counts.get(key.toLowerCase()) ?? 0) + 1;
+      counts.set(key.toLowerCase(), number);
+      return number > 1 ? [[key, number]] : [];
+    });
+    return { ...each, twins: twins.length > 0 ? twins : undefined };
+  });
+}
 
 const nameOfSpace = ({ newKeys }: Extract<Work, { kind: 'spaces' }>, key: string): string =>
   newKeys.find(([old]) => old === key)?.[1] ?? key;
@@ -54,7 +70,9 @@ export function setOf(
   const { set } = work;
   const bound = { boundTo: set.staging.label };
   if (work.kind === 'set') return { ...set, ...bound, id: setIdOf(set.name) };
-  const name = space === null ? set.name : `${set.name}/${nameOfSpace(work, space)}`;
+  // Named by the old key, so that what is staged outlasts a change of the new one.
+  const twin = work.twins?.find(([key]) => key === space)?.[1];
+  const name = [set.name, space, twin].filter(Boolean).join('/');
   const paths = (space === null ? work.spaces : [space]).map((key) => `/${segmentOf(key)}`);
   // Pages link to the spaces beside them. A zip needs to know only of those whose keys change.
   const beside = work.ingestion.as === 'files' ? work.spaces : work.newKeys.map(([old]) => old);

@@ -51,6 +51,17 @@ export class Handover {
     }
   }
 
+  /** As many of its nodes as can be read. */
+  async *nodes(signal: AbortSignal): AsyncGenerator<ContentNode[]> {
+    try {
+      const header = await readDocument(this.#store, this.#key, headerShape, signal);
+      for (const { sha256 } of header?.chunks ?? [])
+        yield await readChunk(this.#store, chunkKey(this.#prefix, sha256), nodeShape, signal);
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+    }
+  }
+
   async write(
     header: Omit<HandoverHeader, 'chunks'>,
     records: Iterable<string>,

@@ -4,6 +4,7 @@ import type { Run } from '../../runs/run.ts';
 import { excluder } from '../../sources/exclusions.ts';
 import type { OpenSource } from '../../sources/kinds.ts';
 import { BLOBS } from '../../staging/container.ts';
+import { Handover } from '../../staging/handover.ts';
 import { setIdOf, type SetDefinition } from '../../staging/set-definition.ts';
 import { withScratch, type Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
@@ -65,9 +66,13 @@ export function checkData(job: CheckJob, run: Run, state: Db): Promise<void> {
     if (staging && !source.store && source.reader.hashesBlobs)
       await tolerating('Staging', run, async () => {
         for (const id of setIds)
-          await earlier.absorb(stagedNodes(staging.store, id, run.signal), (node) => {
-            if (node.blobs.length > 0) earlier.put(node);
-          });
+          for (const nodes of [
+            stagedNodes(staging.store, id, run.signal),
+            new Handover(staging.store, id).nodes(run.signal),
+          ])
+            await earlier.absorb(nodes, (node) => {
+              if (node.blobs.length > 0 || node.type === 'space') earlier.put(node);
+            });
       });
     const selection = {
       ...set,

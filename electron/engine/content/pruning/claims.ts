@@ -1,4 +1,6 @@
 import { Generations } from '../../staging/generations.ts';
+import { Handover } from '../../staging/handover.ts';
+import type { ContentNode } from '../../staging/node.ts';
 import type { Attempt, IngestionRecords } from '../../staging/ingestion-records.ts';
 import type { Db, Statement } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
@@ -34,17 +36,20 @@ export class Claims {
   }
 }
 
-/** Those of the latest generation, and of the one before if only that knows what was in its gaps. */
+const namesIn = (nodes: ContentNode[]): string[] =>
+  nodes.flatMap(({ blobs }) => blobs.map(({ name }) => name));
+
+/** Those that a plan has sent ahead, those of the latest generation, and of the one before if only that knows what was in its gaps. */
 export async function* blobsOfSet(
   staging: BlobStore,
   setId: string,
   signal: AbortSignal,
 ): AsyncGenerator<string[]> {
+  for await (const nodes of new Handover(staging, setId).nodes(signal)) yield namesIn(nodes);
   const generations = new Generations(staging, setId);
   for (const number of (await generations.numbers(signal)).slice(-2).reverse()) {
     const manifest = await generations.manifest(number, signal);
-    for await (const nodes of generations.nodes(manifest, signal))
-      yield nodes.flatMap(({ blobs }) => blobs.map(({ name }) => name));
+    for await (const nodes of generations.nodes(manifest, signal)) yield namesIn(nodes);
     if (manifest.complete) return;
   }
 }

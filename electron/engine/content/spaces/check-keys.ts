@@ -36,7 +36,7 @@ export async function checkKeys(
     signal,
   );
   const atTarget = await TargetSpaces.survey(tree.store, records, signal);
-  await atTarget.readOtherZips(signal);
+
   let taken = 0;
   for (const space of spaces) {
     const standing = await atTarget.standingOf(space, signal);

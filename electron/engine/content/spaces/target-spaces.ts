@@ -87,20 +87,17 @@ export class TargetSpaces {
     const recorded = new Map<string, ZipRecord>();
     for (const each of records)
       for (const [name, zip] of await each.zips(signal)) recorded.set(name, zip);
-    return new TargetSpaces(store, recorded, taken);
+    const spaces = new TargetSpaces(store, recorded, taken);
+    await spaces.#readOtherZips(signal);
+    return spaces;
   }
 
-  /** Opens every other zip at the top of the target, to learn its key whatever it is called. */
-  async readOtherZips(signal: AbortSignal): Promise<void> {
+  /** Opens the zips at the top of the target whose names do not tell their keys. */
+  async #readOtherZips(signal: AbortSignal): Promise<void> {
     const { label } = this.#store;
     for await (const entries of listAll(this.#store, '', signal)) {
       for (const entry of entries) {
-        if (
-          entry.type !== 'object' ||
-          !/^[^/]*\.zip$/i.test(entry.key) ||
-          this.recorded.has(entry.key)
-        )
-          continue;
+        if (entry.type !== 'object' || !/^(?!space-[^ ()]*$)[^/]*\.zip$/i.test(entry.key)) continue;
         const key = await withScratch(async (scratch) => {
           const files = new ExportFiles(scratch);
           await files.load(zipped(this.#store, entry, label, signal), signal);

@@ -1,4 +1,4 @@
-import { finding } from '../../../../shared/findings.ts';
+import { finding, type Finding } from '../../../../shared/findings.ts';
 import type { Space } from '../../../../shared/spaces.ts';
 import { withScratch } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
@@ -12,7 +12,7 @@ import { AttachmentFiles, claimOf } from './attachment-files.ts';
 import { valueOf } from './entities/element.ts';
 import type { ExportIndex } from './index/export-index.ts';
 import { borrowIndex, privateIndex, type Lent } from './index/index-cache.ts';
-import { NO_SPACE, segmentOf, spacePathOf } from './nodes.ts';
+import { isAnother, NO_SPACE, segmentOf, spacePathOf } from './nodes.ts';
 import { reviewOf } from './review.ts';
 import { SpaceScan } from './space-scan.ts';
 
@@ -75,12 +75,11 @@ export async function openExport(source: Export): Promise<Repository> {
       });
       yield [folder('/', 'site', everything)];
       for (const path of everything ? all : selection.paths) {
-        if (!everything && !all.includes(path)) {
-          const remedy = 'Take it out of the set, or give the export that has it.';
-          const message = `${source.label} has no space ${path}.`;
-          yield [
-            { type: 'gap', path, finding: finding('item-vanished', message, { path, remedy }) },
-          ];
+        const obstacle = all.includes(path)
+          ? rivalOf(index, path, selection, source.label)
+          : vanished(path, source.label);
+        if (obstacle) {
+          yield [{ type: 'gap', path, finding: obstacle }];
           continue;
         }
         if (path === NO_SPACE && !selection.excludes(path)) yield [folder(path, 'unfiled', true)];
@@ -138,6 +137,33 @@ export async function openExport(source: Export): Promise<Repository> {
       );
     },
   };
+}
+
+const vanished = (path: string, label: string): Finding =>
+  finding('item-vanished', `${label} has no space ${path}.`, {
+    path,
+    remedy: 'Take it out of the set, or give the export that has it.',
+  });
+
+/** Another site's space of the same key must not take the place of the staged one, nor of its zip. */
+function rivalOf(
+  index: ExportIndex,
+  path: string,
+  { earlier }: RepositorySelection,
+  label: string,
+): Finding | undefined {
+  const staged = earlier?.(path);
+  const object = staged && index.objectAt(index.places.spaces.get(path) ?? '')?.object;
+  if (!object || !isAnother(object, staged)) return undefined;
+  return finding(
+    'set-changed',
+    `${path} in ${label} is not the space that was staged under that key, which stays as it was.`,
+    {
+      path,
+      remedy:
+        'Give another site its own set, or its own setPrefix in a plan. If it replaces the staged one, drop that with "crossdock prune --drop-set".',
+    },
+  );
 }
 
 function spacePathsOf({ places }: ExportIndex): string[] {

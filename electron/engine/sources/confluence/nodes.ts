@@ -5,7 +5,7 @@ import {
   type FindingCode,
 } from '../../../../shared/findings.ts';
 import { textOf, type ContentNode, type Properties } from '../../staging/node.ts';
-import { classOf, setValue, valueOf, type Element } from './entities/element.ts';
+import { classOf, idOf, setValue, valueOf, type Element } from './entities/element.ts';
 
 /** Holds a site's content that is in no space. No key can look like it. */
 export const NO_SPACE = '/(no space)';
@@ -39,6 +39,15 @@ export function propertiesFor(
   if (notes.length > 0)
     properties.notes = { type: 'String', value: notes.map((note) => note.join(' ')) };
   return properties;
+}
+
+/** Sites share keys and ids, but hardly the moment at which something was made. */
+export function isAnother(object: Element, staged: ContentNode): boolean {
+  const created = valueOf(object, 'creationDate');
+  return (
+    idOf(object) !== textOf(staged, 'id') ||
+    (created.trim() !== '' && created !== textOf(staged, 'created'))
+  );
 }
 
 const listOf = ({ properties }: ContentNode, name: string): string[] =>

@@ -4,7 +4,7 @@ import type { Places } from './index/places.ts';
 import { segmentOf, type Note } from './nodes.ts';
 
 /** `keep` also stands for a reference that pointed at nothing in the source. */
-type Fate = 'keep' | 'unselected' | 'foreign' | { instead: string };
+type Fate = 'keep' | 'unselected' | 'excluded' | 'foreign' | { instead: string };
 
 const MENTION = /\bri:(?:userkey|account-id)="([^"]+)"/g;
 
@@ -56,6 +56,13 @@ export class SpaceReferences {
           field.splice(1, 2, { name }, '');
           whole = false;
         }
+        if (fate === 'excluded' && tag !== 'collection')
+          notes.push([
+            'reference-cut',
+            name === 'parent' && classOf(object) === 'Page'
+              ? 'has a parent that is excluded. The copy is a top page, and inherits no restrictions.'
+              : `refers to something excluded through ${classOf(object)}.${name}. The copy does not.`,
+          ]);
         if (fates.includes('foreign'))
           notes.push([
             'reference-cut',
@@ -83,7 +90,7 @@ export class SpaceReferences {
       return place.isNode && place.path === place.space && ownSpace !== undefined
         ? { instead: idInKey(ownSpace) }
         : 'foreign';
-    if (this.#selection.excludes(place.path)) return 'unselected';
+    if (this.#selection.excludes(place.path)) return 'excluded';
     if (place.versionOf === null || this.#selection.includeVersions) return 'keep';
     return place.isNode && place.versionOf !== ''
       ? { instead: idInKey(place.versionOf) }

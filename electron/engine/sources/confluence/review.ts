@@ -39,12 +39,21 @@ export function reviewOf(
           `The export has ${countOf(unfiled, 'item')} in no space, such as avatars. They go to ${NO_SPACE}.`,
           { path: NO_SPACE },
         );
+      else yield* unchosen(index);
       yield* siteData(index);
       if (!files) return;
       yield* emails(index);
       yield* orphans(index, files, signal);
     },
   };
+}
+
+function* unchosen({ places }: ExportIndex): Generator<Finding> {
+  const [, unfiled] = places.pathsIn(NO_SPACE);
+  if (unfiled === undefined) return;
+  const message = `The export also has content in no space, starting with ${unfiled}, which is not taken.`;
+  const remedy = `To keep it, ingest a set with the path "${NO_SPACE}" as files.`;
+  yield { ...finding('no-space', message, { remedy }), severity: 'info' };
 }
 
 /** Counting takes a pass over every object, and each of a plan's spaces asks. */

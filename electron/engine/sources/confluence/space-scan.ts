@@ -19,7 +19,7 @@ import {
 import { headKeyOf, idInKey } from './entities/classes.ts';
 import { classOf, fieldOf, idOf, valueOf, type Element } from './entities/element.ts';
 import type { ExportIndex } from './index/export-index.ts';
-import { NO_SPACE, propertiesFor, type Note } from './nodes.ts';
+import { isAnother, NO_SPACE, propertiesFor, type Note } from './nodes.ts';
 import { fillNulls, titleFieldOf } from './null-values.ts';
 import { SpaceReferences } from './references.ts';
 
@@ -232,7 +232,11 @@ export class SpaceScan {
       if (found)
         return described(found.number, [await this.#blobOf(found, earlier, signal)], found.mark);
       const number = claim.number || '1';
-      if (earlier?.blobs.length === 1 && textOf(earlier, 'version') === number)
+      if (
+        earlier?.blobs.length === 1 &&
+        textOf(earlier, 'version') === number &&
+        !isAnother(object, earlier)
+      )
         return described(number, earlier.blobs, earlier.fingerprint ?? '');
       const where = this.#files.hasHome ? 'the export or the home directory' : 'the export';
       notes.push([

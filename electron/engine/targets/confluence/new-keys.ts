@@ -10,7 +10,9 @@ import {
 
 /** In storage format, text in CDATA is what someone typed, as in a code block. */
 const IN_STORAGE =
-  /<!\[CDATA\[.*?(?:\]\]>|$)|(\bri:space-key=["'])([^"'<]*)|(<ac:parameter ac:name="(?:spaces?|spaceKey)">)([^<]*)/gs;
+  /<!\[CDATA\[.*?(?:\]\]>|$)|(\bri:space-key=["'])([^"'<]*)|(<ac:parameter ac:name="(?:spaces?|spaceKey|cql)">)([^<]*)/gs;
+const IN_CQL = /(\bspace(?:\.key)?\s*(?:!?=|(?:not\s+)?in\b)\s*)(\([^()]{0,9999}\)|[^\s()]+)/gi;
+const KEY_IN_LIST = /&\w+;|[^\s,()"'&]+/g;
 const IN_WIKI =
   /\{(code|noformat)\b.*?(?:\{\1\}|$)|([[!](?:[^[\]|!\n]{0,500}\|)?)(~?[\w.@-]{1,255})(?=:)/gs;
 const KEY_FIELDS = [
@@ -80,15 +82,23 @@ export class NewKeys {
     return object;
   }
 
+  #inList(keys: string): string {
+    return keys.replace(KEY_IN_LIST, (each) => this.of(each));
+  }
+
   #inBody(body: string, type: string): string {
     if (type === '2')
       return body.replace(
         IN_STORAGE,
         (whole, link?: string, key?: string, parameter?: string, keys?: string) => {
           if (link !== undefined) return link + this.of(key ?? '');
-          return parameter === undefined
-            ? whole
-            : parameter + (keys ?? '').replace(/[^\s,]+/g, (each) => this.of(each));
+          if (parameter === undefined || keys === undefined) return whole;
+          return (
+            parameter +
+            (parameter.includes('cql')
+              ? keys.replace(IN_CQL, (_, field: string, list: string) => field + this.#inList(list))
+              : this.#inList(keys))
+          );
         },
       );
     if (type === '1') return body;

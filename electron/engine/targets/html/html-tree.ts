@@ -8,7 +8,7 @@ import { PathTable } from '../../state/path-table.ts';
 import type { Batches, FileView } from '../files/file-view.ts';
 import type { GeneratedBlobs } from '../files/generated-blobs.ts';
 import { MADE_FROM } from '../files/repository-files.ts';
-import { isRestricted, Pages } from './pages.ts';
+import { Pages } from './pages.ts';
 import { HAS_PAGE, SiteMap } from './site-map.ts';
 
 const HTML = 'text/html; charset=utf-8';
@@ -85,7 +85,7 @@ export class HtmlTree implements FileView {
     for (const node of this.#nodes.items()) {
       const lack = lackOf(node);
       if (lack) yield lack;
-      if (HAS_PAGE.test(node.type) && isRestricted(node) && restricted.count++ === 0)
+      if (HAS_PAGE.test(node.type) && this.#map.isRestricted(node) && restricted.count++ === 0)
         restricted.first = node.path;
     }
     if (restricted.count === 0) return;

@@ -1,4 +1,4 @@
-import { classOf, fieldOf, idOf, valueOf } from '../../sources/confluence/entities/element.ts';
+import { fieldOf, idOf, valueOf } from '../../sources/confluence/entities/element.ts';
 import { objectsOf, spacePathOf } from '../../sources/confluence/nodes.ts';
 import { parentOf, textOf, type ContentNode } from '../../staging/node.ts';
 import { addressOf, folderOf, pageFileOf } from './file-names.ts';
@@ -41,11 +41,6 @@ const entry = (listing: Listing): string =>
   (listing.state === 'historical'
     ? ` <small>Version ${escapeHtml(listing.version)}</small>`
     : mark(listing));
-
-export const isRestricted = (node: ContentNode): boolean =>
-  objectsOf(node).some(
-    (object) => classOf(object) === 'ContentPermissionSet' && valueOf(object, 'type') === 'View',
-  );
 
 /** Writes the tree's HTML pages. All of a space's lie side by side in its folder. */
 export class Pages {
@@ -143,7 +138,7 @@ export class Pages {
       ...trail.map((each) => anchor(each.file, titleOf(each))),
     ];
     const below = map.below(page.path);
-    const notice = isRestricted(node)
+    const notice = map.isRestricted(owner)
       ? '<p class="notice">In Confluence, only some users could see this page.</p>'
       : '';
     return documentOf(
@@ -231,18 +226,28 @@ export class Pages {
       addressOf(folder === own ? file : `..${folder}/${file}`);
     const find = (name: PageName): Listing | undefined =>
       name.title ? map.withFile(folderFor(name.space) ?? '', pageFileOf(name)) : owner;
+    // Nothing is known of a space that another run writes, except that it is there.
+    const pageElsewhere = (name: PageName): string | undefined => {
+      const folder = folderFor(name.space);
+      return folder !== undefined && !map.at(folder)
+        ? address(folder, pageFileOf(name))
+        : undefined;
+    };
     return {
       page(name) {
-        const folder = folderFor(name.space);
-        // Nothing is known of a space that another run writes, except that it is there.
-        const file = folder !== undefined && !map.at(folder) ? pageFileOf(name) : find(name)?.file;
-        return folder !== undefined && file ? address(folder, file) : undefined;
+        const found = find(name);
+        return (
+          pageElsewhere(name) ??
+          (found?.file ? address(spacePathOf(found.path), found.file) : undefined)
+        );
       },
       space(key) {
         const folder = folderFor(key);
         return folder && address(folder, 'index.html');
       },
       attachment(name, fileName) {
+        const link = pageElsewhere(name);
+        if (link !== undefined) return { link };
         const page = find(name);
         const rivals = page
           ? map.below(page.path).filter(({ title, image }) => title === fileName && image !== '')

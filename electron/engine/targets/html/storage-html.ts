@@ -20,7 +20,7 @@ export interface PageName {
 export interface Links {
   page(name: PageName): string | undefined;
   space(key: string): string | undefined;
-  attachment(page: PageName, name: string): { link: string; image: string } | undefined;
+  attachment(page: PageName, name: string): { link: string; image?: string } | undefined;
   userName(id: string): string | undefined;
   /** The pages below this one, as HTML. */
   children(): string;
