@@ -32,7 +32,11 @@ import { CLI, measured, scrolling } from './measure.ts';
 
 const TARGETS = { mebibytes: 400, speedUp: 2.5 };
 const USUAL_PARTS = ['spaces', 'entities', 'workers'];
-const { positionals } = parseArgs({ allowPositionals: true });
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { 'entities-mb': { type: 'string', default: '2000' } },
+});
+const entitiesMegabytes = Number(values['entities-mb']);
 
 let folder;
 const at = (name) => path.join(folder, name);
@@ -121,7 +125,7 @@ const parts = {
     const file = path.join(writeTree(at('export'), site.files()), 'entities.xml');
     writeFileSync(file, XML_HEAD);
     let [spaces, pages] = [0, 0];
-    while (statSync(file).size < 2e9) {
+    while (statSync(file).size < entitiesMegabytes * 1e6) {
       const space = site.space(`S${++spaces}`);
       const parent = (space.fields.homePage = site.page(space, 'Home'));
       for (const end = pages + 5000; pages < end; pages++) {
@@ -134,7 +138,7 @@ const parts = {
     appendFileSync(file, XML_TAIL);
     await migrateAsSet(zipped('-1'), (name, result) =>
       row(
-        `2 GB entities.xml, ${(pages + spaces).toLocaleString('en')} pages: ${name}`,
+        `${entitiesMegabytes} MB entities.xml, ${(pages + spaces).toLocaleString('en')} pages: ${name}`,
         `${cost(result)}, ${verdict(result.mebibytes < TARGETS.mebibytes)}`,
       ),
     );

@@ -91,11 +91,8 @@ export class PlanStore {
   start(name: string, until: StepType | null, afresh: boolean): Promise<void> {
     return this.#change(name, async (tables, steps, plan) => {
       const items = await itemRows(tables, plan.id);
-      const [active] = await tables.query(
-        'SELECT 1 FROM plans WHERE id = ? AND active = 1',
-        plan.id,
-      );
-      const isJoined = active !== undefined && items.some(({ status }) => status === 'running');
+      const active = await tables.query('SELECT 1 FROM plans WHERE id = ? AND active = 1', plan.id);
+      const isJoined = active.length > 0 && items.some(({ status }) => status === 'running');
       await tables.query(
         'UPDATE plans SET active = 1, started = 1, until_step = ? WHERE id = ?',
         until,
