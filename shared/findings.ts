@@ -64,6 +64,10 @@ const catalogue = {
     'error',
     'Extract with "Overwrite staging" (--overwrite-staging) to rebuild the node index.',
   ],
+  'pack-damaged': [
+    'warning',
+    'Extract again, or verify with --repair. Once every set verifies, delete that file.',
+  ],
   'state-unusable': ['error', 'Make the folder writable, or point CROSSDOCK_HOME at another.'],
   'name-rules': ['info', 'Pass --set NAME to list the names that this affects.'],
   'format-too-new': ['error', 'Update Crossdock.'],

@@ -195,6 +195,18 @@ describe.each(KINDS)('a %s store', (kind) => {
     expect(await real.hashes()).toEqual({ big: sha256('old') });
   });
 
+  test.skipIf(kind === 'azure')("finds a key's unfinished uploads, and no other's", async () => {
+    const { store } = await open();
+    expect(await store.uploadsTo('a+ü&b', never)).toEqual([]);
+    for (const key of ['a+ü&b', 'a+ü&b', 'a+ü&b longer'])
+      await store.beginUpload(key, undefined, never);
+    const found = await store.uploadsTo('a+ü&b', never);
+    expect(found).toHaveLength(2);
+    for (const upload of found) await store.abortUpload(upload, never);
+    expect(await store.uploadsTo('a+ü&b', never)).toEqual([]);
+    expect(await store.uploadsTo('a+ü&b longer', never)).toHaveLength(1);
+  });
+
   test.skipIf(kind === 'folder')(
     'keeps headers and metadata, and moves gzip as stored',
     async () => {

@@ -1,15 +1,31 @@
-// Preloaded into the command line, to end it just after its Nth change to a disk or request to a server.
+// Preloaded into the command line, to end it just after its Nth change to a disk or request to a server,
+// or to make the next few changes fail.
 import { subscribe } from 'node:diagnostics_channel';
-import fs from 'node:fs/promises';
+import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
+
+const CHANGES = 'rename link unlink mkdir rmdir symlink chmod lutimes writeFile'.split(' ');
+const FAILING_STEPS = 3;
 
 const [signal, count] = process.env.CRASH.split(' ');
 let left = Number(count);
-const step = () => --left === 0 && process.kill(process.pid, signal);
 
-for (const name of ['rename', 'link', 'unlink', 'mkdir', 'rmdir', 'symlink', 'chmod', 'lutimes']) {
-  const real = fs[name];
-  fs[name] = (...args) => real(...args).finally(step);
+function step() {
+  left--;
+  if (signal !== 'EIO') return void (left === 0 && process.kill(process.pid, signal));
+  // The change has been made, as when a file server's answer is lost.
+  if (left <= 0 && left > -FAILING_STEPS)
+    throw Object.assign(new Error('EIO: i/o error'), { code: 'EIO', syscall: 'write' });
+}
+
+for (const name of CHANGES) {
+  const [later, now] = [fs.promises[name], fs[`${name}Sync`]];
+  fs.promises[name] = (...args) => later(...args).finally(step);
+  if (name === 'mkdir' || name === 'writeFile') continue;
+  fs[`${name}Sync`] = (...args) => {
+    now(...args);
+    step();
+  };
 }
 syncBuiltinESMExports();
-subscribe('undici:request:headers', step);
+if (signal !== 'EIO') subscribe('undici:request:headers', step);

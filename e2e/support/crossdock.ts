@@ -80,7 +80,10 @@ export function machine(overrides = {}) {
     run,
     json,
     lines,
-    /** Sends the process a signal after that many steps, if it takes that many. `exit` is null if it was killed. */
+    /**
+     * Sends the process a signal after that many steps, if it takes that many. `exit` is null if it
+     * was killed. In place of a signal, EIO makes the disk fail from then on, for a few steps.
+     */
     interrupted: (signal, steps, ...args) =>
       launch(commandFor(args), {
         NODE_OPTIONS: `--import ${pathToFileURL(path.join(ROOT, 'e2e/support/crash.mjs'))}`,

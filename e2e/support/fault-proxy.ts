@@ -29,7 +29,8 @@ export const isListing = ({ url }) => /list-type=2|comp=list/.test(url);
 /**
  * Stands in front of a real server. `proxy.rule(request, forward)` may return an answer, HOLD or
  * RESET, and passes the request on by returning nothing. An answer with `stallAfter` sends only
- * that many bytes of its body.
+ * that many bytes of its body, and with `cut` as well it then drops the connection. `forward` takes
+ * changes to the request.
  */
 export async function faultProxy(upstreamPort, tls?) {
   const agent = new http.Agent({ keepAlive: true });
@@ -58,13 +59,19 @@ export async function faultProxy(upstreamPort, tls?) {
       body: await buffer(incoming),
     };
     proxy.requests.push(request);
-    const answer = (await proxy.rule(request, () => forward(request))) ?? (await forward(request));
+    const answer =
+      (await proxy.rule(request, (changes) => forward({ ...request, ...changes }))) ??
+      (await forward(request));
     if (answer === HOLD) return;
     if (answer === RESET) return void response.destroy();
     request.status = answer.status;
     response.writeHead(answer.status, answer.headers);
     if (answer.stallAfter === undefined) response.end(answer.body);
-    else response.write(answer.body.subarray(0, answer.stallAfter));
+    else
+      response.write(
+        answer.body.subarray(0, answer.stallAfter),
+        () => answer.cut && response.destroy(),
+      );
   }
 
   const listener = (incoming, response) =>

@@ -25,8 +25,7 @@ export const KINDS = ['folder', ...CLOUDS];
 /** Every store in a bucket sits under a prefix with a space in it, so that prefixes are always tested. */
 const PREFIX = 'pre fix/';
 
-function folder() {
-  const root = tempFolder();
+function folder(_, root = tempFolder()) {
   const keysIn = () =>
     readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   return {
@@ -111,6 +110,15 @@ async function azure() {
       const head = await at(key).getProperties();
       return { type: head.contentType, encoding: head.contentEncoding, metadata: head.metadata };
     },
+    /** The names that have blocks, but no blob. */
+    async uncommitted() {
+      const namesWith = async (options) =>
+        (await Array.fromAsync(container.listBlobsFlat(options))).map(({ name }) => name);
+      const committed = await namesWith({});
+      return (await namesWith({ includeUncommitedBlobs: true })).filter(
+        (name) => !committed.includes(name),
+      );
+    },
     keys: async () =>
       (await Array.fromAsync(container.listBlobsFlat())).map(({ name }) =>
         name.replace(PREFIX, ''),
@@ -119,8 +127,8 @@ async function azure() {
 }
 
 /** An empty real store, with a way to fill and inspect it that does not go through Crossdock. */
-export async function newStore(kind, serverPort?) {
-  const store = await { folder, s3, azure }[kind](serverPort);
+export async function newStore(kind, serverPort?, root?) {
+  const store = await { folder, s3, azure }[kind](serverPort, root);
   return {
     ...store,
     async putAll(entries) {

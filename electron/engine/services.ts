@@ -1,6 +1,7 @@
 import type { Clock } from './clock.ts';
 import type { ConnectionStore } from './connections/connection-store.ts';
 import type { RunStore } from './runs/run-store.ts';
+import type { PackCatalog } from './staging/packs/pack-catalog.ts';
 import type { Db } from './state/database.ts';
 import type { Keychain, SecretKey } from './state/secret-key.ts';
 import type { SetStore } from './state/set-store.ts';
@@ -39,8 +40,8 @@ export interface Services {
   attended: boolean;
   /** Reads a location as typed, saved connections included. */
   locate: (typed: string) => Location;
-  /** Set for runs that are a plan's steps. A worker's steps share one `bandwidth`. */
-  step?: { plan: string; bandwidth?: Bandwidth };
+  /** Set for runs that are a plan's steps. A worker's steps share one `bandwidth` and `catalog`. */
+  step?: { plan: string; bandwidth?: Bandwidth; catalog?: PackCatalog };
 }
 
 /** For work that is too short to be stopped. */

@@ -18,9 +18,11 @@ import type { BlobStore } from '../stores/blob-store.ts';
 import { unless } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { Inventory } from '../transfer/inventory.ts';
+import { discardLeftOvers } from '../transfer/resumable-upload.ts';
 import { BlobStager } from './blob-stager.ts';
 import { usingBlobs } from './locking.ts';
 import { NodeComparison } from './node-comparison.ts';
+import { withPacking, type Packing } from './packing.ts';
 import { readFiles } from './reading/read-files.ts';
 import { adoptExport } from './reading/read-export.ts';
 import { copyBlobs, readNodes } from './reading/read-repository.ts';
@@ -86,21 +88,22 @@ interface Workspace {
   lock: Lock;
 }
 
-async function buildGeneration(
+/** Puts the source's nodes into `comparison`, and their blobs into staging. */
+async function stage(
   job: ExtractionJob,
-  workspace: Workspace,
-  previous: Manifest | undefined,
-  generation: number,
-): Promise<void> {
-  const { run, state, scratch, generations, lock } = workspace;
+  workspace: Workspace & {
+    comparison: NodeComparison;
+    inventory: Inventory;
+    uncommitted: UncommittedNodes;
+    handover: Handover;
+  },
+  { previous, generation }: { previous: Manifest | undefined; generation: number },
+  { staging, copied }: Packing,
+): Promise<{ complete: boolean; wasHandedOver: boolean }> {
+  const { run, scratch, generations, comparison, inventory, uncommitted, handover } = workspace;
   const { signal, progress } = run;
-  const comparison = new NodeComparison(scratch);
-  const inventory = new Inventory(scratch);
-  const uncommitted = new UncommittedNodes(state, setIdOf(job.set.name));
-
-  const handover = new Handover(job.stores.staging, setIdOf(job.set.name));
   const handed = new PathTable<ContentNode>(scratch, 'handed_over');
-  const stager = new BlobStager(scratch, inventory, run);
+  const stager = new BlobStager(scratch, inventory, { progress, copied });
   await job.beforeScan((name) => {
     stager.markCounted(name);
   });
@@ -110,7 +113,7 @@ async function buildGeneration(
   await together(
     [
       async (stop) => {
-        if (source.store) await inventory.load(job.stores.staging, BLOBS, 'flat', stop);
+        if (source.store) await inventory.load(staging, BLOBS, 'flat', stop);
       },
       async (stop) => {
         if (previous)
@@ -127,7 +130,7 @@ async function buildGeneration(
   const reading = {
     ...job,
     ...workspace,
-    ...{ staging: job.stores.staging, comparison, stager, inventory },
+    ...{ staging, stager, uploadOwner: `extraction ${setIdOf(job.set.name)}` },
     handedOver: (path: string) => (header ? handed.at(path) : undefined),
   };
   const isExport =
@@ -142,6 +145,34 @@ async function buildGeneration(
           ? readFiles(source, reading, uncommitted)
           : readNodes(source.reader, reading, previous));
   if (!source.store && step !== 'export') await copyBlobs(source.reader, reading);
+  if (source.store || step !== 'export') await discardLeftOvers(reading, staging, run);
+  return { complete, wasHandedOver: header !== undefined };
+}
+
+async function buildGeneration(
+  job: ExtractionJob,
+  workspace: Workspace,
+  previous: Manifest | undefined,
+  generation: number,
+): Promise<void> {
+  const { run, state, scratch, generations, lock } = workspace;
+  const { signal, progress } = run;
+  const { source, step, bytesASecond } = job;
+  const comparison = new NodeComparison(scratch);
+  const inventory = new Inventory(scratch);
+  const uncommitted = new UncommittedNodes(state, setIdOf(job.set.name));
+  const handover = new Handover(job.stores.staging, setIdOf(job.set.name));
+  const { complete, wasHandedOver } = await withPacking(
+    { staging: job.stores.staging, run, bytesASecond },
+    (name) => inventory.sizeOf(name) !== undefined,
+    (packing) =>
+      stage(
+        job,
+        { ...workspace, comparison, inventory, uncommitted, handover },
+        { previous, generation },
+        packing,
+      ),
+  );
 
   if (comparison.looksUnmounted()) {
     const message = `${job.set.source} is empty, and is not the folder that was extracted before, so it is probably not mounted.`;
@@ -198,7 +229,7 @@ async function buildGeneration(
   // A top-up leaves its predecessor for whoever is still reading it, and an overwrite with gaps
   // because only that one knows what was in them.
   const oldestKept = previous || !manifest.complete ? generation - 1 : generation;
-  if (header) await unless(['read-only', 'rejected'], handover.clear(signal));
+  if (wasHandedOver) await unless(['read-only', 'rejected'], handover.clear(signal));
   const refusal = await generations.sweep(manifest, oldestKept, signal);
   if (refusal !== undefined)
     run.log.warn(`Older node indexes stay until the next extraction: ${refusal}`);

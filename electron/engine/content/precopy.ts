@@ -10,6 +10,7 @@ import { CorruptBlob } from '../transfer/blob-names.ts';
 import { createCopier, type Copier } from '../transfer/copier.ts';
 import { warnOfExpiry } from '../transfer/expiry.ts';
 import { Inventory, LISTED_PER_LOOKUP } from '../transfer/inventory.ts';
+import { discardLeftOvers } from '../transfer/resumable-upload.ts';
 import type { BlobJob } from '../transfer/streaming.ts';
 import { runQueue } from '../transfer/work-queue.ts';
 import { DataStoreListing, type SourceBlob } from './precopy-listing.ts';
@@ -43,6 +44,7 @@ class Precopy {
   readonly #inventory: Inventory;
   readonly #listing: DataStoreListing;
   #compared = Promise.resolve();
+  readonly #uploads;
   readonly #copier;
   readonly #noteUnconfirmed;
   #unconfirmed = 0;
@@ -55,7 +57,17 @@ class Precopy {
     this.#inventory = new Inventory(scratch);
     this.#listing = new DataStoreListing(scratch, run);
     const bandwidthLimited = job.bytesASecond !== undefined;
-    this.#copier = createCopier({ ...job, state, run, keepAttributes: true, bandwidthLimited });
+    this.#uploads = {
+      state,
+      uploadOwner: `precopy ${JSON.stringify([job.source.label, job.namesFrom])}`,
+    };
+    this.#copier = createCopier({
+      ...job,
+      ...this.#uploads,
+      run,
+      keepAttributes: true,
+      bandwidthLimited,
+    });
     scratch.exec(
       'CREATE TABLE unconfirmed (position INTEGER PRIMARY KEY, name TEXT, size INTEGER)',
     );
@@ -75,6 +87,7 @@ class Precopy {
       run.signal,
     );
     if (this.#unconfirmed > 0) await this.#confirmSizes();
+    if (!this.#job.dryRun) await discardLeftOvers(this.#uploads, this.#job.target, run);
     if (this.#wrongSize > 0) {
       const message = `The target had ${countOf(this.#wrongSize, 'blob')} of the wrong size, to be replaced. The log names them.`;
       run.report(finding('wrong-size-replaced', message));

@@ -2,6 +2,7 @@ import { invalidInput } from '../../../shared/findings.ts';
 import type { Run } from '../runs/run.ts';
 import { inSession, INTERACTIVE, type Services } from '../services.ts';
 import { storeOf, withSource, type OpenSource } from '../sources/kinds.ts';
+import { asStaging } from '../staging/open-staging.ts';
 import type { SetDefinition } from '../staging/set-definition.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { BlobStore } from '../stores/blob-store.ts';
@@ -21,15 +22,17 @@ export const sourceStoreOf = ({ sets, locate }: Services, set: MigrationSet): Lo
   storeOf(set.kind, sets.unseal(set.source), locate);
 
 /** Opens one of a set's stores. A credential that is edited into the set meanwhile is picked up. */
-export function openSetStore(
-  { sets }: Services,
+export async function openSetStore(
+  { sets, step }: Services,
   session: StoreSession,
   set: MigrationSet,
   which: 'source' | 'staging' | 'control',
 ): Promise<BlobStore> {
   const field = which === 'source' ? 'source' : 'staging';
   const current = (): Location => sets.unseal((sets.find(set.name) ?? set)[field]);
-  return session.open(sets.unseal(set[field]), which === 'staging' ? 'target' : which, current);
+  const location = sets.unseal(set[field]);
+  if (which !== 'staging') return session.open(location, which, current);
+  return asStaging(await session.open(location, 'target', current), session, step?.catalog);
 }
 
 /** Opens a source for someone who is waiting at a form. */

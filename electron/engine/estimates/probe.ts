@@ -14,6 +14,7 @@ import { verify } from '../content/verification/verify.ts';
 import { startRun, type Run, type RunHandle } from '../runs/run.ts';
 import { inSession, type Services } from '../services.ts';
 import { filesKind } from '../sources/files/files-kind.ts';
+import { asStaging } from '../staging/open-staging.ts';
 import { setIdOf } from '../staging/set-definition.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import type { Location } from '../stores/location.ts';
@@ -114,7 +115,7 @@ async function migrateSample(
     const store = await session.open(source, 'source');
     const reader = filesKind.open(source, store);
     const stores = {
-      staging: await session.open(stagingPlace, 'target'),
+      staging: asStaging(await session.open(stagingPlace, 'target'), session),
       control: await session.open(stagingPlace, 'control'),
     };
     const scope = { paths: ['/'], exclude: [], includeVersions: false };

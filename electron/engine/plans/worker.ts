@@ -8,6 +8,7 @@ import { thisProcess } from '../process-owner.ts';
 import { explain } from '../runs/explain.ts';
 import type { RunHandle } from '../runs/run.ts';
 import type { Services } from '../services.ts';
+import { PackCatalog } from '../staging/packs/pack-catalog.ts';
 import { limitBandwidth } from '../stores/bandwidth.ts';
 import { SECOND } from '../units.ts';
 import { startStep } from './run-step.ts';
@@ -48,6 +49,7 @@ export class Worker {
   readonly #queue: StepQueue;
   readonly #options: WorkerOptions;
   readonly #bandwidth;
+  readonly #catalog = new PackCatalog();
   readonly #held = new Map<Held, Promise<void>>();
   #ending: 'gently' | 'now' | undefined;
   #wake = new AbortController();
@@ -97,6 +99,7 @@ export class Worker {
       await delay(EVERY.poll, undefined, wake).catch(() => undefined);
     }
     await Promise.all(this.#held.values());
+    this.#catalog.close();
     clearInterval(watchdog);
     serving.abort();
     await Promise.all(chores);
@@ -160,7 +163,7 @@ export class Worker {
   async #run(held: Held): Promise<{ result?: StepResult; parts?: string[][] }> {
     const services = {
       ...this.#services,
-      step: { plan: held.lease.planName, bandwidth: this.#bandwidth },
+      step: { plan: held.lease.planName, bandwidth: this.#bandwidth, catalog: this.#catalog },
     };
     try {
       const started = startStep(services, held.lease, this.#options.bandwidth);

@@ -1,5 +1,6 @@
 import { finding, Problem, type Finding } from '../../../shared/findings.ts';
 import { redact } from '../redact.ts';
+import { isStateDamage, stateDamaged } from '../state/damage.ts';
 import { StoreError } from '../stores/store-error.ts';
 
 export function redactFinding(raw: Finding): Finding {
@@ -17,5 +18,6 @@ export function explain(error: unknown): Finding {
       "The disk with Crossdock's state or the system's temporary folder is full.",
     );
   }
+  if (isStateDamage(error)) return stateDamaged(message);
   return redactFinding(finding('internal-error', error instanceof Error ? message : String(error)));
 }

@@ -25,7 +25,20 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** Resolves to undefined if the document is absent. One from a newer release is never guessed at. */
+/** Returns the document's version, if it has one. One from a newer release is never guessed at. */
+export function requireKnownVersion(
+  document: unknown,
+  newest: number,
+  key: string,
+  storeLabel: string,
+): number | undefined {
+  const version = versioned.safeParse(document).data?.version;
+  if (version === undefined || version <= newest) return version;
+  const message = `"${key}" in ${storeLabel} has format version ${String(version)}, and this Crossdock reads up to ${String(newest)}.`;
+  throw new Problem(finding('format-too-new', message));
+}
+
+/** Resolves to undefined if the document is absent. */
 export async function readDocument<T>(
   store: BlobStore,
   key: string,
@@ -36,11 +49,7 @@ export async function readDocument<T>(
   const found = await unless(['not-found'], store.read(key, {}, signal));
   if (!found) return undefined;
   const document = parseJson(new TextDecoder().decode(found.bytes));
-  const version = versioned.safeParse(document).data?.version;
-  if (version !== undefined && version > FORMAT_VERSION) {
-    const message = `"${key}" in ${store.label} has format version ${String(version)}, and this Crossdock reads up to ${String(FORMAT_VERSION)}.`;
-    throw new Problem(finding('format-too-new', message));
-  }
+  const version = requireKnownVersion(document, FORMAT_VERSION, key, store.label);
   const parsed = shape.safeParse(document);
   if (version === undefined || !parsed.success)
     throw damaged(store, key, 'is damaged', remedyIfDamaged);

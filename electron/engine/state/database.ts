@@ -7,6 +7,7 @@ import envPaths from 'env-paths';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { variable } from '../environment.ts';
 import { MIB, SECOND } from '../units.ts';
+import { isStateDamage, stateDamaged } from './damage.ts';
 import { migrations } from './migrations.ts';
 
 export type Db = Database.Database;
@@ -33,6 +34,7 @@ export function openDatabase(file: string, steps: readonly string[]): Db {
     return db;
   } catch (error) {
     if (error instanceof Problem) throw error;
+    if (isStateDamage(error)) throw new Problem(stateDamaged((error as Error).message, file));
     throw new Problem(
       finding('state-unusable', `${file} cannot be opened: ${(error as Error).message}`),
     );

@@ -104,4 +104,7 @@ export const migrations: readonly string[] = [
   ALTER TABLE runs ADD COLUMN plan TEXT;
   CREATE INDEX runs_under_way ON runs (status) WHERE status = 'running';
   `,
+  `
+  ALTER TABLE uploads ADD COLUMN owner TEXT;
+  `,
 ];

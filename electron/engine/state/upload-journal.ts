@@ -22,8 +22,11 @@ export interface JournalEntry {
 export class UploadJournal {
   readonly #db: Db;
   readonly #target: string;
+  readonly #owner: string | null;
 
-  constructor(db: Db, targetLabel: string) {
+  /** `owner` names work that, whenever it ends whole, has no more use for the uploads that it began. */
+  constructor(db: Db, targetLabel: string, owner?: string) {
+    this.#owner = owner ?? null;
     this.#db = db;
     this.#target = targetLabel;
   }
@@ -43,12 +46,23 @@ export class UploadJournal {
     return { ...row, upload: JSON.parse(row.upload) as Upload, parts };
   }
 
+  /** Those that the owner began. */
+  leftOver(): JournalEntry[] {
+    return this.#db
+      .prepare<[string, string | null], string>(
+        'SELECT key FROM uploads WHERE target = ? AND owner = ?',
+      )
+      .pluck()
+      .all(this.#target, this.#owner)
+      .flatMap((key) => this.find(key) ?? []);
+  }
+
   begin(upload: Upload, route: CopyRoute, plan: string): JournalEntry {
     const { lastInsertRowid } = this.#db
       .prepare(
-        'INSERT OR REPLACE INTO uploads (target, key, route, plan, upload) VALUES (?, ?, ?, ?, ?)',
+        'INSERT OR REPLACE INTO uploads (target, key, route, plan, upload, owner) VALUES (?, ?, ?, ?, ?, ?)',
       )
-      .run(this.#target, upload.key, route, plan, JSON.stringify(upload));
+      .run(this.#target, upload.key, route, plan, JSON.stringify(upload), this.#owner);
     return { id: Number(lastInsertRowid), route, plan, upload, parts: [] };
   }
 

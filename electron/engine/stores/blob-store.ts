@@ -62,6 +62,15 @@ export interface ReadOptions {
   into?: Buffer;
 }
 
+export interface ReadResult {
+  bytes: Buffer;
+  attributes: Attributes;
+  /** Where the store has just hashed these bytes itself. */
+  sha256?: string;
+  /** The hex MD5 that the store seems to have on record for the whole object. It may be no MD5 at all. */
+  likelyMd5?: string;
+}
+
 export interface WriteOptions {
   /** The hex SHA-256 of the bytes, when the caller already has it. */
   sha256?: string;
@@ -106,6 +115,19 @@ interface ServerCopy {
   part(from: SharedObject, upload: Upload, part: Part, signal: AbortSignal): Promise<string>;
 }
 
+/** A stretch of one pack. */
+export interface PackSpan extends ByteRange {
+  pack: number;
+}
+
+/** Small objects that lie side by side in larger ones. */
+export interface Packing {
+  /** Undefined for an object that is in no pack, as of the last listing. */
+  placeOf(key: string): PackSpan | undefined;
+  /** Until the result is called, reads of the objects in the span are served from memory. */
+  hold(span: PackSpan, signal: AbortSignal): Promise<() => void>;
+}
+
 /**
  * A folder, bucket or container, seen as keys and bytes.
  *
@@ -135,11 +157,8 @@ export interface BlobStore {
     key: string,
     signal: AbortSignal,
   ): Promise<ObjectRef & { modified: string; attributes: Attributes }>;
-  read(
-    key: string,
-    options: ReadOptions,
-    signal: AbortSignal,
-  ): Promise<{ bytes: Buffer; attributes: Attributes }>;
+
+  read(key: string, options: ReadOptions, signal: AbortSignal): Promise<ReadResult>;
   /** Resolves to the object's version, if the store's answer gives it. */
   write(
     key: string,
@@ -168,6 +187,8 @@ export interface BlobStore {
   /** Makes the object visible, from one receipt for each part, in order. */
   commitUpload(upload: Upload, receipts: string[], signal: AbortSignal): Promise<void>;
   abortUpload(upload: Upload, signal: AbortSignal): Promise<void>;
+  /** Everyone's unfinished uploads to this key, or the first 1,000. None where a commit discards them. */
+  uploadsTo(key: string, signal: AbortSignal): Promise<Upload[]>;
 
   /** Only where uncommitted parts can be read back. */
   readonly readPart?: (upload: Upload, part: Part, signal: AbortSignal) => Promise<Buffer>;
@@ -175,13 +196,15 @@ export interface BlobStore {
   readonly sharing?: { origin: Origin; share(object: ObjectRef): SharedObject };
   /** Only where the service can fetch objects itself. */
   readonly serverCopy?: ServerCopy;
+  /** Only for a staging container. No service can fetch a packed object. */
+  readonly packing?: Packing;
 
   /** Releases what abandoned listings hold. Never fails. */
   close(): Promise<void>;
 }
 
 /** All that the copier asks of a source. */
-export type ReadableStore = Pick<BlobStore, 'label' | 'read' | 'stat' | 'sharing'>;
+export type ReadableStore = Pick<BlobStore, 'label' | 'read' | 'stat' | 'sharing' | 'packing'>;
 
 /** Yields a listing page by page. It ends only if the listing provably finished. */
 export async function* listAll(

@@ -42,6 +42,7 @@ export interface StoreSession {
   readonly context: StoreContext;
   /** `current` gives the location as it is saved now, for one whose credential can be edited. */
   open(location: Location, role: Role, current?: () => Location): Promise<BlobStore>;
+  atEnd(release: () => void): void;
 }
 
 /** The one place where the wrappers are stacked: renewal over retry over limit over meter. */
@@ -57,6 +58,7 @@ export async function withStores<T>(
   }
   const notice = (found: Finding): void => observer?.notice(found);
   const opened: BlobStore[] = [];
+  const releases: (() => void)[] = [];
 
   async function open(
     location: Location,
@@ -140,9 +142,14 @@ export async function withStores<T>(
   }
 
   try {
-    return await work({ context: { transport, clock, notice }, open });
+    return await work({
+      context: { transport, clock, notice },
+      open,
+      atEnd: (release) => releases.push(release),
+    });
   } finally {
     for (const store of opened) await store.close();
     await transport.close();
+    for (const release of releases) release();
   }
 }

@@ -20,6 +20,8 @@ export interface CopierOptions {
   bandwidthLimited: boolean;
   /** For copiers that work at once and are to share one budget. */
   memory?: Memory;
+  /** As for `discardLeftOvers`. */
+  uploadOwner?: string;
 }
 
 /** An object whose bytes have been read, and so have a name. */
@@ -54,7 +56,7 @@ const REFUSALS_BEFORE_GIVING_UP = 3;
 
 export function createCopier(options: CopierOptions): Copier {
   const { source, target, run, keepAttributes } = options;
-  const journal = new UploadJournal(options.state, target.label);
+  const journal = new UploadJournal(options.state, target.label, options.uploadOwner);
   const ends = { source, target, journal, keepAttributes, log: run.log };
   const streamer = new Streamer(ends, options.bandwidthLimited, options.memory);
   const serverSide = options.allowServerSide ? serverSideCopy(ends) : undefined;
@@ -72,7 +74,8 @@ export function createCopier(options: CopierOptions): Copier {
         !job.mustHash &&
         blob.size > 0 &&
         refusalsInARow < REFUSALS_BEFORE_GIVING_UP &&
-        !resumesStream
+        !resumesStream &&
+        !source.packing?.placeOf(job.from.key)
       ) {
         try {
           const { confirmed } = await serverSide(job, signal);
@@ -97,7 +100,7 @@ export function createCopier(options: CopierOptions): Copier {
 
     async identify(from, advance, use, signal) {
       if (from.size <= PART_SIZE) {
-        await streamer.withWhole(from, signal, ({ bytes, sha256, attributes }) =>
+        await streamer.withUnnamed(from, signal, ({ bytes, sha256, attributes }) =>
           use({
             name: sha256,
             attributes,

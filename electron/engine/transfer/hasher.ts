@@ -4,8 +4,8 @@ import type { Attributes, BlobStore, ObjectRef } from '../stores/blob-store.ts';
 import { isItemError, type StoreError } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { createCopier, type Copier } from './copier.ts';
+import { runQueueOver } from './pack-order.ts';
 import { digestOf, newMemory } from './streaming.ts';
-import { runQueue } from './work-queue.ts';
 
 export type Digest = { hash: string; attributes: Attributes } | { error: StoreError };
 
@@ -36,7 +36,10 @@ export function hashAll(
     job,
     createCopier({ ...settings, source: job.store, target: job.store }),
   ]);
-  return runQueue<{ job: number; object: ObjectRef }>(
+  const packed = jobs.findIndex(({ store }) => store.packing);
+  return runQueueOver<{ job: number; object: ObjectRef }>(
+    jobs[packed]?.store,
+    ({ job, object }) => (job === packed ? object.key : undefined),
     scratch,
     run.progress.work,
     {

@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
 import type { CopyRoute } from '../../../shared/runs.ts';
-import type { FinishedPart, JournalEntry, UploadJournal } from '../state/upload-journal.ts';
+import type { Run } from '../runs/run.ts';
+import type { Db } from '../state/database.ts';
+import { UploadJournal, type FinishedPart, type JournalEntry } from '../state/upload-journal.ts';
 import type {
   Attributes,
   BlobStore,
@@ -9,8 +11,16 @@ import type {
   ReadableStore,
   Upload,
 } from '../stores/blob-store.ts';
-import { isItemError, isStoreError, StoreError, unless } from '../stores/store-error.ts';
+import {
+  isItemError,
+  isStoreError,
+  StoreError,
+  unless,
+  type StoreErrorKind,
+} from '../stores/store-error.ts';
 import { CorruptBlob } from './blob-names.ts';
+
+const NOT_ALLOWED: StoreErrorKind[] = ['denied', 'read-only', 'rejected'];
 
 export interface UploadEnds {
   source: ReadableStore;
@@ -22,6 +32,7 @@ export interface UploadEnds {
 
 interface UploadJob {
   from: ObjectRef;
+  name: string;
   key: string;
   parts: Part[];
   route: CopyRoute;
@@ -43,7 +54,7 @@ export interface UploadInProgress {
  */
 export async function uploadInParts(
   ends: UploadEnds,
-  { from, key, parts, route, attributes }: UploadJob,
+  { from, name, key, parts, route, attributes }: UploadJob,
   fill: (progress: UploadInProgress) => Promise<void>,
   signal: AbortSignal,
 ): Promise<string | undefined> {
@@ -56,6 +67,12 @@ export async function uploadInParts(
     route,
     attributes,
   ]);
+  const landing = async (): Promise<ObjectRef | undefined> =>
+    unless(['not-found', 'denied'], target.stat(key, signal));
+  const before = await landing();
+  /** Whether the object is there after all: an answer was lost, or a rival wrote the same blob. */
+  const isNew = (now: ObjectRef | undefined): now is ObjectRef =>
+    now?.size === from.size && now.version !== before?.version;
   const entry =
     (await resume(ends, key, plan, signal)) ??
     journal.begin(
@@ -77,16 +94,28 @@ export async function uploadInParts(
         journal.record(entry, part);
       },
     });
-    const version = await commit(
-      target,
-      entry.upload,
-      parts.map((part) => done.get(part.index)?.receipt ?? ''),
-      from.size,
-      signal,
-    );
-    journal.forget(entry);
-    return version;
+    const receipts = parts.map((part) => done.get(part.index)?.receipt ?? '');
+    let refusal: StoreError | undefined;
+    await target.commitUpload(entry.upload, receipts, signal).catch((error: unknown) => {
+      if (!isStoreError(error, 'not-found', 'rejected')) throw error;
+      refusal = error;
+    });
+    const landed = await landing();
+    if (refusal && !isNew(landed)) throw new StoreError('rejected', refusal.message);
+    if (landed && landed.size !== from.size) {
+      await target.remove(key, signal);
+      throw new StoreError('rejected', `${target.label} joined the parts to the wrong size.`);
+    }
+    await conclude(ends, entry, signal);
+    return landed?.version;
   } catch (error) {
+    // A rival that has finished the same blob aborts this upload.
+    const landed =
+      isStoreError(error, 'not-found') && isKeyOf(name, key) ? await landing() : undefined;
+    if (isNew(landed)) {
+      await conclude(ends, entry, signal);
+      return landed.version;
+    }
     const useless =
       error instanceof CorruptBlob || isStoreError(error, 'changed', 'not-found', 'rejected');
     if (useless || (done.size === 0 && !signal.aborted && isItemError(error)))
@@ -121,11 +150,11 @@ async function resume(
 }
 
 async function discard(
-  { target, journal }: UploadEnds,
+  { target, journal }: Pick<UploadEnds, 'target' | 'journal'>,
   entry: JournalEntry,
   signal: AbortSignal,
 ): Promise<void> {
-  await unless(['read-only', 'rejected'], target.abortUpload(entry.upload, signal));
+  await unless(NOT_ALLOWED, target.abortUpload(entry.upload, signal));
   journal.forget(entry);
 }
 
@@ -137,26 +166,34 @@ async function attributesFor(
   return ends.keepAttributes ? (await ends.source.stat(from.key, signal)).attributes : undefined;
 }
 
-async function commit(
+const isKeyOf = (name: string, key: string): boolean => key.endsWith(name.slice(4));
+
+/** A lost answer, a kill or a lost state database leaves uploads that no journal knows of. */
+async function conclude(ends: UploadEnds, entry: JournalEntry, signal: AbortSignal): Promise<void> {
+  await abortUploadsTo(ends.target, entry.upload.key, signal);
+  ends.journal.forget(entry);
+}
+
+/** For a key that has just been written. A credential that may not do this is no reason to fail. */
+export async function abortUploadsTo(
   target: BlobStore,
-  upload: Upload,
-  receipts: string[],
-  size: number,
+  key: string,
   signal: AbortSignal,
-): Promise<string | undefined> {
-  let refusal: StoreError | undefined;
-  try {
-    await target.commitUpload(upload, receipts, signal);
-  } catch (error) {
-    // An attempt whose answer was lost, or a rival with the same blob, may have committed already.
-    if (!isStoreError(error, 'not-found', 'rejected')) throw error;
-    refusal = error;
-  }
-  const landed = await unless(['not-found', 'denied'], target.stat(upload.key, signal));
-  if (landed ? landed.size === size : !refusal) return landed?.version;
-  if (!refusal) await target.remove(upload.key, signal);
-  throw new StoreError(
-    'rejected',
-    refusal?.message ?? `${target.label} joined the parts to the wrong size.`,
-  );
+): Promise<void> {
+  for (const upload of (await unless(NOT_ALLOWED, target.uploadsTo(key, signal))) ?? [])
+    await unless(NOT_ALLOWED, target.abortUpload(upload, signal));
+}
+
+/**
+ * Aborts the uploads that earlier runs of some work began, and that a run which has now ended
+ * with no failure did not want: their sources have changed or gone since.
+ */
+export async function discardLeftOvers(
+  { state, uploadOwner }: { state: Db; uploadOwner: string },
+  target: BlobStore,
+  run: Pick<Run, 'progress' | 'signal'>,
+): Promise<void> {
+  if (run.progress.blobs.failed > 0) return;
+  const journal = new UploadJournal(state, target.label, uploadOwner);
+  for (const entry of journal.leftOver()) await discard({ target, journal }, entry, run.signal);
 }

@@ -2,6 +2,7 @@ import { createHash, hash } from 'node:crypto';
 import type { BlobStore, Upload } from '../stores/blob-store.ts';
 import { SECOND } from '../units.ts';
 import { planParts } from './parts.ts';
+import { abortUploadsTo } from './resumable-upload.ts';
 import { PART_SIZE } from './streaming.ts';
 
 export interface Uploaded {
@@ -55,5 +56,6 @@ export async function uploadStream(
       await target.abortUpload(upload, AbortSignal.timeout(3 * SECOND)).catch(() => undefined);
     throw error;
   }
+  if (upload) await abortUploadsTo(target, key, signal);
   return { size, sha256: whole.digest('hex'), version: (await target.stat(key, signal)).version };
 }

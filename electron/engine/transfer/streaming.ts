@@ -1,9 +1,16 @@
-import { createHash, hash, subtle } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { Semaphore } from '../semaphore.ts';
-import type { Attributes, ObjectRef, Part, ReadableStore } from '../stores/blob-store.ts';
+import type {
+  Attributes,
+  ObjectRef,
+  Part,
+  ReadableStore,
+  ReadResult,
+} from '../stores/blob-store.ts';
 import { StoreError, unless } from '../stores/store-error.ts';
 import { MIB } from '../units.ts';
-import { checkFor, CorruptBlob } from './blob-names.ts';
+import { checkFor, CorruptBlob, sha256Of } from './blob-names.ts';
+import { readUnaltered } from './read-unaltered.ts';
 import { pipeParts, planParts } from './parts.ts';
 import { uploadInParts, type UploadEnds, type UploadInProgress } from './resumable-upload.ts';
 import { SpareBuffers } from './spare-buffers.ts';
@@ -40,10 +47,6 @@ interface WholeObject {
   sha256: string;
   attributes: Attributes;
 }
-
-/** Off the main thread, which is busy with the hash of the whole blob. */
-const sha256Of = async (bytes: Buffer): Promise<string> =>
-  Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');
 
 /** Reads an object of any size, only to learn its hash. */
 export async function digestOf(
@@ -94,7 +97,7 @@ export class Streamer {
    */
   copy(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
     if (job.from.size > PART_SIZE) return this.#copyInParts(job, signal);
-    return this.withWhole(job.from, signal, async ({ bytes, sha256, attributes }) => {
+    return this.#withWhole(job.from, false, signal, async ({ bytes, sha256, attributes }) => {
       const check = checkFor(job.name);
       const actual = check === 'sha1' ? hash('sha1', bytes) : sha256;
       if (check !== 'size' && actual !== job.name) throw new CorruptBlob(job.name, actual);
@@ -108,9 +111,18 @@ export class Streamer {
     });
   }
 
-  /** Holds an object of at most `PART_SIZE` in memory while `use` runs. */
-  withWhole<T>(
+  /** Holds an object of at most `PART_SIZE` in memory while `use` runs. No name vouches for its bytes. */
+  withUnnamed<T>(
     from: ObjectRef,
+    signal: AbortSignal,
+    use: (object: WholeObject) => Promise<T>,
+  ): Promise<T> {
+    return this.#withWhole(from, true, signal, use);
+  }
+
+  #withWhole<T>(
+    from: ObjectRef,
+    isUnnamed: boolean,
     signal: AbortSignal,
     use: (object: WholeObject) => Promise<T>,
   ): Promise<T> {
@@ -118,10 +130,12 @@ export class Streamer {
     return this.#memory[small ? 'small' : 'large'].holding(from.size, async () => {
       const into = small ? this.#spares.take(from.size) : undefined;
       const { key, version } = from;
-      const { bytes, attributes } = await this.#ends.source.read(key, { version, into }, signal);
+      const read = (): Promise<ReadResult> =>
+        this.#ends.source.read(key, { version, into }, signal);
+      const { bytes, attributes, sha256 } = await (isUnnamed ? readUnaltered(read, key) : read());
       if (bytes.length !== from.size)
         throw new StoreError('changed', `${key} is no longer the size it was listed with.`);
-      const result = await use({ bytes, attributes, sha256: hash('sha256', bytes) });
+      const result = await use({ bytes, attributes, sha256: sha256 ?? hash('sha256', bytes) });
       // After a failure a socket may still be sending from it.
       if (into) this.#spares.give(into);
       return result;

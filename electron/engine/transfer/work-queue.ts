@@ -10,7 +10,7 @@ export const SMALL_ITEM = MIB;
 /** The stores' own limiters decide how many of the small lane's consumers are active. */
 const CONSUMERS = { small: MAX_CONCURRENCY, large: 16 };
 
-interface QueueJob<Item> {
+export interface QueueJob<Item> {
   /** Resolves when every item has been added. */
   produce(add: (item: Item, size: number) => void, signal: AbortSignal): Promise<void>;
   /** `advance` reports bytes done before the item ends. A failure ends the whole queue. */

@@ -11,7 +11,7 @@ import type { Fetch } from '../../targets/files/tree.ts';
 import { together } from '../../together.ts';
 import { CorruptBlob } from '../../transfer/blob-names.ts';
 import { copiersFor, type Copier } from '../../transfer/copier.ts';
-import { runQueue } from '../../transfer/work-queue.ts';
+import { runQueueOver } from '../../transfer/pack-order.ts';
 import { keeper, type StepHandler } from './keep-aside.ts';
 import { REPAIR } from './objections.ts';
 import type { Situation } from './planner.ts';
@@ -22,6 +22,7 @@ export interface Means {
   state: Db;
   scratch: Db;
   staging: BlobStore;
+  uploadOwner: string;
   allowServerSide: boolean;
   bandwidthLimited: boolean;
 }
@@ -52,6 +53,7 @@ export class Applier {
       STEPS.losingFiles,
       ({ found }) => found?.size ?? 0,
       keeper(this.#with, this.#means),
+      ({ before, to }) => (to === undefined ? before?.blob : undefined),
     );
   }
 
@@ -90,7 +92,7 @@ export class Applier {
       if (this.#unmade.has(parentOf(step.path))) this.#fail(step);
       else if (step.after) await tree.makeFolder(step.path, step.after, signal);
     });
-    await this.#forLeaves(STEPS.writingLeaves, bytesToFetch, async (step, signal, advance) => {
+    const write: StepHandler = async (step, signal, advance) => {
       const { path, after: entry, found } = step;
       if (!entry || this.#unmade.has(parentOf(path))) this.#fail(step);
       else if (step.action === 'retouch') done(step, await tree.settle(path, entry, found, signal));
@@ -98,7 +100,13 @@ export class Applier {
         const fetch = step.held ? undefined : this.#fetcher(entry, advance, signal);
         done(step, await tree.put({ path, entry, replaces: found, fetch }, signal));
       }
-    });
+    };
+    await this.#forLeaves(
+      STEPS.writingLeaves,
+      (step) => blobToFetch(step)?.size ?? 0,
+      write,
+      blobToFetch,
+    );
     await tree.close(run.signal);
 
     run.enter('settling');
@@ -162,9 +170,15 @@ export class Applier {
     condition: string,
     sizeOf: (step: Step) => number,
     handle: StepHandler,
+    blobRead?: (step: Step) => Entry['blob'],
   ): Promise<void> {
-    const { scratch, run } = this.#means;
-    return runQueue<Step>(
+    const { scratch, run, staging } = this.#means;
+    return runQueueOver<Step>(
+      blobRead && staging,
+      (step) => {
+        const blob = blobRead?.(step);
+        return blob && BLOBS + blob.name;
+      },
       scratch,
       run.progress.work,
       {
@@ -231,8 +245,8 @@ export class Applier {
   }
 }
 
-const bytesToFetch = ({ action, held, after }: Step): number =>
-  action === 'retouch' || held ? 0 : (after?.blob?.size ?? 0);
+const blobToFetch = ({ action, held, after }: Step): Entry['blob'] =>
+  action === 'retouch' || held ? undefined : after?.blob;
 
 function explainFailure(path: string, error: Error, edited: boolean): Finding {
   if (edited || !isItemError(error)) {

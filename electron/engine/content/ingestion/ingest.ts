@@ -17,6 +17,7 @@ import { together } from '../../together.ts';
 import { secondsToMove, warnOfExpiryWithin } from '../../transfer/expiry.ts';
 import { hashAll } from '../../transfer/hasher.ts';
 import { Inventory } from '../../transfer/inventory.ts';
+import { discardLeftOvers } from '../../transfer/resumable-upload.ts';
 import { recogniseForeignNames } from '../foreign-names.ts';
 import { usingBlobs } from '../locking.ts';
 import { requireExtraction } from '../staged-nodes.ts';
@@ -51,7 +52,7 @@ export interface IngestionJob extends IngestionFlags {
   bytesASecond: number | undefined;
 }
 
-type Workspace = GoalContext & { state: Db };
+type Workspace = GoalContext & { state: Db; uploadOwner: string };
 
 /**
  * Brings a target to the staged state of a set, or back to an earlier one. Whatever a step would
@@ -88,6 +89,7 @@ export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<vo
         tree,
         records,
         account,
+        uploadOwner: `ingestion ${records.lock.prefix}`,
         history: await records.history(signal),
       };
       run.enter('listing');
@@ -97,7 +99,9 @@ export async function ingest(job: IngestionJob, run: Run, state: Db): Promise<vo
         : stagedGoal(workspace, job));
       const situation = await survey(job, workspace, goal);
       await plan(job, workspace, goal, situation);
-      await (lock ? carryOut(job, workspace, goal, situation, lock) : preview(situation, signal));
+      if (!lock) return preview(situation, signal);
+      await carryOut(job, workspace, goal, situation, lock);
+      for (const store of [staging, tree.inbox]) await discardLeftOvers(workspace, store, run);
     });
   await (job.dryRun ? work() : usingBlobs(job.control, records.lock, run, work));
 }

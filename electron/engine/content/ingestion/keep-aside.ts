@@ -19,7 +19,7 @@ export type StepHandler = (
 /** Makes a handler that sees to it that staging has what a step would destroy, and notes it in the step. */
 export function keeper(
   { tree, inventory, steps, account }: Situation,
-  means: Pick<CopierOptions, 'run' | 'state' | 'bandwidthLimited'> & {
+  means: Pick<CopierOptions, 'run' | 'state' | 'bandwidthLimited' | 'uploadOwner'> & {
     scratch: Db;
     staging: CopierOptions['target'];
   },

@@ -13,6 +13,7 @@ import { referredBy } from '../../targets/oak/references.ts';
 import { checkFor, CorruptBlob } from '../../transfer/blob-names.ts';
 import { copyConfirmed } from '../../transfer/confirmed-copy.ts';
 import { createCopier } from '../../transfer/copier.ts';
+import { runQueueOver } from '../../transfer/pack-order.ts';
 import { runQueue } from '../../transfer/work-queue.ts';
 import { REPAIR } from '../ingestion/objections.ts';
 import { layoutOf, type Shipment } from './shipment.ts';
@@ -46,7 +47,9 @@ export async function fillDatastore(shipment: Shipment): Promise<void> {
   });
   scratch.exec('CREATE TABLE referred (name TEXT PRIMARY KEY) WITHOUT ROWID');
   const refer = scratch.prepare('INSERT OR IGNORE INTO referred VALUES (?)');
-  await runQueue<Blob>(
+  await runQueueOver<Blob>(
+    job.staging,
+    ({ name }) => BLOBS + name,
     scratch,
     run.progress.work,
     {

@@ -1,24 +1,24 @@
 import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
-import type { PrunedItem, PruningResult } from '../../../../shared/results.ts';
-import { countOf, formatBytes } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS, isContainer } from '../../staging/container.ts';
 import { keysUnder } from '../../staging/documents.ts';
 import { IngestionRecords, targetPrefixesIn } from '../../staging/ingestion-records.ts';
 import { extractionOf, fence, type Lock } from '../../staging/lock.ts';
+import type { Packs } from '../../staging/packs/packs.ts';
 import { releaseBlobs, releasedLists } from '../../staging/released.ts';
 import { setIdOf, setPrefix } from '../../staging/set-definition.ts';
 
 import { withScratch, type Db } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
-import { isItemError } from '../../stores/store-error.ts';
 import { Inventory } from '../../transfer/inventory.ts';
-import { runQueue } from '../../transfer/work-queue.ts';
 import { holding, PRUNING } from '../locking.ts';
 import { blobsKeptBy, blobsOfSet, Claims } from './claims.ts';
+import { sweepBlobs } from './sweep.ts';
 
 export interface PruningJob {
+  /** Bare: its `blobs/` has only the loose blobs. */
   staging: BlobStore;
+  packs: Packs;
   control: BlobStore;
   dryRun: boolean;
   /** Also remove blobs that no extraction has ever claimed. */
@@ -65,7 +65,7 @@ class Pruning {
 
   /** With no lock it only previews. */
   async execute(lock: Lock | undefined): Promise<void> {
-    const { staging, control, dropSet } = this.#job;
+    const { staging, packs, control, dropSet } = this.#job;
     const run = this.#run;
     const { signal } = run;
     run.enter('listing');
@@ -95,12 +95,14 @@ class Pruning {
     for await (const { names } of releasedLists(staging, signal))
       this.#claims.add(names, 'released');
     await this.#inventory.load(staging, BLOBS, 'flat', signal);
+    await packs.refresh(signal);
 
     await lock?.confirm(signal);
     if (lock) for (const surrender of this.#surrenders) await surrender();
     run.enter('removing');
-    await this.#removeBlobs(lock !== undefined);
-    if (lock) await this.#shortenReleasedLists();
+    const sweep = { ...this.#job, claims: this.#claims, inventory: this.#inventory };
+    const stays = await sweepBlobs({ ...sweep, scratch: this.#scratch, lock }, run);
+    if (lock) await this.#shortenReleasedLists(stays);
   }
 
   async #readSet(id: string, targetPrefixes: string[], dropped: boolean): Promise<void> {
@@ -142,57 +144,12 @@ class Pruning {
     for (const key of keys) await staging.remove(key, signal);
   }
 
-  async #removeBlobs(really: boolean): Promise<void> {
-    const { staging, unclaimed } = this.#job;
-    const run = this.#run;
-    const none = (): PruningResult['removed'] => ({ count: 0, bytes: 0 });
-    const result = (run.progress.pruning = {
-      removed: none(),
-      needed: none(),
-      kept: none(),
-      unclaimed: none(),
-    });
-    const count = (group: keyof PruningResult, size: number): void => {
-      result[group].count++;
-      result[group].bytes += size;
-    };
-    await runQueue<PrunedItem>(
-      this.#scratch,
-      run.progress.work,
-      {
-        produce: (add, signal) =>
-          this.#inventory.forEach(({ name, size }) => {
-            const claim = this.#claims.on(name) ?? (unclaimed ? 'released' : 'unclaimed');
-            if (claim === 'released') add({ blob: name, size }, 0);
-            else count(claim, size);
-          }, signal),
-        consume: async (item, _advance, signal) => {
-          try {
-            if (really) await staging.remove(BLOBS + item.blob, signal);
-          } catch (error) {
-            if (!isItemError(error)) throw error;
-            run.progress.blobs.failed++;
-            run.report(error.toFinding(BLOBS + item.blob));
-            return;
-          }
-          this.#inventory.forget(item.blob);
-          count('removed', item.size);
-          run.item(item);
-        },
-      },
-      run.signal,
-    );
-    if (result.unclaimed.count === 0) return;
-    const message = `No extraction has claimed ${countOf(result.unclaimed.count, 'blob')} (${formatBytes(result.unclaimed.bytes)}). They stay, as a pre-copy or an interrupted run may have left them for one.`;
-    run.report(finding('unclaimed-blobs', message));
-  }
-
   /** A blob that is gone must not count as released if a pre-copy brings it back. */
-  async #shortenReleasedLists(): Promise<void> {
+  async #shortenReleasedLists(stays: (name: string) => boolean): Promise<void> {
     const { staging } = this.#job;
     const { signal } = this.#run;
     for await (const { key, names } of releasedLists(staging, signal)) {
-      const left = names.filter((name) => this.#inventory.sizeOf(name) !== undefined);
+      const left = names.filter(stays);
       if (left.length === names.length && left.length > 0) continue;
       if (!(await releaseBlobs(staging, left, signal)).includes(key))
         await staging.remove(key, signal);

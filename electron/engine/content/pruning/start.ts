@@ -1,6 +1,7 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { inSession, type Services } from '../../services.ts';
+import { packsIn } from '../../staging/open-staging.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { prune } from './prune.ts';
 
@@ -30,8 +31,10 @@ export function startPruning(services: Services, input: PruningInput): RunHandle
     { kind: 'prune', title: `Pruning of ${location.label}`, set: set?.name, dryRun },
     (run) =>
       inSession(services, { observer: run }, async (session) => {
+        const staging = await session.open(location, 'target');
         const stores = {
-          staging: await session.open(location, 'target'),
+          staging,
+          packs: packsIn(staging, session),
           control: await session.open(location, 'control'),
         };
         await prune({ ...stores, dryRun, unclaimed, purges, dropSet }, run);

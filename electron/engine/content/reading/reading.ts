@@ -22,6 +22,7 @@ export interface Reading {
   inventory: Inventory;
   /** The node as an earlier step of this extraction read it. */
   handedOver: (path: string) => ContentNode | undefined;
+  uploadOwner: string;
   allowServerSide: boolean;
   bytesASecond: number | undefined;
 }

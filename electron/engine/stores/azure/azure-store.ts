@@ -167,9 +167,11 @@ export async function openAzureStore(
     async read(key, options, signal) {
       const headers = readHeaders(options.range, options.version);
       const response = await client.send({ method: 'GET', key, headers }, signal);
+      const md5 = response.headers['content-md5'];
       return {
         bytes: checkedBody(response, options, label),
         attributes: restoredAttributes(response),
+        likelyMd5: md5 && Buffer.from(md5, 'base64').toString('hex'),
       };
     },
     async write(key, body, { ifAbsent, attributes }, signal) {
@@ -210,6 +212,7 @@ export async function openAzureStore(
     },
     // Azure discards uncommitted blocks at the key's next commit, or after a week.
     abortUpload: () => Promise.resolve(),
+    uploadsTo: () => Promise.resolve([]),
 
     sharing: {
       origin: { provider: 'azure', service: account.endpoint },

@@ -122,7 +122,7 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
         const file = fileFor(key, refusal);
         if (context.bandwidth)
           await takeInSlices(context.bandwidth.sending, bytes.length, signal, context.underWay);
-        const partial = await partials.create(bytes, false);
+        const partial = await partials.create(bytes);
         await partials.publish(partial, file, ifAbsent).catch(async (error: unknown) => {
           await rm(partials.pathOf(partial), { force: true });
           throw error;
@@ -141,7 +141,7 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
     beginUpload: (key, _attributes, signal) =>
       classified('write', signal, async () => {
         fileFor(key, refusal);
-        return { key, id: await partials.create(Buffer.alloc(0), true) };
+        return { key, id: await partials.create(Buffer.alloc(0), key) };
       }),
     writePart: ({ id }, part, bytes, _sha256, signal) =>
       classified('write', signal, async () => {
@@ -162,6 +162,13 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
       classified('write', signal, () => partials.publish(id, fileFor(key, refusal), false)),
     abortUpload: ({ id }, signal) =>
       classified('write', signal, () => rm(partials.pathOf(id), { force: true })),
+    async uploadsTo(key, signal) {
+      const ids = await unless(
+        ['not-found'],
+        classified('read', signal, () => partials.uploadsTo(key)),
+      );
+      return (ids ?? []).map((id) => ({ key, id }));
+    },
 
     async close() {
       await Promise.allSettled([...listings.values()].map((listing) => listing.return(undefined)));

@@ -25,6 +25,8 @@ const KEEP_UNFINISHED = 7 * DAY;
 const MACHINE = hash('sha256', thisProcess.host + thisProcess.pidSpace).slice(0, 8);
 const NO_HARD_LINKS = ['EPERM', 'ENOTSUP', 'ENOSYS', 'EISDIR'];
 
+const uploadStem = (key: string): string => `upload_${hash('sha256', key).slice(0, 32)}`;
+
 /**
  * Files on their way into a folder store. They are written on the same volume under a name that
  * listings leave out, and get their real name only when whole.
@@ -41,12 +43,13 @@ export class PartialFiles {
     return path.join(this.#folder, path.basename(name));
   }
 
-  /** Returns the new file's name. A `resumable` one is kept when its writer dies. */
-  async create(bytes: Buffer, resumable: boolean): Promise<string> {
+  /** Returns the new file's name. One that is an upload to a key is kept when its writer dies. */
+  async create(bytes: Buffer, uploadTo?: string): Promise<string> {
     this.#used = true;
-    const writer = resumable
-      ? 'upload'
-      : `${MACHINE}_${String(thisProcess.pid)}_${thisProcess.started}`;
+    const writer =
+      uploadTo === undefined
+        ? `${MACHINE}_${String(thisProcess.pid)}_${thisProcess.started}`
+        : uploadStem(uploadTo);
     const name = `${writer}_${randomUUID()}`;
     const file = this.pathOf(name);
     try {
@@ -56,6 +59,11 @@ export class PartialFiles {
       throw error;
     }
     return name;
+  }
+
+  async uploadsTo(key: string): Promise<string[]> {
+    const stem = uploadStem(key);
+    return (await readdir(this.#folder)).filter((name) => name.startsWith(stem));
   }
 
   async publish(name: string, target: string, ifAbsent: boolean): Promise<void> {

@@ -6,6 +6,7 @@ import type { HttpResponse } from './transport.ts';
 const REPEATED = new Set([
   'Contents',
   'Part',
+  'Upload',
   'Blob',
   'Block',
   'CommonPrefixes',

@@ -12,6 +12,7 @@ import {
   rangeHeader,
   readHeaders,
 } from '../http/objects.ts';
+import type { HttpResponse } from '../http/transport.ts';
 import { expectXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import { keyGuard, unless } from '../store-error.ts';
@@ -29,6 +30,11 @@ const shapes = {
   committed: z.object({ CompleteMultipartUploadResult: withEtag }),
   copied: z.object({ CopyObjectResult: withEtag }),
   partCopied: z.object({ CopyPartResult: withEtag }),
+  uploads: z.object({
+    ListMultipartUploadsResult: z.object({
+      Upload: z.array(z.object({ Key: z.string(), UploadId: z.string() })).default([]),
+    }),
+  }),
   parts: z.object({
     ListPartsResult: z.object({
       IsTruncated: z.enum(['true', 'false']),
@@ -97,6 +103,7 @@ export async function openS3Store(
       return {
         bytes: checkedBody(response, options, label),
         attributes: attributesOf(response, METADATA),
+        likelyMd5: md5In(response),
       };
     },
     async write(key, body, { sha256, ifAbsent, attributes }, signal) {
@@ -151,6 +158,14 @@ export async function openS3Store(
         client.send({ method: 'DELETE', key, query: { uploadId: id } }, signal),
       );
     },
+    // MinIO takes only a whole key as the prefix, and AWS answers for longer keys too.
+    async uploadsTo(key, signal) {
+      const prefix = address.prefix + key;
+      const response = await client.send({ method: 'GET', query: { prefix, uploads: '' } }, signal);
+      return expectXml(response, shapes.uploads, label).ListMultipartUploadsResult.Upload.flatMap(
+        ({ Key, UploadId }) => (Key === prefix ? [{ key, id: UploadId }] : []),
+      );
+    },
 
     sharing: {
       origin: { provider: 's3', service },
@@ -178,6 +193,12 @@ export async function openS3Store(
 
     close: () => Promise.resolve(),
   };
+}
+
+/** The ETag of an object that went up in parts, or is encrypted with a KMS key, is no MD5. */
+function md5In({ headers }: HttpResponse): string | undefined {
+  if (headers['x-amz-server-side-encryption']?.startsWith('aws:kms')) return undefined;
+  return /^[0-9a-f]{32}$/.exec(bareEtag(headers.etag ?? ''))?.[0];
 }
 
 /** A receipt is the part's element of the commit request. */

@@ -54,6 +54,8 @@ export function intercept(current: () => BlobStore, around: Interceptor): BlobSt
       via('upload-control', upload.key, 0, signal, (s) => s.commitUpload(upload, receipts, signal)),
     abortUpload: (upload, signal) =>
       via('upload-control', upload.key, 0, signal, (s) => s.abortUpload(upload, signal)),
+    uploadsTo: (key, signal) =>
+      via('upload-control', key, 0, signal, (s) => s.uploadsTo(key, signal)),
 
     readPart:
       readPart &&

@@ -1,0 +1,72 @@
+// docs/guarantees.md says what this proves. FAULT_RUNS=FIRST-LAST picks the runs, and a run's number is its seed.
+import { expect, test } from 'vitest';
+import { sha256 } from '../support/content.ts';
+import { codesOf } from '../support/crossdock.ts';
+import { smallDisk } from '../support/small-disk.ts';
+import { findProgram } from '../support/servers.ts';
+import { KINDS } from '../support/stores.ts';
+import { NETWORK_FAULTS, OTHER_FAULTS } from './seeded/faults.ts';
+import { OPERATIONS } from './seeded/operations.ts';
+import { expectNoUploadsLeft, scene } from './seeded/scene.ts';
+
+const FAULTS = { ...NETWORK_FAULTS, ...OTHER_FAULTS };
+
+function applies({ operation, kind, fault }) {
+  if (fault in NETWORK_FAULTS) return kind !== 'folder';
+  if (fault === 'disk errors') return kind === 'folder';
+  return fault !== 'a changing source' || ['precopy', 'extraction'].includes(operation);
+}
+
+/** Every combination, with the faults taking turns, so that even a few runs meet each fault. */
+const CASES = Object.keys(FAULTS)
+  .flatMap((fault) =>
+    Object.keys(OPERATIONS)
+      .flatMap((operation) => KINDS.map((kind) => ({ operation, kind, fault })))
+      .filter(applies)
+      .sort((a, b) => sha256(JSON.stringify(a)).localeCompare(sha256(JSON.stringify(b))))
+      .map((each, turn) => ({ ...each, turn })),
+  )
+  .sort((a, b) => a.turn - b.turn);
+
+const [first, last = first] = (process.env.FAULT_RUNS ?? `1-${Object.keys(FAULTS).length}`)
+  .split('-')
+  .map(Number);
+const runs = Array.from({ length: last - first + 1 }, (_, index) => first + index).map(
+  (number) => ({
+    number,
+    ...CASES[(number - 1) % CASES.length],
+  }),
+);
+
+for (const { number, operation: name, kind, fault } of runs)
+  test.skipIf(!findProgram('rclone'))(
+    `${number}: ${name} in ${kind} loses nothing to ${fault}`,
+    { timeout: (180 + 2 * Number(process.env.FAULT_OUTAGE_SECONDS ?? 0)) * 1000 },
+    async ({ skip, annotate }) => {
+      const needsDisk = fault === 'a full disk' && kind === 'folder';
+      const disk = needsDisk ? smallDisk() : undefined;
+      if (needsDisk && !disk) skip('only root may mount a volume');
+      const played = await scene(kind, number, disk);
+      const operation = await OPERATIONS[name](played);
+      const statuses = [];
+
+      async function judge({ exit, stdout, stderr }) {
+        const report =
+          exit === null ? { status: 'killed', findings: [] } : JSON.parse(stdout || stderr);
+        statuses.push(report.status);
+        expect(codesOf(report), stdout).not.toContain('internal-error');
+        expect(exit === 0).toBe(report.status === 'complete');
+        await operation.expectSound();
+        if (exit === 0) await operation.expectDone();
+        return report;
+      }
+
+      const struck = await FAULTS[fault](played, operation, judge);
+      const rerun = await judge(await operation.admin.run(...operation.args, '--json'));
+      const isRefused = operation.mayBeRefusedOnceDone && codesOf(rerun).includes('invalid-input');
+      if (!isRefused) expect(rerun.status, JSON.stringify(rerun.findings)).toBe('complete');
+      await expectNoUploadsLeft(played);
+      await operation.expectIdentical();
+      await annotate(`${struck ? 'struck' : 'missed'}: ${statuses.join(', ')}`);
+    },
+  );

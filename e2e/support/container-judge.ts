@@ -1,0 +1,47 @@
+// Reads a staging container as docs/staging-format.md describes it, with none of the product's code.
+import { gunzipSync } from 'node:zlib';
+import { expect } from 'vitest';
+import { sha256 } from './content.ts';
+
+export const packsIn = async (store) =>
+  (await store.keys()).filter((key) => key.startsWith('packs/'));
+
+/** A pack's blobs, each with its name, its offset and its bytes. */
+export async function readPack(store, key) {
+  const [, indexHash, indexOffset] = /^packs\/(\w{64})-(\d+)\.pack$/.exec(key);
+  const pack = await store.get(key);
+  const index = pack.subarray(Number(indexOffset));
+  expect(sha256(index), `the index of ${key}`).toBe(indexHash);
+  let end = 0;
+  return JSON.parse(index).blobs.map(([name, size]) => ({
+    name,
+    offset: end,
+    bytes: pack.subarray(end, (end += size)),
+  }));
+}
+
+/** The SHA-256 of each blob, loose or packed, by name. Of several copies it takes a damaged one. */
+export async function stagedBlobs(store) {
+  const hashes = await store.hashes('blobs/');
+  for (const key of await packsIn(store))
+    for (const { name, bytes } of await readPack(store, key))
+      if ((hashes[name] ?? name) === name) hashes[name] = sha256(bytes);
+  return hashes;
+}
+
+/** The SHA-256 of the staged bytes of each file in the latest generation of the container's one set. */
+export async function stagedFiles(store) {
+  const manifests = (await store.keys()).filter((key) => key.endsWith('/manifest.json'));
+  const manifest = manifests.sort().at(-1);
+  const [blobs, files] = [await stagedBlobs(store), {}];
+  for (const chunk of JSON.parse(await store.get(manifest)).chunks) {
+    const key = manifest.replace('manifest.json', `${chunk.sha256}.jsonl.gz`);
+    for (const line of String(gunzipSync(await store.get(key)))
+      .trim()
+      .split('\n')) {
+      const node = JSON.parse(line);
+      if (node.type === 'file') files[node.path.slice(1)] = blobs[node.blobs[0].name];
+    }
+  }
+  return files;
+}

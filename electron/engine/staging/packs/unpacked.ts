@@ -1,0 +1,93 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { BlobStore, ListEntry, ListPage } from '../../stores/blob-store.ts';
+import { StoreError, unless } from '../../stores/store-error.ts';
+import { BLOBS } from '../container.ts';
+import type { Placement } from './pack-catalog.ts';
+import type { Packs } from './packs.ts';
+
+/** A blob's bytes never change, whichever pack has them. */
+const PACKED_VERSION = 'packed';
+const NO_ATTRIBUTES = Object.freeze({ headers: {}, metadata: {} });
+
+/** How a cursor starts, in each half of a listing. */
+const LOOSE = 'loose ';
+const PACKED = 'packed ';
+
+/**
+ * Shows a container's packed blobs under `blobs/`, beside the loose ones, to listings and reads.
+ *
+ * - A blob that is there several times is listed as often, the packed copies last.
+ * - A read takes a copy that matches its name if there is one, so a loose copy repairs a packed one.
+ * - Writes and removals reach loose blobs only.
+ */
+export function unpacked(store: BlobStore, packs: Packs): BlobStore {
+  const nameIn = (key: string): string | undefined =>
+    key.startsWith(BLOBS) ? key.slice(BLOBS.length) : undefined;
+  const placeOf = (key: string): Placement | undefined => {
+    const name = nameIn(key);
+    return name === undefined ? undefined : packs.placementsOf(name)[0];
+  };
+  const entryOf = ({ name, pack, length }: Placement): ListEntry & { type: 'object' } => ({
+    type: 'object',
+    key: BLOBS + name,
+    size: length,
+    version: PACKED_VERSION,
+    modified: packs.listed.get(pack)?.modified ?? '',
+  });
+
+  function packedPage(prefix: string, cursor: string): ListPage {
+    const [name = '', pack = '-1'] = cursor === '' ? [] : cursor.split(' ');
+    const { placements, last } = packs.page({ name, pack: Number(pack) });
+    return {
+      entries: placements.map(entryOf).filter(({ key }) => key.startsWith(prefix)),
+      next: last && `${PACKED}${last.name} ${String(last.pack)}`,
+    };
+  }
+
+  return {
+    ...store,
+    packing: { placeOf, hold: (span, signal) => packs.hold(span, signal) },
+
+    async list(prefix, cursor, signal) {
+      if (!prefix.startsWith(BLOBS)) return store.list(prefix, cursor, signal);
+      if (cursor?.startsWith(PACKED)) {
+        await nextTurn(undefined, { signal });
+        return packedPage(prefix, cursor.slice(PACKED.length));
+      }
+      const [{ entries, next }] = await Promise.all([
+        store.list(prefix, cursor?.slice(LOOSE.length), signal),
+        cursor === undefined && packs.refresh(signal),
+      ]);
+      if (next !== undefined) return { entries, next: LOOSE + next };
+      return { entries, next: packs.listed.size > 0 ? PACKED : undefined };
+    },
+
+    async stat(key, signal) {
+      if (key.startsWith(BLOBS)) await packs.ready(signal);
+      const placement = placeOf(key);
+      return placement
+        ? { ...entryOf(placement), attributes: NO_ATTRIBUTES }
+        : store.stat(key, signal);
+    },
+
+    async read(key, options, signal) {
+      const name = nameIn(key);
+      const { range, version, into } = options;
+      if (name === undefined || (version ?? PACKED_VERSION) !== PACKED_VERSION)
+        return store.read(key, options, signal);
+      const copy = await packs.read(name, signal);
+      if (copy?.sha256 !== name) {
+        const loose = await unless(['not-found'], store.read(key, { range }, signal));
+        if (loose) return loose;
+      }
+      if (!copy) throw new StoreError('not-found', `${store.label} has no blob ${name}.`);
+      const { offset, length } = range ?? { offset: 0, length: copy.bytes.length };
+      if (offset + length > copy.bytes.length)
+        throw new StoreError('changed', `Blob ${name} is shorter than was expected.`);
+      // A view would keep its whole span in memory.
+      const bytes = into?.subarray(0, length) ?? Buffer.allocUnsafe(length);
+      copy.bytes.copy(bytes, 0, offset);
+      return { bytes, attributes: NO_ATTRIBUTES, sha256: range ? undefined : copy.sha256 };
+    },
+  };
+}

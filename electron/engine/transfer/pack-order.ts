@@ -1,0 +1,92 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { inPages, type Db } from '../state/database.ts';
+import type { BlobStore, PackSpan } from '../stores/blob-store.ts';
+import { KIB } from '../units.ts';
+import { ReadAhead } from './read-ahead.ts';
+import { runQueue, type QueueJob } from './work-queue.ts';
+
+/** Reading past this much that nobody wants costs more than another request. */
+const WIDEST_GAP = 512 * KIB;
+
+interface Parked extends PackSpan {
+  position: number;
+  size: number;
+  item: string;
+}
+
+/**
+ * Like `runQueue`, for items that may each read an object of `source`. Those whose objects are packed
+ * go last and in the packs' order, and each stretch of a pack is read once, ahead of its items.
+ */
+export async function runQueueOver<Item>(
+  source: Pick<BlobStore, 'packing'> | undefined,
+  keyOf: (item: Item) => string | undefined,
+  ...[scratch, work, job, signal]: Parameters<typeof runQueue<Item>>
+): Promise<void> {
+  const packing = source?.packing;
+  if (!packing) return runQueue(scratch, work, job, signal);
+  const ahead = new ReadAhead(packing);
+  const ordered: QueueJob<{ item: Item; span?: number }> = {
+    async produce(add, stop) {
+      scratch.exec(`DROP TABLE IF EXISTS parked;
+        CREATE TABLE parked (pack INTEGER, offset INTEGER, length INTEGER, size INTEGER, item TEXT);
+        CREATE INDEX parked_by_place ON parked (pack, offset)`);
+      const park = scratch.prepare('INSERT INTO parked VALUES (?, ?, ?, ?, ?)');
+      await job.produce((item, size) => {
+        const key = keyOf(item);
+        const place = key === undefined ? undefined : packing.placeOf(key);
+        if (place?.length)
+          park.run(place.pack, place.offset, place.length, size, JSON.stringify(item));
+        else add({ item }, size);
+      }, stop);
+
+      const query = scratch.prepare<unknown[], Parked>(
+        'SELECT rowid AS position, * FROM parked WHERE pack = @pack AND offset >= @from AND offset <= @to AND rowid > ? ORDER BY rowid LIMIT ?',
+      );
+      for (const { span, readers } of spansIn(scratch)) {
+        const number = readers > 1 ? ahead.plan(span, readers, stop) : undefined;
+        const bounds = { pack: span.pack, from: span.offset, to: span.offset + span.length - 1 };
+        const iterate = (...page: unknown[]): IterableIterator<Parked> =>
+          query.iterate(...page, bounds);
+        for (const rows of inPages({ iterate }, 0)) {
+          scratch.transaction(() => {
+            for (const { item, size } of rows)
+              add({ item: JSON.parse(item) as Item, span: number }, size);
+          })();
+          await nextTurn(undefined, { signal: stop });
+        }
+      }
+    },
+    consume: ({ item, span }, advance, stop) =>
+      span === undefined
+        ? job.consume(item, advance, stop)
+        : ahead.reading(span, () => job.consume(item, advance, stop)),
+  };
+  try {
+    await runQueue(scratch, work, ordered, signal);
+  } finally {
+    await ahead.close();
+  }
+}
+
+function* spansIn(scratch: Db): Generator<{ span: PackSpan; readers: number }> {
+  const nextPack = scratch
+    .prepare<[number], number | null>('SELECT min(pack) FROM parked WHERE pack > ?')
+    .pluck();
+  const places = scratch.prepare<[number], { offset: number; length: number; readers: number }>(
+    'SELECT offset, length, count(*) AS readers FROM parked WHERE pack = ? GROUP BY offset ORDER BY offset',
+  );
+  for (let pack = nextPack.get(-1); typeof pack === 'number'; pack = nextPack.get(pack)) {
+    let open: { span: PackSpan; readers: number } | undefined;
+    for (const { offset, length, readers } of places.all(pack)) {
+      if (open && offset - (open.span.offset + open.span.length) > WIDEST_GAP) {
+        yield open;
+        open = undefined;
+      }
+      open ??= { span: { pack, offset, length }, readers: 0 };
+      open.span.length = offset + length - open.span.offset;
+      open.readers += readers;
+    }
+    if (open) yield open;
+  }
+}

@@ -1,0 +1,68 @@
+import { Semaphore } from '../semaphore.ts';
+import type { Packing, PackSpan } from '../stores/blob-store.ts';
+import { isItemError } from '../stores/store-error.ts';
+import { MIB } from '../units.ts';
+
+/** Four whole packs. A short span counts as long enough to keep the requests few. */
+const MEMORY = 66 * MIB;
+const LEAST_WEIGHT = MIB;
+
+interface Planned {
+  readers: number;
+  weight: number;
+  held: Promise<() => void>;
+}
+
+/** Holds spans of packs in memory, in the order in which they were planned, until their readers are done. */
+export class ReadAhead {
+  readonly #packing: Packing;
+  readonly #memory = new Semaphore(MEMORY);
+  readonly #planned = new Map<number, Planned>();
+  #count = 0;
+
+  constructor(packing: Packing) {
+    this.#packing = packing;
+  }
+
+  /** Returns the span's number. Readers must come in the order of these numbers. */
+  plan(span: PackSpan, readers: number, signal: AbortSignal): number {
+    if (this.#count === 0)
+      // Spans whose readers will never come must not keep the rest waiting.
+      signal.addEventListener('abort', () => {
+        this.#memory.resize(Infinity);
+      });
+    const weight = Math.max(span.length, LEAST_WEIGHT);
+    const held = this.#memory.acquire(weight).then(() => this.#hold(span, signal));
+    // Its failure is thrown to its readers.
+    held.catch(() => undefined);
+    this.#planned.set(this.#count, { readers, weight, held });
+    return this.#count++;
+  }
+
+  async reading(number: number, work: () => Promise<void>): Promise<void> {
+    const planned = this.#planned.get(number);
+    if (!planned) return work();
+    const release = await planned.held;
+    await work();
+    if (--planned.readers > 0) return;
+    release();
+    this.#planned.delete(number);
+    this.#memory.release(planned.weight);
+  }
+
+  /** For once the readers have ended, or the signal is aborted. */
+  async close(): Promise<void> {
+    for (const { held } of this.#planned.values()) (await held.catch(() => undefined))?.();
+  }
+
+  async #hold(span: PackSpan, signal: AbortSignal): Promise<() => void> {
+    signal.throwIfAborted();
+    try {
+      return await this.#packing.hold(span, signal);
+    } catch (error) {
+      // Each reader then asks for its own bytes, and reports its own failure.
+      if (isItemError(error)) return () => undefined;
+      throw error;
+    }
+  }
+}
