@@ -2,11 +2,12 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import path from 'node:path';
+import { ensureAzcopy } from './azcopy.mjs';
 import { ensureOak } from './oak.mjs';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
 const SUITES = ['unit', 'content', 'faults', 'oak', 'confluence', 'plans', 'ui'];
-const BENCHMARKS = ['precopy', 'estimates', 'log', 'oak', 'plans'];
+const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -84,9 +85,13 @@ const tasks = {
     const node = prepared();
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
-    const [name, ...rest] = /^[a-z]+$/.test(args[0] ?? '') ? args : ['precopy', ...args];
+    const [name, ...rest] = /^[a-z]+$/.test(args[0] ?? '') ? args : ['peers', ...args];
     if (!BENCHMARKS.includes(name))
       stop(`there is no benchmark "${name}". They are ${BENCHMARKS.join(', ')}.`);
+    if (name === 'peers') {
+      condaTools('time', ['time']);
+      ensureAzcopy();
+    }
     if (name === 'oak') ensureOak();
     if (name === 'plans') condaTools('postgres', ['postgresql']);
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);

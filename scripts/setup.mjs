@@ -31,7 +31,7 @@ export function stop(message) {
   process.exit(1);
 }
 
-function putOnPath(folder) {
+export function putOnPath(folder) {
   process.env.PATH = folder + path.delimiter + process.env.PATH;
 }
 

@@ -62,7 +62,7 @@ const legal = (text) => text.replace(/[\0-\x08\v\f\x0e-\x1f\uffff]/g, '');
 describe.skipIf(!hasSamples).each(hasSamples ? Object.keys(counts) : ['none'])(
   'the real export %s',
   (name) => {
-    const folder = path.join(SAMPLES, name);
+    const folder = path.join(SAMPLES ?? '', name);
 
     test.each(Object.keys(FORMS))('gives the known figures %s', async (form) => {
       const { admin, extraction, nodes } = await staged(FORMS[form](folder));

@@ -77,7 +77,7 @@ describe.each(KINDS)('a %s store', (kind) => {
     const receipts = [];
     for (const part of parts.toReversed()) {
       const slice = bytes.subarray(part.offset, part.offset + part.length);
-      receipts[part.index] = await store.writePart(upload, part, slice, sha256(slice), never);
+      receipts[part.index] = await store.writePart(upload, part, slice, never);
     }
     return { upload, receipts };
   }

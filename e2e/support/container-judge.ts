@@ -1,6 +1,6 @@
 // Reads a staging container as docs/staging-format.md describes it, with none of the product's code.
+import assert from 'node:assert/strict';
 import { gunzipSync } from 'node:zlib';
-import { expect } from 'vitest';
 import { sha256 } from './content.ts';
 
 export const packsIn = async (store) =>
@@ -11,7 +11,7 @@ export async function readPack(store, key) {
   const [, indexHash, indexOffset] = /^packs\/(\w{64})-(\d+)\.pack$/.exec(key);
   const pack = await store.get(key);
   const index = pack.subarray(Number(indexOffset));
-  expect(sha256(index), `the index of ${key}`).toBe(indexHash);
+  assert.equal(sha256(index), indexHash, `the index of ${key}`);
   let end = 0;
   return JSON.parse(index).blobs.map(([name, size]) => ({
     name,

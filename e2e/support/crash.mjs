@@ -21,7 +21,7 @@ function step() {
 for (const name of CHANGES) {
   const [later, now] = [fs.promises[name], fs[`${name}Sync`]];
   fs.promises[name] = (...args) => later(...args).finally(step);
-  if (name === 'mkdir' || name === 'writeFile') continue;
+  if (name === 'mkdir') continue;
   fs[`${name}Sync`] = (...args) => {
     now(...args);
     step();

@@ -50,7 +50,7 @@ export function startPostgres() {
     {},
     (port) => sql(urlOf(port, 'postgres'), 'SELECT 1'),
     // SIGKILL would leave its child processes and shared memory behind.
-    'SIGQUIT',
+    { stopSignal: 'SIGQUIT' },
   );
 }
 

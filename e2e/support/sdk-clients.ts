@@ -4,9 +4,9 @@ import { AZURITE, MINIO } from './servers.ts';
 
 // Tests fill and judge the servers with the providers' own SDKs, which share no code with Crossdock's clients.
 
-export function s3Client(port) {
+export function s3Client(port, scheme = 'http') {
   return new S3Client({
-    endpoint: `http://127.0.0.1:${port}`,
+    endpoint: `${scheme}://127.0.0.1:${port}`,
     region: 'us-east-1',
     forcePathStyle: true,
     credentials: { ...MINIO },

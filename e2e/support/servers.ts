@@ -48,13 +48,20 @@ export async function freePort() {
   return port;
 }
 
-export async function launch(command, argsFor, env, isReady, stopSignal = 'SIGKILL') {
+export async function launch(
+  command,
+  argsFor,
+  env,
+  isReady,
+  { stopSignal = 'SIGKILL', onOutput } = {},
+) {
   const folder = fastFolder();
   const port = await freePort();
   const child = spawn(command, await argsFor(folder, port), {
     env: { PATH: process.env.PATH, HOME: folder, ...env },
-    stdio: ['ignore', 'ignore', 'pipe'],
+    stdio: ['ignore', onOutput ? 'pipe' : 'ignore', 'pipe'],
   });
+  child.stdout?.on('data', onOutput);
   let errors = '';
   child.stderr.on('data', (chunk) => (errors = (errors + chunk).slice(-2000)));
   const exited = once(child, 'exit');
@@ -73,7 +80,7 @@ export async function launch(command, argsFor, env, isReady, stopSignal = 'SIGKI
   return { port, stop };
 }
 
-export function startMinio(env = {}) {
+export function startMinio(env = {}, certificate?) {
   return launch(
     'minio',
     async (folder, port) => [
@@ -84,6 +91,7 @@ export function startMinio(env = {}) {
       '--console-address',
       `127.0.0.1:${await freePort()}`,
       '--quiet',
+      ...(certificate ? ['--certs-dir', certificate.folder] : []),
     ],
     {
       MINIO_ROOT_USER: MINIO.accessKeyId,
@@ -93,11 +101,13 @@ export function startMinio(env = {}) {
       MINIO_CALLHOME_ENABLE: 'off',
       ...env,
     },
-    async (port) => (await fetch(`http://127.0.0.1:${port}/minio/health/cluster`)).ok,
+    async (port) =>
+      (await fetch(`http${certificate ? 's' : ''}://127.0.0.1:${port}/minio/health/cluster`)).ok,
   );
 }
 
-export function startAzurite(extraArgs = []) {
+/** `onOutput` gets its access log. */
+export function startAzurite(extraArgs = [], onOutput?) {
   const main = path.join(ROOT, 'node_modules/azurite/dist/src/blob/main.js');
   return launch(
     process.execPath,
@@ -111,7 +121,7 @@ export function startAzurite(extraArgs = []) {
       folder,
       '--disableTelemetry',
       '--skipApiVersionCheck',
-      '--silent',
+      ...(onOutput ? [] : ['--silent']),
       ...extraArgs,
     ],
     { AZURITE_ACCOUNTS: `${AZURITE.account}:${AZURITE.key}` },
@@ -121,6 +131,7 @@ export function startAzurite(extraArgs = []) {
         () => true,
         (error) => error.cause?.code !== 'ECONNREFUSED',
       ),
+    { onOutput },
   );
 }
 

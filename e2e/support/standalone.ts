@@ -8,7 +8,7 @@ import { findChromium, MINIO, NO_METADATA_SERVICE, QUIET_CHROMIUM, ROOT } from '
 
 const CLI = path.join(ROOT, 'dist/node/crossdock.cjs');
 
-const environmentOf = (home) => ({
+export const environmentOf = (home) => ({
   PATH: process.env.PATH,
   HOME: home,
   CROSSDOCK_HOME: home,

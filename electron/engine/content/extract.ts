@@ -123,9 +123,9 @@ async function stage(
     ],
     signal,
   );
-  const takeAll = scratch.transaction((nodes: ContentNode[]) => {
+  const takeAll = (nodes: ContentNode[]): void => {
     for (const node of nodes) if (step === 'upload' || node.blobs.length > 0) handed.put(node);
-  });
+  };
   const header = await handover.read(takeAll, signal);
   const reading = {
     ...job,

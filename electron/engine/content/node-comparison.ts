@@ -69,9 +69,7 @@ export class NodeComparison {
   }
 
   addPrevious(nodes: ContentNode[]): void {
-    this.#db.transaction(() => {
-      for (const node of nodes) this.#addPrevious.run(rowOf(node));
-    })();
+    for (const node of nodes) this.#addPrevious.run(rowOf(node));
   }
 
   previousAt(path: string): ContentNode | undefined {

@@ -42,9 +42,7 @@ export class DataStoreListing {
 
   async load(listing: AsyncIterable<ListEntry[]>, afterPage: () => void): Promise<void> {
     for await (const entries of listing) {
-      this.#scratch.transaction(() => {
-        for (const entry of entries) this.#sort(entry);
-      })();
+      for (const entry of entries) this.#sort(entry);
       afterPage();
     }
     this.#summarise();

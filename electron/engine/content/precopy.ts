@@ -114,7 +114,7 @@ class Precopy {
     const listing = this.#listing;
     let targetListed = false;
 
-    const decidePage = this.#scratch.transaction((page: SourceBlob[]) => {
+    const decidePage = (page: SourceBlob[]): void => {
       for (const blob of page) {
         this.#job.onCounted?.(blob.name);
         const size = this.#inventory.sizeOf(blob.name);
@@ -132,7 +132,7 @@ class Precopy {
           blobs.bytes += blob.size;
         } else add({ ...blob, replaces: size !== undefined }, blob.size);
       }
-    });
+    };
     const decide = (): void => {
       if (targetListed) for (const page of listing.newBlobs()) decidePage(page);
     };

@@ -1,11 +1,11 @@
 import { mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import envPaths from 'env-paths';
 import { finding, Problem } from '../../../shared/findings.ts';
 import { variable } from '../environment.ts';
+import { inTurns } from '../turns.ts';
 import { MIB, SECOND } from '../units.ts';
 import { isStateDamage, stateDamaged } from './damage.ts';
 import { migrations } from './migrations.ts';
@@ -77,12 +77,17 @@ function migrate(db: Db, steps: readonly string[]): void {
 /**
  * A private database for one run's listings and comparisons. It spills to disk past its cache,
  * so memory stays flat, and the system deletes it even if the process is killed.
+ *
+ * Its whole life is one transaction that cannot be rolled back. A commit would walk every changed
+ * page in the cache, which makes a single write 25 times slower.
  */
 export function openScratch(): Db {
   const db = new Database('');
-  db.pragma('journal_mode = OFF');
+  db.unsafeMode(true).pragma('journal_mode = OFF');
+  db.unsafeMode(false);
   db.pragma('synchronous = OFF');
   db.pragma('cache_size = -32000');
+  db.exec('BEGIN');
   return db;
 }
 
@@ -120,8 +125,8 @@ export function* inPages<Row extends { position: string | number; record?: strin
 }
 
 /**
- * Visits the rows of a query as `inPages` takes it, with text positions. Each page is one
- * transaction, and timers and signals get a turn between pages.
+ * Visits the rows of a query as `inPages` takes it, with text positions. Timers and signals
+ * get turns in between.
  */
 export async function forEachRow<Row extends { position: string }>(
   query: Statement<Row>,
@@ -129,13 +134,7 @@ export async function forEachRow<Row extends { position: string }>(
   signal: AbortSignal,
   before = '',
 ): Promise<void> {
-  const visitPage = query.database.transaction((rows: Row[]) => {
-    for (const row of rows) visit(row);
-  });
-  for (const rows of inPages(query, before)) {
-    visitPage(rows);
-    await nextTurn(undefined, { signal });
-  }
+  for (const rows of inPages(query, before)) await inTurns(rows, visit, signal);
 }
 
 /** The one number that a query gives, or 0. */

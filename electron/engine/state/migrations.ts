@@ -106,5 +106,6 @@ export const migrations: readonly string[] = [
   `,
   `
   ALTER TABLE uploads ADD COLUMN owner TEXT;
+  ALTER TABLE upload_parts RENAME COLUMN sha256 TO checksum;
   `,
 ];

@@ -1,3 +1,4 @@
+import { inTurns } from '../turns.ts';
 import { forEachRow, inPages, numberFrom, type Db, type Statement } from './database.ts';
 
 interface Row {
@@ -103,15 +104,11 @@ export class PathTable<Item extends { path: string }> {
       for (const { record } of page) yield record;
   }
 
-  /** Takes batches as they arrive, each in one transaction. */
   async absorb<Incoming>(
     batches: AsyncIterable<Incoming[]> | Iterable<Incoming[]>,
     take: (each: Incoming) => void,
   ): Promise<void> {
-    const takeAll = this.#db.transaction((batch: Incoming[]) => {
-      for (const each of batch) take(each);
-    });
-    for await (const batch of batches) takeAll(batch);
+    for await (const batch of batches) await inTurns(batch, take);
   }
 
   #query(condition: string, beyond: string, direction: string): Statement<Row> {

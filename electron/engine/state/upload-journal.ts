@@ -6,7 +6,7 @@ export interface FinishedPart {
   part: number;
   receipt: string;
   /** Null for a part that was copied server-side. */
-  sha256: string | null;
+  checksum: string | null;
 }
 
 export interface JournalEntry {
@@ -40,7 +40,7 @@ export class UploadJournal {
     if (!row) return undefined;
     const parts = this.#db
       .prepare<[number], FinishedPart>(
-        'SELECT part, receipt, sha256 FROM upload_parts WHERE upload = ?',
+        'SELECT part, receipt, checksum FROM upload_parts WHERE upload = ?',
       )
       .all(row.id);
     return { ...row, upload: JSON.parse(row.upload) as Upload, parts };
@@ -67,10 +67,10 @@ export class UploadJournal {
   }
 
   /** Does nothing if another run has since finished or replaced the upload. */
-  record(entry: JournalEntry, { part, receipt, sha256 }: FinishedPart): void {
+  record(entry: JournalEntry, { part, receipt, checksum }: FinishedPart): void {
     this.#db
       .prepare('INSERT OR REPLACE INTO upload_parts SELECT id, ?, ?, ? FROM uploads WHERE id = ?')
-      .run(part, receipt, sha256, entry.id);
+      .run(part, receipt, checksum, entry.id);
   }
 
   forget(entry: JournalEntry): void {

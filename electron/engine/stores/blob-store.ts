@@ -175,13 +175,7 @@ export interface BlobStore {
     signal: AbortSignal,
   ): Promise<Upload>;
   /** Returns the part's receipt. Every part but the last must be at least 5 MiB. */
-  writePart(
-    upload: Upload,
-    part: Part,
-    bytes: Buffer,
-    sha256: string,
-    signal: AbortSignal,
-  ): Promise<string>;
+  writePart(upload: Upload, part: Part, bytes: Buffer, signal: AbortSignal): Promise<string>;
   /** Those of the receipts whose parts the store still holds. `not-found` if the upload is gone. */
   keptParts(upload: Upload, receipts: string[], signal: AbortSignal): Promise<string[]>;
   /** Makes the object visible, from one receipt for each part, in order. */

@@ -1,4 +1,3 @@
-import { subtle } from 'node:crypto';
 import type { BlobCheck } from '../../../shared/runs.ts';
 
 /** The strongest check that a blob's name allows. An upload id says nothing of the bytes. */
@@ -12,7 +11,3 @@ export class CorruptBlob extends Error {
     super(`The bytes of blob ${name} hash to ${actual}, so it was not copied.`);
   }
 }
-
-/** Off the main thread, for bytes that are many enough to pay for the trip. */
-export const sha256Of = async (bytes: Buffer): Promise<string> =>
-  Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');

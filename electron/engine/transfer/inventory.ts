@@ -87,19 +87,16 @@ export class Inventory {
     for await (const entries of listing) {
       if (this.listed > most) return false;
       this.listed += entries.length;
-      this.#scratch.transaction(() => {
-        for (const entry of entries) {
-          if (entry.type !== 'object') continue;
-          const key = entry.key.slice(prefix.length);
-          const found = recogniseKey(key);
-          if (found.type !== 'blob') continue;
-          if (keyOf(found.name, layout) === key)
-            this.#put.run(found.name, entry.size, entry.version);
-          else if (found.layout !== layout) {
-            this.inOtherLayouts.set(found.layout, (this.inOtherLayouts.get(found.layout) ?? 0) + 1);
-          }
+      for (const entry of entries) {
+        if (entry.type !== 'object') continue;
+        const key = entry.key.slice(prefix.length);
+        const found = recogniseKey(key);
+        if (found.type !== 'blob') continue;
+        if (keyOf(found.name, layout) === key) this.#put.run(found.name, entry.size, entry.version);
+        else if (found.layout !== layout) {
+          this.inOtherLayouts.set(found.layout, (this.inOtherLayouts.get(found.layout) ?? 0) + 1);
         }
-      })();
+      }
     }
     return true;
   }

@@ -1,6 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { inPages, type Db } from '../state/database.ts';
 import type { BlobStore, PackSpan } from '../stores/blob-store.ts';
+import { inTurns } from '../turns.ts';
 import { KIB } from '../units.ts';
 import { ReadAhead } from './read-ahead.ts';
 import { runQueue, type QueueJob } from './work-queue.ts';
@@ -48,13 +48,10 @@ export async function runQueueOver<Item>(
         const bounds = { pack: span.pack, from: span.offset, to: span.offset + span.length - 1 };
         const iterate = (...page: unknown[]): IterableIterator<Parked> =>
           query.iterate(...page, bounds);
-        for (const rows of inPages({ iterate }, 0)) {
-          scratch.transaction(() => {
-            for (const { item, size } of rows)
-              add({ item: JSON.parse(item) as Item, span: number }, size);
-          })();
-          await nextTurn(undefined, { signal: stop });
-        }
+        const queue = ({ item, size }: Parked): void => {
+          add({ item: JSON.parse(item) as Item, span: number }, size);
+        };
+        for (const rows of inPages({ iterate }, 0)) await inTurns(rows, queue, stop);
       }
     },
     consume: ({ item, span }, advance, stop) =>

@@ -57,7 +57,7 @@ export interface PartPipeline {
   widen: boolean;
   fetch(part: Part, signal: AbortSignal): Promise<Buffer>;
   /** Sees every byte once, in order. */
-  inOrder(bytes: Buffer): void;
+  inOrder(bytes: Buffer): Promise<void>;
   deliver(part: Part, bytes: Buffer, signal: AbortSignal): Promise<void>;
 }
 
@@ -77,7 +77,7 @@ export function pipeParts(
         const seen = (async (): Promise<Buffer> => {
           const bytes = await pipeline.fetch(part, stop);
           await earlier;
-          pipeline.inOrder(bytes);
+          await pipeline.inOrder(bytes);
           return bytes;
         })();
         earlierSeen = seen;

@@ -31,7 +31,7 @@ export function serverSideCopy(ends: UploadEnds): ServerSideCopy | undefined {
         async (part, stop) => {
           if (!progress.kept(part)) {
             const receipt = await serverCopy.part(sharing.share(from), progress.upload, part, stop);
-            progress.finished({ part: part.index, receipt, sha256: null });
+            progress.finished({ part: part.index, receipt, checksum: null });
           }
           advance(part.length);
         },

@@ -1,4 +1,4 @@
-import { createHash, hash } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import type { BlobStore, Upload } from '../stores/blob-store.ts';
 import { SECOND } from '../units.ts';
 import { planParts } from './parts.ts';
@@ -33,7 +33,7 @@ export async function uploadStream(
     upload ??= await target.beginUpload(key, undefined, signal);
     const bytes = Buffer.concat(waiting);
     const part = { index: receipts.length, offset: sent, length: bytes.length };
-    const receipt = target.writePart(upload, part, bytes, hash('sha256', bytes), signal);
+    const receipt = target.writePart(upload, part, bytes, signal);
     receipt.catch(() => undefined);
     receipts.push(receipt);
     [waiting, sent] = [[], size];

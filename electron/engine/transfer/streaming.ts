@@ -1,4 +1,5 @@
 import { createHash, hash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { Semaphore } from '../semaphore.ts';
 import type {
   Attributes,
@@ -8,8 +9,9 @@ import type {
   ReadResult,
 } from '../stores/blob-store.ts';
 import { StoreError, unless } from '../stores/store-error.ts';
+import { hashInTurns } from '../turns.ts';
 import { MIB } from '../units.ts';
-import { checkFor, CorruptBlob, sha256Of } from './blob-names.ts';
+import { checkFor, CorruptBlob } from './blob-names.ts';
 import { readUnaltered } from './read-unaltered.ts';
 import { pipeParts, planParts } from './parts.ts';
 import { uploadInParts, type UploadEnds, type UploadInProgress } from './resumable-upload.ts';
@@ -48,6 +50,9 @@ interface WholeObject {
   attributes: Attributes;
 }
 
+/** Tells whether a part that an earlier run sent is the one that this run has hashed. */
+const checksumOf = (bytes: Buffer): string => `crc32 ${String(crc32(bytes))}`;
+
 /** Reads an object of any size, only to learn its hash. */
 export async function digestOf(
   { store, object: { key, size, version } }: { store: ReadableStore; object: ObjectRef },
@@ -66,8 +71,8 @@ export async function digestOf(
       memory: memory.large,
       widen,
       fetch: async (range, stop) => (await store.read(key, { range, version }, stop)).bytes,
-      inOrder(bytes) {
-        whole.update(bytes);
+      async inOrder(bytes) {
+        await hashInTurns(whole, bytes);
         advance(bytes.length);
       },
       deliver: () => Promise.resolve(),
@@ -135,7 +140,15 @@ export class Streamer {
       const { bytes, attributes, sha256 } = await (isUnnamed ? readUnaltered(read, key) : read());
       if (bytes.length !== from.size)
         throw new StoreError('changed', `${key} is no longer the size it was listed with.`);
-      const result = await use({ bytes, attributes, sha256: sha256 ?? hash('sha256', bytes) });
+      const result = await use({
+        bytes,
+        attributes,
+        sha256:
+          sha256 ??
+          (small
+            ? hash('sha256', bytes)
+            : (await hashInTurns(createHash('sha256'), bytes)).digest('hex')),
+      });
       // After a failure a socket may still be sending from it.
       if (into) this.#spares.give(into);
       return result;
@@ -166,12 +179,14 @@ export class Streamer {
           // A hash cannot be saved half way, so kept parts are read again, but not sent again.
           fetch: async (part, stop) =>
             (await this.#readBack(progress, part, stop)) ?? this.#readPart(from, part, stop),
-          inOrder: (bytes) => whole?.update(bytes),
+          async inOrder(bytes) {
+            if (whole) await hashInTurns(whole, bytes);
+          },
           async deliver(part, bytes, stop) {
-            const sha256 = await sha256Of(bytes);
-            if (progress.kept(part)?.sha256 !== sha256) {
-              const receipt = await target.writePart(progress.upload, part, bytes, sha256, stop);
-              progress.finished({ part: part.index, receipt, sha256 });
+            const checksum = checksumOf(bytes);
+            if (progress.kept(part)?.checksum !== checksum) {
+              const receipt = await target.writePart(progress.upload, part, bytes, stop);
+              progress.finished({ part: part.index, receipt, checksum });
             }
             advance(part.length);
           },
@@ -198,8 +213,8 @@ export class Streamer {
     const kept = progress.kept(part);
     if (!kept || !readPart) return undefined;
     const bytes = await unless(['changed', 'not-found'], readPart(progress.upload, part, signal));
-    if (bytes && (await sha256Of(bytes)) === kept.sha256) return bytes;
-    progress.finished({ ...kept, sha256: null });
+    if (bytes && checksumOf(bytes) === kept.checksum) return bytes;
+    progress.finished({ ...kept, checksum: null });
     return undefined;
   }
 }

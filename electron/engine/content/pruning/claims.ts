@@ -11,24 +11,21 @@ export type Claim = (typeof CLAIMS)[number];
 
 /** The strongest claim that anything in a container has on each blob. */
 export class Claims {
-  readonly #add: (names: string[], claim: Claim) => void;
+  readonly #add: Statement;
   readonly #get: Statement<number>;
 
   constructor(scratch: Db) {
     scratch.exec('CREATE TABLE claims (name TEXT PRIMARY KEY, strength INTEGER) WITHOUT ROWID');
-    const add = scratch.prepare(
+    this.#add = scratch.prepare(
       'INSERT INTO claims VALUES (?, ?) ON CONFLICT DO UPDATE SET strength = max(strength, excluded.strength)',
     );
-    this.#add = scratch.transaction((names: string[], claim: Claim) => {
-      for (const name of names) add.run(name, CLAIMS.indexOf(claim));
-    });
     this.#get = scratch
       .prepare<unknown[], number>('SELECT strength FROM claims WHERE name = ?')
       .pluck();
   }
 
   add(names: string[], claim: Claim): void {
-    this.#add(names, claim);
+    for (const name of names) this.#add.run(name, CLAIMS.indexOf(claim));
   }
 
   on(name: string): Claim | undefined {

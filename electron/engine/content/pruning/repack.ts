@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { finding } from '../../../../shared/findings.ts';
 import type { Run } from '../../runs/run.ts';
 import { BLOBS } from '../../staging/container.ts';
@@ -7,7 +8,6 @@ import type { Pack, Packs } from '../../staging/packs/packs.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { isItemError, unless } from '../../stores/store-error.ts';
 import { together } from '../../together.ts';
-import { sha256Of } from '../../transfer/blob-names.ts';
 import { REPAIR } from '../ingestion/objections.ts';
 
 export interface Repacking {
@@ -115,5 +115,5 @@ async function staysElsewhere(
   if ((await packs.read(name, signal, (other) => !doomed.has(other)))?.sha256 === name) return true;
   if (!isDamaged) return false;
   const loose = await unless(['not-found'], container.read(BLOBS + name, {}, signal));
-  return loose !== undefined && (await sha256Of(loose.bytes)) === name;
+  return loose !== undefined && hash('sha256', loose.bytes) === name;
 }

@@ -57,12 +57,12 @@ export class BlobSearch {
       this.#run.progress.work,
       {
         async produce(add, signal) {
-          const take = scratch.transaction((nodes: ContentNode[]) => {
+          const take = (nodes: ContentNode[]): void => {
             for (const { path, blobs } of nodes)
               for (const blob of blobs)
                 if (blob.name !== '' && seek.run(blob.name).changes > 0 && purpose.needs(blob))
                   add({ path, blob }, blob.size);
-          });
+          };
           for (const nodes of pages) {
             take(nodes);
             await nextTurn(undefined, { signal });

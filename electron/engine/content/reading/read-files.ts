@@ -1,9 +1,10 @@
 import { excluder } from '../../sources/exclusions.ts';
-import type { ContentItem, FileSource } from '../../sources/source.ts';
+import type { ContentItem, FileSource, ScanEvent } from '../../sources/source.ts';
 import type { UncommittedNodes } from '../../state/uncommitted-nodes.ts';
 import { createCopier } from '../../transfer/copier.ts';
 import { warnOfExpiry } from '../../transfer/expiry.ts';
 import { runQueue } from '../../transfer/work-queue.ts';
+import { inTurns } from '../../turns.ts';
 import { NodeCollector } from './node-collector.ts';
 import type { Reading } from './reading.ts';
 
@@ -28,14 +29,12 @@ export async function readFiles(
     run.progress.work,
     {
       async produce(add, signal) {
-        for await (const events of reader.scan(selection, signal)) {
-          scratch.transaction(() => {
-            for (const event of events) {
-              const item = collector.take(event);
-              if (item) add(item, item.content.size);
-            }
-          })();
-        }
+        const take = (event: ScanEvent): void => {
+          const item = collector.take(event);
+          if (item) add(item, item.content.size);
+        };
+        for await (const events of reader.scan(selection, signal))
+          await inTurns(events, take, signal);
         warnOfExpiry(run, [store, staging], bytesASecond);
         run.enter('copying');
       },

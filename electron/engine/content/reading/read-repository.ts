@@ -47,7 +47,7 @@ export async function readNodes(
       return count > 0 ? comparison.previousWithIds(path) : undefined;
     };
   }
-  const take = scratch.transaction((events: ScanEvent[]) => {
+  const take = (events: ScanEvent[]): void => {
     for (const event of events) {
       if (event.type !== 'item') {
         if (event.type === 'gap') comparison.addGap(event.path);
@@ -59,7 +59,7 @@ export async function readNodes(
         if (remarks) reportOn(event.node, remarks, run);
       }
     }
-  });
+  };
   for await (const events of repository.scan(selection, run.signal)) {
     take(events);
     work.listed = tally.read + tally.carriedOver;
@@ -71,11 +71,8 @@ export async function readNodes(
 
 export async function copyBlobs(repository: Repository, reading: Reading): Promise<void> {
   const { run, staging, comparison, stager, inventory, bytesASecond } = reading;
-  const seekAll = reading.scratch.transaction((nodes: ContentNode[]) => {
-    for (const { blobs } of nodes) inventory.seek(blobs);
-  });
   for (const nodes of comparison.withBlobs()) {
-    seekAll(nodes);
+    for (const { blobs } of nodes) inventory.seek(blobs);
     await nextTurn(undefined, { signal: run.signal });
   }
   await inventory.loadSought(staging, BLOBS, run.signal);

@@ -28,15 +28,13 @@ export class PackCatalog {
   add(identity: string, members: Member[]): number {
     const known = this.#numbers.get(identity);
     if (known !== undefined) return known;
-    const { db, insert } = (this.#tables ??= openTables());
+    const { insert } = (this.#tables ??= openTables());
     const pack = this.#numbers.size;
-    db.transaction(() => {
-      let offset = 0;
-      for (const [name, length] of members) {
-        insert.run(name, pack, offset, length);
-        offset += length;
-      }
-    })();
+    let offset = 0;
+    for (const [name, length] of members) {
+      insert.run(name, pack, offset, length);
+      offset += length;
+    }
     this.#numbers.set(identity, pack);
     return pack;
   }

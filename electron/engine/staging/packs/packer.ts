@@ -2,7 +2,6 @@ import { Problem } from '../../../../shared/findings.ts';
 import { Semaphore } from '../../semaphore.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 import { isItemError } from '../../stores/store-error.ts';
-import { sha256Of } from '../../transfer/blob-names.ts';
 import { MIB, SECOND } from '../../units.ts';
 import { INDEX_ROOM, indexFor, PACK_LIMITS, PACKED_BELOW, type Member } from './pack-format.ts';
 
@@ -109,7 +108,7 @@ export class Packer {
     this.#signal.throwIfAborted();
     const { key, index } = indexFor(members);
     const bytes = memory.subarray(0, filled + index.copy(memory, filled));
-    await this.#store.write(key, bytes, { sha256: await sha256Of(bytes) }, this.#signal);
+    await this.#store.write(key, bytes, {}, this.#signal);
     // After a failure a socket may still be sending from it.
     this.#spares.push(memory);
     this.#onLanded?.(members);

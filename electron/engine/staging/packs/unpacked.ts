@@ -1,6 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { BlobStore, ListEntry, ListPage } from '../../stores/blob-store.ts';
 import { StoreError, unless } from '../../stores/store-error.ts';
+import { ownTurn } from '../../turns.ts';
 import { BLOBS } from '../container.ts';
 import type { Placement } from './pack-catalog.ts';
 import type { Packs } from './packs.ts';
@@ -51,7 +51,8 @@ export function unpacked(store: BlobStore, packs: Packs): BlobStore {
     async list(prefix, cursor, signal) {
       if (!prefix.startsWith(BLOBS)) return store.list(prefix, cursor, signal);
       if (cursor?.startsWith(PACKED)) {
-        await nextTurn(undefined, { signal });
+        await ownTurn();
+        signal.throwIfAborted();
         return packedPage(prefix, cursor.slice(PACKED.length));
       }
       const [{ entries, next }] = await Promise.all([
@@ -75,6 +76,7 @@ export function unpacked(store: BlobStore, packs: Packs): BlobStore {
       const { range, version, into } = options;
       if (name === undefined || (version ?? PACKED_VERSION) !== PACKED_VERSION)
         return store.read(key, options, signal);
+      await ownTurn();
       const copy = await packs.read(name, signal);
       if (copy?.sha256 !== name) {
         const loose = await unless(['not-found'], store.read(key, { range }, signal));

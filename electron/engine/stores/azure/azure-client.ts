@@ -1,5 +1,6 @@
-import { hash } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { hashInTurns } from '../../turns.ts';
 import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
 import { ServerClock } from '../http/server-clock.ts';
 import type { HttpResponse } from '../http/transport.ts';
@@ -68,10 +69,11 @@ export class AzureClient {
   async send(request: AzureRequest, signal: AbortSignal): Promise<HttpResponse> {
     const { method, key, query = {}, body } = request;
     const path = key === undefined ? this.#container.pathname : this.#pathOf(key);
+    const md5 = body && (await hashInTurns(createHash('md5'), body)).digest('base64');
     const { response, mistimed } = await this.clock.timed(async (now) => {
       const headers: Record<string, string> = {
         ...request.headers,
-        ...(body && { 'content-md5': hash('md5', body, 'base64') }),
+        ...(md5 && { 'content-md5': md5 }),
         'x-ms-date': new Date(now).toUTCString(),
         'x-ms-version': API_VERSION,
       };

@@ -194,7 +194,7 @@ export async function openAzureStore(
       new Promise((resolve) => {
         resolve({ key: writable(key), id: newUploadId(), attributes });
       }),
-    writePart: (upload, part, body, _sha256, signal) => putBlock(upload, part, { body }, signal),
+    writePart: (upload, part, body, signal) => putBlock(upload, part, { body }, signal),
     async keptParts({ key }, receipts, signal) {
       const held = new Set(await uncommittedBlocks(key, signal));
       return receipts.filter((receipt) => held.has(receipt));

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ownTurn } from '../../turns.ts';
 
 /** A local disk answers well within this many milliseconds, and a share or a seeking disk does not. */
 const QUICK = 0.5;
@@ -17,7 +17,7 @@ export class DiskAccess {
   /** `direct` and `pooled` must do the same thing. */
   async call<T>(direct: () => T, pooled: () => Promise<T>): Promise<T> {
     // Without this, a run of direct calls would keep sockets, timers and signals waiting.
-    await nextTurn();
+    await ownTurn();
     if (this.#pooledCallsLeft > 0) {
       this.#pooledCallsLeft--;
       return pooled();

@@ -143,7 +143,7 @@ export function openFolderStore(root: string, context: StoreContext): BlobStore 
         fileFor(key, refusal);
         return { key, id: await partials.create(Buffer.alloc(0), key) };
       }),
-    writePart: ({ id }, part, bytes, _sha256, signal) =>
+    writePart: ({ id }, part, bytes, signal) =>
       classified('write', signal, async () => {
         if (context.bandwidth)
           await takeInSlices(context.bandwidth.sending, bytes.length, signal, context.underWay);

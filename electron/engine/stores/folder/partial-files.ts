@@ -1,20 +1,11 @@
 import { hash, randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
-import {
-  copyFile,
-  link,
-  lstat,
-  mkdir,
-  readdir,
-  rename,
-  rm,
-  rmdir,
-  writeFile,
-} from 'node:fs/promises';
+import { copyFile, link, lstat, mkdir, readdir, rm, rmdir } from 'node:fs/promises';
 import path from 'node:path';
 import { isKnownDead, thisProcess } from '../../process-owner.ts';
 import { DAY } from '../../units.ts';
 import { StoreError } from '../store-error.ts';
+import { DiskCalls } from './disk-calls.ts';
 import { errorCode } from './folder-errors.ts';
 
 export const PARTIAL_FOLDER = '.crossdock-partial';
@@ -33,6 +24,7 @@ const uploadStem = (key: string): string => `upload_${hash('sha256', key).slice(
  */
 export class PartialFiles {
   readonly #folder: string;
+  readonly #disk = new DiskCalls();
   #used = false;
 
   constructor(root: string) {
@@ -53,7 +45,7 @@ export class PartialFiles {
     const name = `${writer}_${randomUUID()}`;
     const file = this.pathOf(name);
     try {
-      await inFolder(file, () => writeFile(file, bytes, { flush: true }));
+      await inFolder(file, () => this.#disk.writeDurably(file, bytes));
     } catch (error) {
       await rm(file, { force: true }).catch(() => undefined);
       throw error;
@@ -69,7 +61,9 @@ export class PartialFiles {
   async publish(name: string, target: string, ifAbsent: boolean): Promise<void> {
     this.#used = true;
     const file = this.pathOf(name);
-    await inFolder(target, () => (ifAbsent ? claim(file, target) : rename(file, target)));
+    await inFolder(target, () =>
+      ifAbsent ? claim(file, target) : this.#disk.rename(file, target),
+    );
     if (ifAbsent) await rm(file);
   }
 

@@ -1,5 +1,6 @@
-import { hash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import * as z from 'zod';
+import { hashInTurns } from '../../turns.ts';
 import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
 import { ServerClock } from '../http/server-clock.ts';
 import type { HttpResponse } from '../http/transport.ts';
@@ -7,6 +8,7 @@ import { readXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import type { StoreErrorKind } from '../store-error.ts';
 import type { S3Address, S3Keys } from './s3-address.ts';
+import { CRC_HEADER, crcOf, UNSIGNED } from './s3-checksum.ts';
 import type { S3Access } from './s3-credentials.ts';
 import { S3Signer } from './s3-signer.ts';
 
@@ -19,10 +21,14 @@ export interface S3Request {
   body?: Buffer;
   /** The service checks the body against it, so a write that succeeds arrived intact. */
   sha256?: string;
+  /** Whether a CRC will do in its place, where the service checks one. The request may be sent twice. */
+  crcWillDo?: boolean;
 }
 
 const EMPTY_SHA256 = hash('sha256', '');
 const PRESIGNED_SECONDS = 3600;
+
+const MAY_BE_THE_CRC: StoreErrorKind[] = ['rejected', 'read-only', 'unauthenticated'];
 
 const errorShape = z.object({
   Error: z.object({
@@ -50,6 +56,8 @@ const kindsByCode: Record<string, StoreErrorKind> = {
   OperationAborted: 'faulted',
   ConditionalRequestConflict: 'faulted',
   XAmzContentSHA256Mismatch: 'faulted',
+  XAmzContentChecksumMismatch: 'faulted',
+  BadDigest: 'faulted',
   KeyTooLongError: 'bad-key',
   XMinioInvalidObjectName: 'bad-key',
   XMinioInvalidResourceName: 'bad-key',
@@ -68,6 +76,8 @@ export class S3Client {
   #accepted = false;
   /** Buckets with Object Lock demand it. The others are spared its cost. */
   #sendsMd5 = false;
+  /** A service that has checked a CRC repeats it in its answer. Some ignore it, and some refuse it. */
+  #crcs: 'untried' | 'checked' | 'unchecked' = 'untried';
 
   constructor(address: S3Address, access: S3Access, label: string, context: StoreContext) {
     this.clock = new ServerClock(label, context);
@@ -87,8 +97,13 @@ export class S3Client {
     const headers: Record<string, string> = { ...request.headers, host };
     const md5 = this.#sendsMd5 && body;
     if (md5) headers['content-md5'] = hash('md5', body, 'base64');
+    const crc = body && request.crcWillDo && this.#crcs !== 'unchecked' ? crcOf(body) : undefined;
+    if (crc) headers[CRC_HEADER] = crc;
+    const sha256 = crc
+      ? UNSIGNED
+      : (request.sha256 ??
+        (body ? (await hashInTurns(createHash('sha256'), body)).digest('hex') : EMPTY_SHA256));
     const { response, mistimed } = await this.clock.timed((now) => {
-      const sha256 = request.sha256 ?? (body ? hash('sha256', body) : EMPTY_SHA256);
       this.#signerFor(keys, now).authorise({ method, path, query, headers }, sha256);
       const { transport, bandwidth } = this.#context;
       const target = query ? `${path}?${encodeQuery(query)}` : path;
@@ -99,7 +114,9 @@ export class S3Client {
     const failedLate = method !== 'GET' && response.body.includes('<Error>');
     if (response.status < 300 && !failedLate) {
       this.#accepted = true;
-      return response;
+      if (crc) this.#crcs = response.headers[CRC_HEADER] === crc ? 'checked' : 'unchecked';
+      if (!crc || response.headers[CRC_HEADER] === crc) return response;
+      return this.send(request, signal);
     }
     const error = readXml(response.body, errorShape)?.Error;
     const trueRegion = error?.Region ?? response.headers['x-amz-bucket-region'] ?? region;
@@ -119,6 +136,10 @@ export class S3Client {
       kind = 'expired';
     } else if (!error && method !== 'HEAD' && response.status < 500 && kind !== 'throttled') {
       kind = 'intercepted';
+    }
+    if (crc && this.#crcs !== 'checked' && MAY_BE_THE_CRC.includes(kind)) {
+      this.#crcs = 'unchecked';
+      return this.send(request, signal);
     }
     throw refusalFrom(response, kind, this.label, { code: error?.Code, message: error?.Message });
   }

@@ -1,6 +1,7 @@
 import { createHmac, hash } from 'node:crypto';
 import { encodeQuery } from '../http/objects.ts';
 import type { S3Keys } from './s3-address.ts';
+import { UNSIGNED } from './s3-checksum.ts';
 
 const ALGORITHM = 'AWS4-HMAC-SHA256';
 
@@ -67,7 +68,7 @@ export class S3Signer {
       'X-Amz-SignedHeaders': 'host',
     };
     const request = { method: 'GET', path, query, headers: { host } };
-    return `${encodeQuery(query)}&X-Amz-Signature=${this.#sign(request, ['host'], 'UNSIGNED-PAYLOAD')}`;
+    return `${encodeQuery(query)}&X-Amz-Signature=${this.#sign(request, ['host'], UNSIGNED)}`;
   }
 
   #sign({ method, path, query, headers }: Signable, names: string[], bodySha256: string): string {

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { MIB } from '../../units.ts';
 import type { Attributes, BlobStore, Part, SharedObject, Upload } from '../blob-store.ts';
 import {
   attributesOf,
@@ -23,6 +24,9 @@ import { readListing } from './s3-listing.ts';
 
 const METADATA = 'x-amz-meta-';
 const MAX_KEY_BYTES = 1024;
+
+/** From this size on, a SHA-256 that is only for the way costs both ends noticeable time. */
+const LEAST_FOR_A_CRC = MIB;
 
 const withEtag = z.object({ ETag: z.string() });
 const shapes = {
@@ -111,8 +115,12 @@ export async function openS3Store(
         ...attributeHeaders(attributes),
         ...(ifAbsent && { 'if-none-match': '*' }),
       };
+      const crcWillDo = sha256 === undefined && !ifAbsent && body.length >= LEAST_FOR_A_CRC;
       return etagOf(
-        await client.send({ method: 'PUT', key: writable(key), headers, body, sha256 }, signal),
+        await client.send(
+          { method: 'PUT', key: writable(key), headers, body, sha256, crcWillDo },
+          signal,
+        ),
         label,
       );
     },
@@ -126,8 +134,11 @@ export async function openS3Store(
       const begun = expectXml(await client.send(request, signal), shapes.begun, label);
       return { key, id: begun.InitiateMultipartUploadResult.UploadId };
     },
-    async writePart(upload, part, body, sha256, signal) {
-      const response = await client.send({ ...partRequest(upload, part), body, sha256 }, signal);
+    async writePart(upload, part, body, signal) {
+      const response = await client.send(
+        { ...partRequest(upload, part), body, crcWillDo: true },
+        signal,
+      );
       return receiptFor(part.index + 1, etagOf(response, label));
     },
     async keptParts({ key, id }, receipts, signal) {

@@ -44,9 +44,9 @@ export function intercept(current: () => BlobStore, around: Interceptor): BlobSt
 
     beginUpload: (key, attributes, signal) =>
       via('upload-control', key, 0, signal, (s) => s.beginUpload(key, attributes, signal)),
-    writePart: (upload, part, bytes, sha256, signal) =>
+    writePart: (upload, part, bytes, signal) =>
       via('write', upload.key, part.length, signal, (s) =>
-        s.writePart(upload, part, bytes, sha256, signal),
+        s.writePart(upload, part, bytes, signal),
       ),
     keptParts: (upload, receipts, signal) =>
       via('upload-control', upload.key, 0, signal, (s) => s.keptParts(upload, receipts, signal)),

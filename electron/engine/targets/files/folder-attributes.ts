@@ -1,7 +1,8 @@
 import type { BigIntStats } from 'node:fs';
-import { chmod, lchown, lutimes } from 'node:fs/promises';
+import { lchown } from 'node:fs/promises';
 import type { Entry, EntryAttributes } from '../../staging/entry.ts';
 import { textOf, type ContentNode } from '../../staging/node.ts';
+import type { DiskCalls } from '../../stores/folder/disk-calls.ts';
 import { asIso, forUtimes, fromNanoseconds, parseTime } from './times.ts';
 
 /** A program with these bits runs as its owner, and a copy's owner is whoever ingested it. */
@@ -39,6 +40,7 @@ export function fileAttributesOf(node: ContentNode, onModeReduced: () => void): 
 
 /** Sets as many as it may, and resolves to the first refusal. Only an undo has an owner to set. */
 export async function setAttributes(
+  disk: DiskCalls,
   file: string,
   { type, attributes }: Entry,
 ): Promise<Error | undefined> {
@@ -50,8 +52,8 @@ export async function setAttributes(
   if (user !== undefined) await lchown(file, Number(user), Number(group)).catch(note);
   const mode = modeOf(attributes);
   if (mode !== undefined && type !== 'symlink')
-    await chmod(file, refusal ? mode & ~RUNS_AS_OWNER : mode).catch(note);
+    await disk.chmod(file, refusal ? mode & ~RUNS_AS_OWNER : mode).catch(note);
   const time = parseTime(attributes.modified);
-  if (time !== undefined) await lutimes(file, new Date(), forUtimes(time)).catch(note);
+  if (time !== undefined) await disk.setTimes(file, new Date(), forUtimes(time)).catch(note);
   return refusal;
 }

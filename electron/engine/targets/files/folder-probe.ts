@@ -1,5 +1,6 @@
 import { lstat, mkdir, rm, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { DiskCalls } from '../../stores/folder/disk-calls.ts';
 import { classified, errorCode } from '../../stores/folder/folder-errors.ts';
 import { nearestExisting, parseLocation } from '../../stores/parse-location.ts';
 import { probeStore, type NameRules } from '../../stores/probe.ts';
@@ -51,7 +52,10 @@ export function probeFolder(
       return await probeStore(store, signal);
     } finally {
       await removeWorkFolder(base, name);
-      await setAttributes(`${base}/.`, { type: 'folder', attributes: { modified } });
+      await setAttributes(new DiskCalls(), `${base}/.`, {
+        type: 'folder',
+        attributes: { modified },
+      });
     }
   });
 }

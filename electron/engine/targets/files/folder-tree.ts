@@ -1,12 +1,11 @@
 import { hash } from 'node:crypto';
-import { constants, type BigIntStats } from 'node:fs';
+import { constants } from 'node:fs';
 import {
   chmod,
   copyFile,
   lstat,
   mkdir,
   open,
-  realpath,
   rename,
   rm,
   rmdir,
@@ -17,6 +16,7 @@ import { dirname, join, resolve } from 'node:path';
 import { finding, type Finding } from '../../../../shared/findings.ts';
 import type { Entry } from '../../staging/entry.ts';
 import { ancestorsOf } from '../../staging/node.ts';
+import { DiskCalls } from '../../stores/folder/disk-calls.ts';
 import { classified, errorCode } from '../../stores/folder/folder-errors.ts';
 import { versionOf, withoutChangeTime } from '../../stores/folder/walk.ts';
 import type { Location } from '../../stores/location.ts';
@@ -46,6 +46,7 @@ export async function openFolderTree(
   const base = resolve(location.place());
   const inboxFolder = join(base, INCOMING, setId);
   const store = await session.open(location, 'target');
+  const disk = new DiskCalls();
   const fileAt = (path: string): string => (path === '/' ? base : join(base, path));
   const inboxKey = (path: string): string => hash('sha256', path);
 
@@ -72,14 +73,14 @@ export async function openFolderTree(
     const reason = path === '/' ? undefined : tree.refusal(path.slice(1));
     if (reason) throw new StoreError('bad-key', `${label} cannot hold ${path}: ${reason}.`);
     const parent = dirname(fileAt(path));
-    if (path === '/' || (await realpath(parent)) === parent) return;
+    if (path === '/' || (await disk.realpath(parent)) === parent) return;
     // A volume that ignores case may spell the same folder differently.
     for (const folder of ancestorsOf(path).map(fileAt))
       if (!(await lstat(folder)).isDirectory()) throw changed(folder);
   }
 
   async function applyAttributes(file: string, entry: Entry): Promise<void> {
-    const refusal = await setAttributes(file, entry);
+    const refusal = await setAttributes(disk, file, entry);
     if (!refusal) return;
     const message = `${label} refused some times, modes or owners (${errorCode(refusal) ?? refusal.message}).`;
     notice(finding('attributes-not-set', message));
@@ -108,7 +109,7 @@ export async function openFolderTree(
     whenEmpty: {},
 
     async identity() {
-      const stats = await statsOf(base).catch(() => undefined);
+      const stats = await disk.lookAt(base).catch(() => undefined);
       return stats && `${stats.ino.toString(36)}-${stats.birthtimeNs.toString(36)}`;
     },
     refusal(key) {
@@ -140,7 +141,7 @@ export async function openFolderTree(
       const mode = modeOf(folder.attributes ?? {}) ?? OWNER_ALL;
       if ((mode & OWNER_ALL) === OWNER_ALL) return;
       await atItem(folder.path, signal, async (file) => {
-        await requireAsFound(file, folder);
+        await requireAsFound(disk, file, folder);
         await chmod(file, mode | OWNER_ALL);
       });
     },
@@ -157,10 +158,10 @@ export async function openFolderTree(
 
     remove: (found, movingTo, signal) =>
       atItem(found.path, signal, async (file) => {
-        if (!(await statsOf(file))) return false;
-        await requireAsFound(file, found);
+        if (!(await disk.lookAt(file))) return false;
+        await requireAsFound(disk, file, found);
         if (movingTo !== undefined && !found.fixed) {
-          if (await renamed(file, join(inboxFolder, inboxKey(movingTo)))) return true;
+          if (await renamed(disk, file, join(inboxFolder, inboxKey(movingTo)))) return true;
         }
         await (found.type === 'folder' ? rmdir(file) : unlink(file)).catch((error: unknown) => {
           throw errorCode(error) === 'ENOTEMPTY' ? changed(file) : error;
@@ -187,36 +188,31 @@ export async function openFolderTree(
         await applyAttributes(ready, entry);
       });
       return atItem(path, signal, async (file) => {
-        await requireAsFound(file, replaces);
-        if (!(await renamed(ready, file))) await placeAcrossVolumes(ready, file, entry);
-        return versionOf(await lstat(file, { bigint: true }));
+        await requireAsFound(disk, file, replaces);
+        if (!(await renamed(disk, ready, file))) await placeAcrossVolumes(ready, file, entry);
+        return versionOf(await disk.lstat(file));
       });
     },
     settle: (path, entry, found, signal) =>
       atItem(path, signal, async (file) => {
         await requireAsFound(
+          disk,
           file,
           entry.type === 'folder' ? { type: 'folder', version: '' } : found,
         );
         await applyAttributes(file, entry);
-        return versionOf(await lstat(file, { bigint: true }));
+        return versionOf(await disk.lstat(file));
       }),
   };
   return tree;
 }
 
-function statsOf(file: string): Promise<BigIntStats | undefined> {
-  return lstat(file, { bigint: true }).catch((error: unknown) => {
-    if (errorCode(error) === 'ENOENT') return undefined;
-    throw error;
-  });
-}
-
 async function requireAsFound(
+  disk: DiskCalls,
   file: string,
   found: Pick<Found, 'type' | 'version' | 'fixed'> | undefined,
 ): Promise<void> {
-  const stats = await statsOf(file);
+  const stats = await disk.lookAt(file);
   if (!stats && !found) return;
   if (!stats || !found) throw changed(file);
   // Removing one of a file's names changes its change time under the others.
@@ -229,8 +225,8 @@ async function requireAsFound(
 }
 
 /** Resolves to false if the two lie on different volumes. */
-function renamed(from: string, to: string): Promise<boolean> {
-  return rename(from, to).then(
+function renamed(disk: DiskCalls, from: string, to: string): Promise<boolean> {
+  return disk.rename(from, to).then(
     () => true,
     (error: unknown) => {
       if (errorCode(error) === 'EXDEV') return false;

@@ -116,7 +116,7 @@ export class RepositoryFiles {
       (node: ContentNode) => this.#describe(node),
     ];
     for (const pass of passes) {
-      const renderAll = this.#scratch.transaction((page: ContentNode[]) => page.flatMap(pass));
+      const renderAll = (page: ContentNode[]) => page.flatMap(pass);
       for (const page of nodes.pages()) {
         yield renderAll(page);
         await nextTurn(undefined, { signal });

@@ -59,13 +59,12 @@ export class HtmlTree implements FileView {
       this.#map.add(node);
     });
     const pages = new Pages(this.#map, (path) => this.#nodes.at(path), this.#beside);
-    const renderAll = this.#scratch.transaction((nodes: ContentNode[]) =>
+    const renderAll = (nodes: ContentNode[]) =>
       nodes.flatMap((node) => {
         const files = this.#filesFor(node, pages);
         if (files.length > 0) this.#rendered.put({ path: node.path, files });
         return files;
-      }),
-    );
+      });
     for (const nodes of this.#nodes.pages()) {
       yield renderAll(nodes);
       await nextTurn(undefined, { signal });

@@ -48,7 +48,7 @@ export class ExportFiles {
   /** Resolves to entities.xml, and fails with `export-invalid` unless there is exactly one. */
   async load(archive: Archive, signal: AbortSignal): Promise<ArchiveFile> {
     const candidates: ArchiveFile[] = [];
-    const take = this.#db.transaction((files: ArchiveFile[]) => {
+    const take = (files: ArchiveFile[]): void => {
       for (const file of files) {
         if (STRAY.test(file.key)) {
           if (this.#strays.count++ < EXAMPLES) this.#strays.first.push(file.key);
@@ -58,7 +58,7 @@ export class ExportFiles {
         const [, attachment, number = ''] = ATTACHMENT.exec(file.key) ?? [];
         this.#put.run(file.key, attachment, JSON.stringify({ ...file, attachment, number }));
       }
-    });
+    };
     for await (const files of archive.list(signal)) take(files);
 
     const entities = (this.#entities = this.#choose(candidates, archive.label));

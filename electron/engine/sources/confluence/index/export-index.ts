@@ -94,7 +94,7 @@ export class ExportIndex {
     const addAccount = db.prepare(
       `INSERT INTO accounts VALUES (@name, @email) ON CONFLICT DO UPDATE SET email = @email WHERE email = ''`,
     );
-    return db.transaction((objects: ParsedObject[]) => {
+    return (objects: ParsedObject[]): void => {
       for (const { object, removed } of objects) {
         const [key, className, owners] = [ownKeyOf(object), classOf(object), ownersOf(object)];
         const role = roleOf(className, owners);
@@ -120,6 +120,6 @@ export class ExportIndex {
           for (const member of membersOf(object)) addHolder.run(member, key);
         }
       }
-    });
+    };
   }
 }

@@ -75,9 +75,9 @@ export class Places {
     const query = this.#db.prepare<unknown[], Row>(
       `SELECT n AS position, * FROM objects WHERE n > ? AND role IN ('node', 'part') ORDER BY n LIMIT ?`,
     );
-    const placeAll = this.#db.transaction((rows: Row[]) => {
+    const placeAll = (rows: Row[]): void => {
       for (const row of rows) if (!this.of(row.key)) this.#decide(row, []);
-    });
+    };
     for (const rows of inPages(query, 0)) {
       placeAll(rows);
       await nextTurn(undefined, { signal });
