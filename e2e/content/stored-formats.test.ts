@@ -1,4 +1,12 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { hostname } from 'node:os';
 import path from 'node:path';
 import Database from 'better-sqlite3';
@@ -64,6 +72,25 @@ test("a version 1 container's ingestion is verified and undone, and its released
   await admin.ok('ingest', 'site', '--target', target, '--undo');
   expect(readdirSync(path.join(target, 'mapped'))).toEqual(['b.txt']);
   expect(readFileSync(path.join(target, 'mapped/b.txt'), 'utf8')).toBe('theirs\n');
+});
+
+test('a version 1 pack is ingested, and repacked by a pruning', async () => {
+  const [admin, staging, target] = [machine(), storedContainer('packed'), tempFolder()];
+  const files = Object.fromEntries(
+    Array.from({ length: 40 }, (_, index) => [`${index}.txt`, `file ${index}\n`]),
+  );
+  const source = writeTree(tempFolder(), files);
+  await admin.ok('set', 'attach', 'site', '--staging', staging, '--source', source);
+  await admin.ok('ingest', 'site', '--target', target);
+  for (const [name, text] of Object.entries(files))
+    expect(readFileSync(path.join(target, name), 'utf8')).toBe(text);
+
+  rmSync(path.join(source, '0.txt'));
+  expect(await admin.ok('extract', 'site')).toMatchObject({ blobs: { copied: 0 } });
+  expect(await admin.ok('prune', 'site', '--yes')).toMatchObject({
+    pruning: { removed: { count: 1 }, needed: { count: 39 } },
+  });
+  await admin.ok('verify', 'site', '--deep');
 });
 
 test('a version 1 state folder keeps its sets, runs and secrets', async () => {

@@ -1,12 +1,14 @@
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { describe, expect, test } from 'vitest';
 import { blob, blobs, MIB, writeTree } from '../support/content.ts';
 import { machine, machineWithSet, until } from '../support/crossdock.ts';
 import { faultProxy, HOLD, isPartUpload, RESET } from '../support/fault-proxy.ts';
-import { CLOUDS, newStore, selfNamed } from '../support/stores.ts';
+import { CLOUDS, hasMinio, newStore, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
+const NOT_PACKED = MIB / 4;
 const isBlobUpload = ({ method, url }) => method === 'PUT' && url.includes('/blobs/');
 
 /** Lets so many matching requests through, and meets the rest with a fault. */
@@ -28,7 +30,7 @@ async function killOnceSaved(admin, run, isFarEnough) {
 
 describe.each(CLOUDS)('an extraction into %s', (kind) => {
   async function interrupted(rule) {
-    const all = blobs(60);
+    const all = blobs(60, NOT_PACKED);
     const source = writeTree(
       tempFolder(),
       Object.fromEntries(all.map(({ bytes }, index) => [`file${index}`, bytes])),
@@ -51,7 +53,10 @@ describe.each(CLOUDS)('an extraction into %s', (kind) => {
     return { admin, run, proxy, source, staging, expectResume };
   }
 
-  const TWENTY_KEPT = { blobs: { copied: 40, skipped: 20 }, traffic: { sourceBytesRead: 40_000 } };
+  const TWENTY_KEPT = {
+    blobs: { copied: 40, skipped: 20 },
+    traffic: { sourceBytesRead: 40 * NOT_PACKED },
+  };
 
   test('stops on Ctrl-C, and resumes without reading finished files again', async () => {
     const { admin, run, expectResume } = await interrupted(after(20, isBlobUpload, HOLD));
@@ -195,6 +200,40 @@ describe.each(CLOUDS)('a large blob killed on its way', (kind) => {
     );
     expect((await resume()).routes.serverSide).toBe(1);
     expect(proxy.requests.filter(isPartUpload)).toHaveLength(1);
+    expect(await to.hashes()).toEqual(selfNamed([large]));
+  });
+});
+
+describe.skipIf(!hasMinio)('an upload to S3 that was left unfinished', () => {
+  const large = blob('large', 44 * MIB);
+
+  async function abandoned() {
+    const [from, to, admin] = [await newStore('folder'), await newStore('s3'), machine()];
+    await from.putAll([large]);
+    const proxy = await faultProxy(to.port);
+    const args = ['precopy', from.location, to.via(proxy.port)];
+    proxy.rule = after(3, isPartUpload, HOLD);
+    await killOnceSaved(admin, admin.start(...args), ({ work }) => work.bytesDone >= 24 * MIB);
+    proxy.rule = () => undefined;
+    const listing = { Bucket: to.bucket, Prefix: `pre fix/${large.name}` };
+    const uploads = async () =>
+      (await to.client.send(new ListMultipartUploadsCommand(listing))).Uploads ?? [];
+    expect(await uploads()).toHaveLength(1);
+    return { from, to, admin, args, uploads };
+  }
+
+  test('is aborted by the next run, when its blob has left the source', async () => {
+    const { from, admin, args, uploads } = await abandoned();
+    await from.remove(large.name);
+    await from.putAll(blobs(1));
+    await admin.ok(...args);
+    expect(await uploads()).toEqual([]);
+  });
+
+  test('is aborted by another machine that finishes its blob', async () => {
+    const { to, args, uploads } = await abandoned();
+    await machine().ok(...args);
+    expect(await uploads()).toEqual([]);
     expect(await to.hashes()).toEqual(selfNamed([large]));
   });
 });

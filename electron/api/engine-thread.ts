@@ -1,5 +1,5 @@
 import { Worker } from 'node:worker_threads';
-import type { Failure } from '../../shared/contract.ts';
+import type { Failure, Procedure } from '../../shared/contract.ts';
 import { explain } from '../engine/runs/explain.ts';
 import { keepHeapSmall, YOUNG_GENERATION } from '../engine/heap.ts';
 import type { Host } from '../engine/services.ts';
@@ -14,8 +14,47 @@ export interface EngineThread {
   close(): Promise<void>;
 }
 
-/** Runs the engine off the main thread, so that hashing and SQLite never freeze a window. */
+/**
+ * What pages poll, and a run's controls. They need the state database alone: no secret, and
+ * nothing that a run holds in memory. So a thread that does no work can answer them.
+ */
+const FOR_THE_IDLE_THREAD = new Set<string>([
+  'connections.list',
+  'sets.list',
+  'runs.list',
+  'runs.interrupted',
+  'runs.show',
+  'runs.items',
+  'runs.steer',
+  'runs.stop',
+  'runs.dismiss',
+] satisfies Procedure[]);
+
+/**
+ * Runs the engine off the main thread, so that hashing and SQLite never freeze a window. A second
+ * thread keeps the app answering while the first is deep in a query over a million rows.
+ */
 export async function startEngineThread(workerFile: URL, host: Host): Promise<EngineThread> {
+  const working = await startThread(workerFile, host);
+  let idle: EngineThread | undefined;
+  // Until it is up, or if it cannot start, the working thread answers everything.
+  const starting = startThread(workerFile, {}).then(
+    (thread) => (idle = thread),
+    () => undefined,
+  );
+  return {
+    fetch(request) {
+      const name = new URL(request.url).pathname.replace('/api/', '');
+      const isLight = request.method === 'GET' || FOR_THE_IDLE_THREAD.has(name);
+      return ((isLight ? idle : undefined) ?? working).fetch(request);
+    },
+    async close() {
+      await working.close().finally(async () => (await starting)?.close());
+    },
+  };
+}
+
+async function startThread(workerFile: URL, host: Host): Promise<EngineThread> {
   const workerData: WorkerSetup = { hostAbilities: Object.keys(host) };
   keepHeapSmall();
   const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION / MIB };

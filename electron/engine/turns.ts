@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from './units.ts';
 
 const LONGEST_TURN = 10;
-const TASKS_A_TURN = 16;
+const TASKS_A_TURN = 8;
 const VISITS_BETWEEN_LOOKS_AT_THE_CLOCK = 64;
 
 const waiting: (() => void)[] = [];
@@ -38,10 +38,14 @@ export async function inTurns<Item>(
   await nextTurn(undefined, { signal });
 }
 
-export async function hashInTurns(hash: Hash, bytes: Buffer): Promise<Hash> {
+export async function inSlices(bytes: Buffer, take: (slice: Buffer) => unknown): Promise<void> {
   for (let offset = 0; offset < bytes.length; offset += MIB) {
     if (offset > 0) await nextTurn();
-    hash.update(bytes.subarray(offset, offset + MIB));
+    take(bytes.subarray(offset, offset + MIB));
   }
+}
+
+export async function hashInTurns(hash: Hash, bytes: Buffer): Promise<Hash> {
+  await inSlices(bytes, (slice) => hash.update(slice));
   return hash;
 }

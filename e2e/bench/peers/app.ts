@@ -6,9 +6,11 @@ import { CLI } from '../measure.ts';
 import { environmentIn, runsFor } from './tools.ts';
 
 const ASKING_INTERVAL = 25;
+/** What a run's page and the dashboard poll. */
+const QUESTIONS = ['runs.show', 'runs.list', 'runs.show', 'sets.list'];
 
 /**
- * Does a job through the app's API, and resolves to how long each question about its run took to
+ * Does a job through the app's API, and resolves to how long each question took to
  * answer. Questions go out by the clock, so a long stall counts for all that it held up.
  */
 export async function repliesDuring(job, home) {
@@ -38,11 +40,12 @@ export async function repliesDuring(job, home) {
       const asked = [];
       for (; status === 'running'; await sleep(ASKING_INTERVAL)) {
         const started = performance.now();
-        const noteReply = (report) => {
+        const name = QUESTIONS[asked.length % QUESTIONS.length];
+        const noteReply = (answer) => {
           replies.push(performance.now() - started);
-          if (report.status !== 'running') status = report.status;
+          if (name === 'runs.show' && answer.status !== 'running') status = answer.status;
         };
-        asked.push(ask('runs.show', { run }).then(noteReply));
+        asked.push(ask(name, { run }).then(noteReply));
       }
       await Promise.all(asked);
       assert.equal(status, 'complete');

@@ -55,8 +55,8 @@ export const TOOLS = {
     legsOf(job).map(([from, to]) => [
       ...words(`env GOGC=400 rclone copy --quiet --transfers ${job.width} --checkers ${job.width}`),
       ...RCLONE_TUNING,
-      // With no HEAD, rclone takes each server-side copy for empty, and would fail it by its size.
-      ...(from.kind === to.kind ? ['--ignore-size'] : []),
+      // With no HEAD, rclone takes a copy made server-side or in parts for empty, and would fail it by its size.
+      ...(job.isTopUp ? [] : ['--ignore-size']),
       ...[from, to].map(remoteOf),
     ]),
   's5cmd, tuned'({ from, to, staging, width, isTopUp }) {

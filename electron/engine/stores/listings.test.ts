@@ -35,6 +35,34 @@ test('S3 keys come through a listing unaltered', async () => {
   );
 });
 
+test('objects in the usual layout read the same as in any other', async () => {
+  const objects = fc.uniqueArray(
+    fc.record({
+      key: fc.oneof(fc.stringMatching(/^[a-f\d/.]{1,20}$/), fc.string({ minLength: 1 })),
+      size: fc.nat(),
+      tag: fc.stringMatching(/^[a-f\d]{32}(-\d)?$/),
+      quote: fc.constantFrom('"', '&quot;', '&#34;'),
+      tier: fc.constantFrom('STANDARD', 'GLACIER'),
+      extra: fc.constantFrom('', '<ChecksumType>COMPOSITE</ChecksumType>', '<Owner></Owner>'),
+    }),
+    { selector: ({ key }) => key, maxLength: 8 },
+  );
+  const read = (all, gap) => {
+    const contents = all.map(
+      ({ key, size, tag, quote, tier, extra }) =>
+        `<Contents>${gap}<Key>${formEncode(key)}</Key><LastModified>2020-01-01T00:00:00.123Z</LastModified><ETag>${quote}${tag}${quote}</ETag>${extra}<Size>${size}</Size><StorageClass>${tier}</StorageClass></Contents>`,
+    );
+    const xml = `<ListBucketResult><IsTruncated>false</IsTruncated>${contents.join('')}<EncodingType>url</EncodingType></ListBucketResult>`;
+    return readS3(answer(xml), '', 'store').entries.toSorted((a, b) => (a.key < b.key ? -1 : 1));
+  };
+  await fc.assert(
+    fc.property(objects, (all) => {
+      expect(read(all, '')).toHaveLength(all.length);
+      expect(read(all, '')).toEqual(read(all, '\n'));
+    }),
+  );
+});
+
 test('keys from a store that does not encode them are not decoded', () => {
   expect(
     readS3(answer(s3Page(['a+b%20'], '<IsTruncated>false</IsTruncated>')), '', 'store'),

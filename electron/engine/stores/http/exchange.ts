@@ -1,11 +1,13 @@
 import type { Dispatcher } from 'undici';
-import { KIB } from '../../units.ts';
+import { KIB, MIB } from '../../units.ts';
 import type { Pacer } from '../bandwidth.ts';
 import type { Count } from '../under-way.ts';
 import type { HttpRequest, HttpResponse } from './transport.ts';
 
 /** The stall timer restarts with each slice written, so a slow upload is not taken for a dead one. */
 const UNPACED_SLICE = 256 * KIB;
+
+const LARGEST_RESERVED = 64 * MIB;
 
 type Cancel = (reason: Error) => void;
 
@@ -21,6 +23,27 @@ function cancelsOf(signal: AbortSignal): Set<Cancel> {
     for (const cancel of cancels) cancel(signal.reason as Error);
   });
   return cancels;
+}
+
+/** A large body is copied as it arrives. Joining it at the end would hold it twice, and stall the thread. */
+class Gathered {
+  readonly #chunks: Buffer[] = [];
+  readonly #whole: Buffer | undefined;
+  #filled = 0;
+
+  constructor(announced: number) {
+    const isLarge = announced > UNPACED_SLICE && announced <= LARGEST_RESERVED;
+    this.#whole = isLarge ? Buffer.allocUnsafeSlow(announced) : undefined;
+  }
+
+  add(chunk: Buffer): void {
+    if (this.#whole) this.#filled += chunk.copy(this.#whole, this.#filled);
+    else this.#chunks.push(chunk);
+  }
+
+  bytes(): Buffer {
+    return this.#whole?.subarray(0, this.#filled) ?? Buffer.concat(this.#chunks);
+  }
 }
 
 /** Sends one request and gathers its whole answer. It uses no streams, which cost more than a small blob does. */
@@ -41,7 +64,7 @@ export function exchange(
   };
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const chunks: Buffer[] = [];
+    let gathered = new Gathered(0);
     const received: HttpResponse['headers'] = {};
     let status = 0;
     let request: Dispatcher.DispatchController | undefined;
@@ -63,9 +86,10 @@ export function exchange(
         for (const [name, value] of Object.entries(fields)) {
           received[name] = Array.isArray(value) ? value.join(',') : value;
         }
+        if (method !== 'HEAD') gathered = new Gathered(Number(received['content-length']));
       },
       onResponseData(controller, chunk) {
-        chunks.push(chunk);
+        gathered.add(chunk);
         count('received', chunk.length);
         // Resuming delivers an empty chunk, and pausing for that would never end.
         if (!bandwidth || chunk.length === 0) return;
@@ -76,7 +100,7 @@ export function exchange(
       },
       onResponseEnd() {
         cancels.delete(cancel);
-        const response = { status, headers: received, body: Buffer.concat(chunks) };
+        const response = { status, headers: received, body: gathered.bytes() };
         resolve(paced ? paced.then(() => response) : response);
       },
       onResponseError(_, error) {

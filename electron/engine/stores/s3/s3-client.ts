@@ -97,7 +97,8 @@ export class S3Client {
     const headers: Record<string, string> = { ...request.headers, host };
     const md5 = this.#sendsMd5 && body;
     if (md5) headers['content-md5'] = hash('md5', body, 'base64');
-    const crc = body && request.crcWillDo && this.#crcs !== 'unchecked' ? crcOf(body) : undefined;
+    const crc =
+      body && request.crcWillDo && this.#crcs !== 'unchecked' ? await crcOf(body) : undefined;
     if (crc) headers[CRC_HEADER] = crc;
     const sha256 = crc
       ? UNSIGNED
