@@ -11,7 +11,7 @@ import { MINIO, NO_METADATA_SERVICE } from '../../support/servers.ts';
 import { newStore } from '../../support/stores.ts';
 import { tempFolder } from '../../support/temp.ts';
 
-export function dice(seed) {
+function dice(seed) {
   let throws = 0;
   const next = () => randomBytes(`${seed} ${throws++}`, 4).readUInt32LE() / 2 ** 32;
   const int = (least, most) => least + Math.floor(next() * (most - least + 1));

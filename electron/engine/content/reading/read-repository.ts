@@ -28,7 +28,7 @@ export function reportOn(node: ContentNode, review: Review, run: Run): void {
  */
 export async function readNodes(
   repository: Repository,
-  { set, run, scratch, comparison, handedOver }: Reading,
+  { set, run, comparison, handedOver }: Reading,
   previous: Manifest | undefined,
 ): Promise<boolean> {
   const { work } = run.progress;

@@ -69,7 +69,6 @@ const plain = (
 /** A repository as files. See docs/oak.md for the layout. */
 export class RepositoryFiles {
   readonly generated: GeneratedBlobs;
-  readonly #scratch: Db;
   readonly #nodes: PathTable<ContentNode>;
   readonly #homes: PathTable<Home>;
   /** By the path of the history. */
@@ -79,7 +78,6 @@ export class RepositoryFiles {
 
   constructor(scratch: Db, generated: GeneratedBlobs) {
     this.generated = generated;
-    this.#scratch = scratch;
     this.#nodes = new PathTable(scratch, 'unrendered');
     this.#homes = new PathTable(scratch, 'homes');
     this.#histories = new PathTable(scratch, 'histories');
@@ -116,9 +114,8 @@ export class RepositoryFiles {
       (node: ContentNode) => this.#describe(node),
     ];
     for (const pass of passes) {
-      const renderAll = (page: ContentNode[]) => page.flatMap(pass);
       for (const page of nodes.pages()) {
-        yield renderAll(page);
+        yield page.flatMap(pass);
         await nextTurn(undefined, { signal });
       }
     }

@@ -33,7 +33,6 @@ function item(path: string, from: ContentNode, blob?: Blob, contentType?: string
 /** Confluence spaces as pages that a browser shows from a disk. See docs/confluence.md for the layout. */
 export class HtmlTree implements FileView {
   readonly generated: GeneratedBlobs;
-  readonly #scratch: Db;
   readonly #beside: string[];
   readonly #nodes: PathTable<ContentNode>;
   readonly #rendered: PathTable<{ path: string; files: ContentNode[] }>;
@@ -41,7 +40,6 @@ export class HtmlTree implements FileView {
 
   constructor(scratch: Db, generated: GeneratedBlobs, beside: string[]) {
     this.generated = generated;
-    this.#scratch = scratch;
     this.#beside = beside;
     this.#nodes = new PathTable(scratch, 'unrendered');
     this.#rendered = new PathTable(scratch, 'rendered');
@@ -59,7 +57,7 @@ export class HtmlTree implements FileView {
       this.#map.add(node);
     });
     const pages = new Pages(this.#map, (path) => this.#nodes.at(path), this.#beside);
-    const renderAll = (nodes: ContentNode[]) =>
+    const renderAll = (nodes: ContentNode[]): ContentNode[] =>
       nodes.flatMap((node) => {
         const files = this.#filesFor(node, pages);
         if (files.length > 0) this.#rendered.put({ path: node.path, files });
