@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
+import { stagedBlobs } from '../support/container-judge.ts';
 import { blobs, snapshot, writeTree } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
 import { newStore } from '../support/stores.ts';
@@ -10,9 +11,8 @@ test('demo really migrates, and can be run again', async () => {
   const admin = machine();
   await admin.ok('demo');
   const report = await admin.ok('demo');
-  const staged = fs.readdirSync(
-    path.join((await admin.ok('set', 'show', 'demo')).staging, 'blobs'),
-  );
+  const { staging } = await admin.ok('set', 'show', 'demo');
+  const staged = Object.values(await stagedBlobs(await newStore('folder', undefined, staging)));
   const referenced = Object.values(await admin.ls('demo')).flatMap((node) =>
     node.blobs.map(({ name }) => name),
   );

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { listAll } from '../../electron/engine/stores/blob-store.ts';
@@ -229,7 +230,11 @@ describe.each(KINDS)('a %s store', (kind) => {
         },
       };
       await write(store, 'k', zipped, { attributes });
-      expect(await store.read('k', {}, never)).toEqual({ bytes: zipped, attributes });
+      expect(await store.read('k', {}, never)).toEqual({
+        bytes: zipped,
+        attributes,
+        likelyMd5: hash('md5', zipped),
+      });
       const { upload, receipts } = await uploadParts(
         store,
         'big',

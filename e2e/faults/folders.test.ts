@@ -3,6 +3,7 @@ import path from 'node:path';
 import { expect, test } from 'vitest';
 import { DataStoreListing } from '../../electron/engine/content/precopy-listing.ts';
 import { openScratch } from '../../electron/engine/state/database.ts';
+import { listAll } from '../../electron/engine/stores/blob-store.ts';
 import { keyOf } from '../../electron/engine/stores/layouts.ts';
 import { emptyProgress } from '../../shared/runs.ts';
 import { bareStore, never } from '../support/bare-store.ts';
@@ -24,7 +25,8 @@ test('a data store that disappears while it is listed is an error, not an empty 
     report: (finding) => findings.push(finding),
   };
   const unmount = () => rmSync(root, { recursive: true, force: true });
-  await new DataStoreListing(openScratch(), run).load(await bareStore(root), unmount, never);
+  const listing = listAll(await bareStore(root), '', never);
+  await new DataStoreListing(openScratch(), run).load(listing, unmount);
   expect(findings).toMatchObject(Array(3).fill({ code: 'missing-blob', severity: 'error' }));
 });
 

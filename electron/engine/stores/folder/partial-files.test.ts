@@ -10,7 +10,7 @@ test('a write outlasts others that tidy the same folder', { timeout: 120_000 }, 
   const writer = async (who) => {
     for (let round = 0; round < 500; round++) {
       const partials = new PartialFiles(root);
-      const name = await partials.create(Buffer.alloc(0), false);
+      const name = await partials.create(Buffer.alloc(0));
       await partials.publish(name, path.join(root, `${who}-${round}`), false);
       await partials.tidy(Date.now());
     }
