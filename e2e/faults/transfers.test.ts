@@ -196,44 +196,19 @@ test("another tool's leftover blocks do not poison an Azure name", async () => {
   expect(await to.hashes()).toEqual(selfNamed([large]));
 });
 
-describe.skipIf(!hasMinio)('checksums on S3', () => {
-  const CRC = 'x-amz-checksum-crc32';
-  const withoutCrc = (answer) => ({
-    ...answer,
-    headers: Object.fromEntries(Object.entries(answer.headers).filter(([name]) => name !== CRC)),
+test.skipIf(!hasMinio)('a source object that is altered on its way in is read again', async () => {
+  const [source, bytes] = [await newStore('s3'), randomBytes('file', 1000)];
+  await source.put('file', bytes);
+  const proxy = await faultProxy(source.port);
+  const admin = await machineWithSet(source.via(proxy.port), tempFolder());
+  const isRead = ({ method, url }) => method === 'GET' && url.endsWith('/file');
+  proxy.rule = firstTimeOnly(isRead, async (_, forward) => {
+    const answer = await forward();
+    return { ...answer, body: flipped(answer.body, 500) };
   });
-
-  test.each([
-    ['ignores', async (forward) => withoutCrc(await forward())],
-    ['refuses', () => errorAnswer(400, 'InvalidRequest')],
-  ])('a service that %s a CRC gets every part under its SHA-256', async (_, answer) => {
-    const large = blob('large', 20 * MIB);
-    const { to, proxy, precopy } = await transfer('folder', 's3', [large]);
-    proxy.rule = ({ headers }, forward) => (headers[CRC] ? answer(forward) : undefined);
-    expect((await precopy()).status).toBe('complete');
-    expect(await to.hashes()).toEqual(selfNamed([large]));
-    const parts = proxy.requests.filter(isPartUpload);
-    expect(parts[0].headers).toHaveProperty(CRC);
-    const hashed = parts.filter(
-      ({ headers, body }) => headers['x-amz-content-sha256'] === sha256(body),
-    );
-    expect(hashed).toHaveLength(3);
-  });
-
-  test('a source object that is altered on its way in is read again', async () => {
-    const [source, bytes] = [await newStore('s3'), randomBytes('file', 1000)];
-    await source.put('file', bytes);
-    const proxy = await faultProxy(source.port);
-    const admin = await machineWithSet(source.via(proxy.port), tempFolder());
-    const isRead = ({ method, url }) => method === 'GET' && url.endsWith('/file');
-    proxy.rule = firstTimeOnly(isRead, async (_, forward) => {
-      const answer = await forward();
-      return { ...answer, body: flipped(answer.body, 500) };
-    });
-    await admin.ok('extract', 'site');
-    expect(proxy.requests.filter(isRead)).toHaveLength(2);
-    expect((await admin.ls('site'))['/file'].blobs).toEqual([{ name: sha256(bytes), size: 1000 }]);
-  });
+  await admin.ok('extract', 'site');
+  expect(proxy.requests.filter(isRead)).toHaveLength(2);
+  expect((await admin.ls('site'))['/file'].blobs).toEqual([{ name: sha256(bytes), size: 1000 }]);
 });
 
 describe.skipIf(!hasMinio)('server-side', () => {

@@ -38,14 +38,10 @@ export async function inTurns<Item>(
   await nextTurn(undefined, { signal });
 }
 
-export async function inSlices(bytes: Buffer, take: (slice: Buffer) => unknown): Promise<void> {
+export async function hashInTurns(hash: Hash, bytes: Buffer): Promise<Hash> {
   for (let offset = 0; offset < bytes.length; offset += MIB) {
     if (offset > 0) await nextTurn();
-    take(bytes.subarray(offset, offset + MIB));
+    hash.update(bytes.subarray(offset, offset + MIB));
   }
-}
-
-export async function hashInTurns(hash: Hash, bytes: Buffer): Promise<Hash> {
-  await inSlices(bytes, (slice) => hash.update(slice));
   return hash;
 }

@@ -8,7 +8,6 @@ import { readXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import type { StoreErrorKind } from '../store-error.ts';
 import type { S3Address, S3Keys } from './s3-address.ts';
-import { CRC_HEADER, crcOf, UNSIGNED } from './s3-checksum.ts';
 import type { S3Access } from './s3-credentials.ts';
 import { S3Signer } from './s3-signer.ts';
 
@@ -21,14 +20,10 @@ export interface S3Request {
   body?: Buffer;
   /** The service checks the body against it, so a write that succeeds arrived intact. */
   sha256?: string;
-  /** Whether a CRC will do in its place, where the service checks one. The request may be sent twice. */
-  crcWillDo?: boolean;
 }
 
 const EMPTY_SHA256 = hash('sha256', '');
 const PRESIGNED_SECONDS = 3600;
-
-const MAY_BE_THE_CRC: StoreErrorKind[] = ['rejected', 'read-only', 'unauthenticated'];
 
 const errorShape = z.object({
   Error: z.object({
@@ -56,7 +51,6 @@ const kindsByCode: Record<string, StoreErrorKind> = {
   OperationAborted: 'faulted',
   ConditionalRequestConflict: 'faulted',
   XAmzContentSHA256Mismatch: 'faulted',
-  XAmzContentChecksumMismatch: 'faulted',
   BadDigest: 'faulted',
   KeyTooLongError: 'bad-key',
   XMinioInvalidObjectName: 'bad-key',
@@ -76,8 +70,6 @@ export class S3Client {
   #accepted = false;
   /** Buckets with Object Lock demand it. The others are spared its cost. */
   #sendsMd5 = false;
-  /** A service that has checked a CRC repeats it in its answer. Some ignore it, and some refuse it. */
-  #crcs: 'untried' | 'checked' | 'unchecked' = 'untried';
 
   constructor(address: S3Address, access: S3Access, label: string, context: StoreContext) {
     this.clock = new ServerClock(label, context);
@@ -97,13 +89,9 @@ export class S3Client {
     const headers: Record<string, string> = { ...request.headers, host };
     const md5 = this.#sendsMd5 && body;
     if (md5) headers['content-md5'] = hash('md5', body, 'base64');
-    const crc =
-      body && request.crcWillDo && this.#crcs !== 'unchecked' ? await crcOf(body) : undefined;
-    if (crc) headers[CRC_HEADER] = crc;
-    const sha256 = crc
-      ? UNSIGNED
-      : (request.sha256 ??
-        (body ? (await hashInTurns(createHash('sha256'), body)).digest('hex') : EMPTY_SHA256));
+    const sha256 =
+      request.sha256 ??
+      (body ? (await hashInTurns(createHash('sha256'), body)).digest('hex') : EMPTY_SHA256);
     const { response, mistimed } = await this.clock.timed((now) => {
       this.#signerFor(keys, now).authorise({ method, path, query, headers }, sha256);
       const { transport, bandwidth } = this.#context;
@@ -115,9 +103,7 @@ export class S3Client {
     const failedLate = method !== 'GET' && response.body.includes('<Error>');
     if (response.status < 300 && !failedLate) {
       this.#accepted = true;
-      if (crc) this.#crcs = response.headers[CRC_HEADER] === crc ? 'checked' : 'unchecked';
-      if (!crc || response.headers[CRC_HEADER] === crc) return response;
-      return this.send(request, signal);
+      return response;
     }
     const error = readXml(response.body, errorShape)?.Error;
     const trueRegion = error?.Region ?? response.headers['x-amz-bucket-region'] ?? region;
@@ -137,10 +123,6 @@ export class S3Client {
       kind = 'expired';
     } else if (!error && method !== 'HEAD' && response.status < 500 && kind !== 'throttled') {
       kind = 'intercepted';
-    }
-    if (crc && this.#crcs !== 'checked' && MAY_BE_THE_CRC.includes(kind)) {
-      this.#crcs = 'unchecked';
-      return this.send(request, signal);
     }
     throw refusalFrom(response, kind, this.label, { code: error?.Code, message: error?.Message });
   }

@@ -1,7 +1,6 @@
 import { createHmac, hash } from 'node:crypto';
 import { encodeQuery } from '../http/objects.ts';
 import type { S3Keys } from './s3-address.ts';
-import { UNSIGNED } from './s3-checksum.ts';
 
 const ALGORITHM = 'AWS4-HMAC-SHA256';
 
@@ -68,7 +67,7 @@ export class S3Signer {
       'X-Amz-SignedHeaders': 'host',
     };
     const request = { method: 'GET', path, query, headers: { host } };
-    return `${encodeQuery(query)}&X-Amz-Signature=${this.#sign(request, ['host'], UNSIGNED)}`;
+    return `${encodeQuery(query)}&X-Amz-Signature=${this.#sign(request, ['host'], 'UNSIGNED-PAYLOAD')}`;
   }
 
   #sign({ method, path, query, headers }: Signable, names: string[], bodySha256: string): string {

@@ -25,9 +25,6 @@ import { readListing } from './s3-listing.ts';
 const METADATA = 'x-amz-meta-';
 const MAX_KEY_BYTES = 1024;
 
-/** From this size on, a SHA-256 that is only for the way costs both ends noticeable time. */
-const LEAST_FOR_A_CRC = MIB;
-
 const withEtag = z.object({ ETag: z.string() });
 const shapes = {
   begun: z.object({ InitiateMultipartUploadResult: z.object({ UploadId: z.string() }) }),
@@ -115,12 +112,8 @@ export async function openS3Store(
         ...attributeHeaders(attributes),
         ...(ifAbsent && { 'if-none-match': '*' }),
       };
-      const crcWillDo = sha256 === undefined && !ifAbsent && body.length >= LEAST_FOR_A_CRC;
       return etagOf(
-        await client.send(
-          { method: 'PUT', key: writable(key), headers, body, sha256, crcWillDo },
-          signal,
-        ),
+        await client.send({ method: 'PUT', key: writable(key), headers, body, sha256 }, signal),
         label,
       );
     },
@@ -135,10 +128,7 @@ export async function openS3Store(
       return { key, id: begun.InitiateMultipartUploadResult.UploadId };
     },
     async writePart(upload, part, body, signal) {
-      const response = await client.send(
-        { ...partRequest(upload, part), body, crcWillDo: true },
-        signal,
-      );
+      const response = await client.send({ ...partRequest(upload, part), body }, signal);
       return receiptFor(part.index + 1, etagOf(response, label));
     },
     async keptParts({ key, id }, receipts, signal) {
