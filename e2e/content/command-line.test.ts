@@ -1,10 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { stagedBlobs } from '../support/container-judge.ts';
 import { blobs, snapshot, writeTree } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
-import { newStore } from '../support/stores.ts';
+import { newStore, stagedIn } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
 test('demo really migrates, and can be run again', async () => {
@@ -12,7 +11,7 @@ test('demo really migrates, and can be run again', async () => {
   await admin.ok('demo');
   const report = await admin.ok('demo');
   const { staging } = await admin.ok('set', 'show', 'demo');
-  const staged = Object.values(await stagedBlobs(await newStore('folder', undefined, staging)));
+  const staged = Object.values(await stagedIn(staging));
   const referenced = Object.values(await admin.ls('demo')).flatMap((node) =>
     node.blobs.map(({ name }) => name),
   );

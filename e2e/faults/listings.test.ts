@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { stagedBlobs } from '../support/container-judge.ts';
 import { blobs } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
 import { faultProxy, isListing } from '../support/fault-proxy.ts';
@@ -57,7 +58,7 @@ describe.each(CLOUDS)('%s behind something that answers in its place', (kind) =>
     proxy.rule = (request) => (isListing(request) ? undefined : page(200, 'x'.repeat(1000)));
     const admin = await machineWithSet(location, local.location);
     expect((await admin.json('extract', 'site')).status).toBe('failed');
-    expect(await local.hashes('blobs/')).toEqual({});
+    expect(await stagedBlobs(local)).toEqual({});
 
     const from = await newStore('folder');
     await from.putAll(blobs(3));

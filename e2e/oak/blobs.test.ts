@@ -17,7 +17,7 @@ import {
 } from '../support/oak.ts';
 import { azureClient } from '../support/sdk-clients.ts';
 import { AZURITE, MINIO } from '../support/servers.ts';
-import { hasMinio, newStore } from '../support/stores.ts';
+import { hasMinio, newStore, stagedIn } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const PHOTOS = '/content/dam/photos';
@@ -109,7 +109,7 @@ describe.skipIf(!hasOak())('the check of an Oak repository', () => {
         [...TWINS, HERO].sort(),
       );
     expect(
-      readdirSync(path.join(staging, 'blobs')).filter((name) => [short, wrong].includes(name)),
+      Object.keys(await stagedIn(staging)).filter((name) => [short, wrong].includes(name)),
     ).toEqual([]);
   });
 });
@@ -175,7 +175,7 @@ describe.skipIf(!hasOak())("an Oak repository's data store", () => {
       });
       const admin = machine(NO_AWS_KEYS);
       const staging = await expectExtracts(aem, admin, '--include-versions');
-      expect(readdirSync(path.join(staging, 'blobs'))).toContain(cached.name);
+      expect(await stagedIn(staging)).toHaveProperty(cached.name);
       expect(admin.stateText()).not.toContain(MINIO.secretAccessKey);
 
       const inS3 = await newStore('s3');

@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import {
   cpSync,
   mkdirSync,
@@ -12,6 +11,7 @@ import {
 import path from 'node:path';
 import { expect, inject } from 'vitest';
 import { machineWithSet } from './crossdock.ts';
+import { stagedIn } from './stores.ts';
 import { judge } from './oak-judge.ts';
 import { tempFolder } from './temp.ts';
 
@@ -76,7 +76,8 @@ export const within = (dump, top) =>
 
 /** A set's staged nodes in the form of a dump. Each binary is hashed from the bytes in staging. */
 export async function stagedDump(admin, staging) {
-  const sha256 = (name) => hash('sha256', readFileSync(path.join(staging, 'blobs', name)));
+  const hashes = await stagedIn(staging);
+  const sha256 = (name) => hashes[name] ?? expect.fail(`The blob ${name} is not in staging.`);
   const nodes = await admin.lines('ls', 'site');
   return new Map(
     nodes.map(({ path: at, type, properties, order }) => {

@@ -12,6 +12,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { ContainerSASPermissions } from '@azure/storage-blob';
 import { inject } from 'vitest';
+import { stagedBlobs } from './container-judge.ts';
 import { sha256, writeTree } from './content.ts';
 import { azureClient, s3Client } from './sdk-clients.ts';
 import { AZURITE } from './servers.ts';
@@ -151,3 +152,6 @@ export async function newStore(kind, serverPort?, root?) {
 
 /** What `hashes` gives for a store that holds exactly these blobs under their own names. */
 export const selfNamed = (blobs) => Object.fromEntries(blobs.map(({ name }) => [name, name]));
+
+/** The blobs of a staging container in a folder, as `stagedBlobs` gives them. */
+export const stagedIn = async (root) => stagedBlobs(await newStore('folder', undefined, root));

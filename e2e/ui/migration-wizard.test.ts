@@ -143,8 +143,9 @@ describe.skipIf(!programs.chromium)('the migration wizard', { timeout: 400_000 }
   test.skipIf(!hasMinio)(
     'moves a bucket past a wrong key, an expired SAS, a stop and a crash',
     async () => {
+      // Each is too large for a pack, so the proxy can hold the run at an exact count.
       const files = Object.fromEntries(
-        blobs(40, 50_000).map(({ bytes }, index) => [`docs/${index}`, bytes]),
+        blobs(40, 256 * 1024).map(({ bytes }, index) => [`docs/${index}`, bytes]),
       );
       const [source, staging, target] = await Promise.all(
         ['s3', 'azure', 's3'].map((kind) => newStore(kind)),

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { stagedBlobs } from '../support/container-judge.ts';
 import { blobs, writeTree } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
 import { migration } from '../support/site.ts';
@@ -42,7 +43,7 @@ describe.skipIf(!programs.chromium)('runs in the app', { timeout: 300_000 }, () 
     await status('complete');
     await review('run-complete');
     expect((await run.report()).exit).toBe(0);
-    expect(await staging.hashes('blobs/')).toEqual(selfNamed(all));
+    expect(await stagedBlobs(staging)).toEqual(selfNamed(all));
   });
 
   test('a run whose SAS expires asks for a new one, and goes on', async () => {
@@ -82,7 +83,7 @@ describe.skipIf(!programs.chromium)('runs in the app', { timeout: 300_000 }, () 
     await status('complete');
     await see('credential-');
     expect((await run.report()).exit).toBe(0);
-    expect(await staging.hashes('blobs/')).toEqual(selfNamed(all));
+    expect(await stagedBlobs(staging)).toEqual(selfNamed(all));
   });
 
   test('a set is attached from its container, pruned and deleted', async () => {
