@@ -1,4 +1,5 @@
 // Times Crossdock at its defaults beside other tools. docs/performance.md gives the method.
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { cpus } from 'node:os';
 import path from 'node:path';
@@ -31,6 +32,9 @@ const chosen = CASES.filter((each) => named.some((one) => one === each || one.ne
 const missing = ['minio', 'rclone', 's5cmd', 'azcopy', 'time'].filter((name) => !findProgram(name));
 if (missing.length > 0)
   throw new Error(`The benchmark needs these on the PATH: ${missing.join(', ')}.`);
+const azcopy = spawnSync('azcopy', ['--help'], { encoding: 'utf8' });
+if (azcopy.status !== 0)
+  throw new Error(`AzCopy does not start. On Debian it needs libsecret-1-0.\n${azcopy.stderr}`);
 
 const median = (figures) => {
   const sorted = figures.toSorted((a, b) => a - b);

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { MIB } from '../../units.ts';
 import type { Attributes, BlobStore, Part, SharedObject, Upload } from '../blob-store.ts';
 import {
   attributesOf,
