@@ -14,6 +14,15 @@ const env = { ...process.env, CROSSDOCK_HOME: path.join(folder, 'state'), JOBS: 
 const run = (command, args, cwd = folder) =>
   execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
 
+/** A pack's name ends in the offset of its index. */
+function countBlobs(staging) {
+  const packed = readdirSync(path.join(staging, 'packs')).flatMap((name) => {
+    const pack = readFileSync(path.join(staging, 'packs', name));
+    return JSON.parse(pack.subarray(Number(/-(\d+)\.pack$/.exec(name)[1]))).blobs;
+  });
+  return readdirSync(path.join(staging, 'blobs')).length + packed.length;
+}
+
 try {
   let origin = `git+${pathToFileURL(root)}`;
   if (!process.argv.includes('--git')) {
@@ -26,10 +35,7 @@ try {
 
   const report = JSON.parse(run(crossdock, ['demo', '--json']));
   assert.equal(report.status, 'complete');
-  assert.equal(
-    readdirSync(path.join(folder, 'state/demo/staging/blobs')).length,
-    report.blobs.copied,
-  );
+  assert.equal(countBlobs(path.join(folder, 'state/demo/staging')), report.blobs.copied);
   assert.ok(report.blobs.copied > 0);
 
   // The demo needs no cloud library, but each must be installed and load on this Node.
