@@ -7,7 +7,7 @@ import { BLOBS, ensureContainer } from '../staging/container.ts';
 import { isDamage } from '../staging/documents.ts';
 import type { ContentNode } from '../staging/node.ts';
 import { Generations, type Manifest } from '../staging/generations.ts';
-import { Handover } from '../staging/handover.ts';
+import { Handover, type HandoverHeader } from '../staging/handover.ts';
 import { extractionOf, type Lock } from '../staging/lock.ts';
 import { releaseBlobs } from '../staging/released.ts';
 import { setIdOf, writeDefinition, type SetDefinition } from '../staging/set-definition.ts';
@@ -110,8 +110,15 @@ async function stage(
 
   run.enter('listing');
   const { source, step } = job;
+  const takeAll = (nodes: ContentNode[]): void => {
+    for (const node of nodes) if (step === 'upload' || node.blobs.length > 0) handed.put(node);
+  };
+  const found: { header?: HandoverHeader } = {};
   await together(
     [
+      async (stop) => {
+        found.header = await handover.read(takeAll, stop);
+      },
       async (stop) => {
         if (source.store) await inventory.load(staging, BLOBS, 'flat', stop);
       },
@@ -123,10 +130,7 @@ async function stage(
     ],
     signal,
   );
-  const takeAll = (nodes: ContentNode[]): void => {
-    for (const node of nodes) if (step === 'upload' || node.blobs.length > 0) handed.put(node);
-  };
-  const header = await handover.read(takeAll, signal);
+  const { header } = found;
   const reading = {
     ...job,
     ...workspace,

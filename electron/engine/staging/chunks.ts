@@ -29,7 +29,7 @@ export async function writeChunks(
 ): Promise<{ sha256: string; count: number }[]> {
   const chunks = [];
   for (const lines of inChunks(records)) {
-    const bytes = await gzip(`${lines.join('\n')}\n`);
+    const bytes = await gzip(`${lines.join('\n')}\n`, { level: zlib.constants.Z_BEST_SPEED });
     const sha256 = hash('sha256', bytes);
     await store.write(chunkKey(folder, sha256), bytes, { sha256 }, signal);
     chunks.push({ sha256, count: lines.length });
