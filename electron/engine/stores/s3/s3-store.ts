@@ -13,7 +13,7 @@ import {
   readHeaders,
 } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
-import { expectXml } from '../http/xml.ts';
+import { expectXml, notTheStore } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import { keyGuard, unless } from '../store-error.ts';
 import type { S3Address } from './s3-address.ts';
@@ -24,11 +24,13 @@ import { readListing } from './s3-listing.ts';
 const METADATA = 'x-amz-meta-';
 const MAX_KEY_BYTES = 1024;
 
+/** No value in it is needed, and parsing it would be a tenth of a server-side copy's work. */
+const COPY_RESULT = /<\/CopyObjectResult>\s*$/;
+
 const withEtag = z.object({ ETag: z.string() });
 const shapes = {
   begun: z.object({ InitiateMultipartUploadResult: z.object({ UploadId: z.string() }) }),
   committed: z.object({ CompleteMultipartUploadResult: withEtag }),
-  copied: z.object({ CopyObjectResult: withEtag }),
   partCopied: z.object({ CopyPartResult: withEtag }),
   uploads: z.object({
     ListMultipartUploadsResult: z.object({
@@ -179,7 +181,8 @@ export async function openS3Store(
       accepts: (origin) => origin.provider === 's3' && origin.service === service,
       async whole(from, key, signal) {
         const request = { method: 'PUT', key: writable(key), headers: copyHeaders(from) };
-        expectXml(await client.send(request, signal), shapes.copied, label);
+        const response = await client.send(request, signal);
+        if (!COPY_RESULT.test(response.body.toString())) throw notTheStore(response, label);
       },
       async part(from, upload, part, signal) {
         const headers = { ...copyHeaders(from), 'x-amz-copy-source-range': rangeHeader(part) };
