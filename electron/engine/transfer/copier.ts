@@ -7,7 +7,9 @@ import type { Attributes, BlobStore, ObjectRef, ReadableStore } from '../stores/
 import { isItemError, isStoreError } from '../stores/store-error.ts';
 import { checkFor } from './blob-names.ts';
 import { serverSideCopy } from './server-side.ts';
-import { newMemory, PART_SIZE, Streamer, type BlobJob, type Memory } from './streaming.ts';
+import { newMemory, type Memory } from './memory.ts';
+import { PART_SIZE } from './streamed-parts.ts';
+import { Streamer, type BlobJob } from './streaming.ts';
 
 export interface CopierOptions {
   source: ReadableStore;

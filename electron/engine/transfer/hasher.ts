@@ -5,7 +5,8 @@ import { isItemError, type StoreError } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { createCopier, type Copier } from './copier.ts';
 import { runQueueOver } from './pack-order.ts';
-import { digestOf, newMemory } from './streaming.ts';
+import { newMemory } from './memory.ts';
+import { digestOf } from './streamed-parts.ts';
 
 export type Digest = { hash: string; attributes: Attributes } | { error: StoreError };
 

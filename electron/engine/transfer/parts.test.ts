@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Semaphore } from '../semaphore.ts';
 import { MIB } from '../units.ts';
+import { Budget } from './memory.ts';
 import { pipeParts, planParts } from './parts.ts';
 
 const never = new AbortController().signal;
@@ -44,13 +44,13 @@ test('in whatever order parts arrive, the hash sees them in sequence and memory 
         const seen = [];
         let [held, mostHeld] = [0, 0];
         const pipeline = {
-          memory: new Semaphore(budget),
+          memory: new Budget(budget),
           widen: true,
           fetch({ index }) {
             mostHeld = Math.max(mostHeld, ++held);
             return scheduler.schedule(Promise.resolve([index]));
           },
-          inOrder: (bytes) => seen.push(...bytes),
+          inOrder: (_, bytes) => seen.push(...bytes),
           deliver: () => scheduler.schedule(Promise.resolve()).then(() => held--),
         };
         await scheduler.waitFor(pipeParts(parts, pipeline, never));

@@ -3,6 +3,7 @@ import type { Part } from '../stores/blob-store.ts';
 import { StoreError } from '../stores/store-error.ts';
 import { together } from '../together.ts';
 import { MIB } from '../units.ts';
+import type { Budget } from './memory.ts';
 
 /** The lower of S3's 5 GiB and Azure's 4,000 MiB is more than one read or hash call takes. */
 const MAX_PART_SIZE = 2000 * MIB;
@@ -51,20 +52,21 @@ export async function forEachPart(
   );
 }
 
-export interface PartPipeline {
-  /** Bounds the bytes held. Parts take their share in order, so a later one never blocks an earlier. */
-  memory: Semaphore;
+export interface PartPipeline<Fetched, Seen> {
+  /** Parts take their share in order, so a later one never blocks an earlier. */
+  memory: Budget;
   widen: boolean;
-  fetch(part: Part, signal: AbortSignal): Promise<Buffer>;
-  /** Sees every byte once, in order. */
-  inOrder(bytes: Buffer): Promise<void>;
-  deliver(part: Part, bytes: Buffer, signal: AbortSignal): Promise<void>;
+  /** `into` is memory for the part's bytes, until it has been delivered. */
+  fetch(part: Part, into: Buffer, signal: AbortSignal): Promise<Fetched>;
+  /** Sees every part once, in order. */
+  inOrder(part: Part, fetched: Fetched, signal: AbortSignal): Promise<Seen>;
+  deliver(part: Part, seen: Seen, signal: AbortSignal): Promise<void>;
 }
 
 /** Fetches and delivers parts in parallel, while a hash sees them in sequence. */
-export function pipeParts(
+export function pipeParts<Fetched, Seen>(
   parts: Part[],
-  pipeline: PartPipeline,
+  pipeline: PartPipeline<Fetched, Seen>,
   signal: AbortSignal,
 ): Promise<void> {
   let earlierSeen: Promise<unknown> = Promise.resolve();
@@ -72,13 +74,12 @@ export function pipeParts(
     parts,
     pipeline.widen,
     (part, stop) =>
-      pipeline.memory.holding(part.length, async () => {
+      pipeline.memory.lending(part.length, async (into) => {
         const earlier = earlierSeen;
-        const seen = (async (): Promise<Buffer> => {
-          const bytes = await pipeline.fetch(part, stop);
+        const seen = (async (): Promise<Seen> => {
+          const fetched = await pipeline.fetch(part, into, stop);
           await earlier;
-          await pipeline.inOrder(bytes);
-          return bytes;
+          return pipeline.inOrder(part, fetched, stop);
         })();
         earlierSeen = seen;
         await pipeline.deliver(part, await seen, stop);

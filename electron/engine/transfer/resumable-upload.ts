@@ -30,7 +30,7 @@ export interface UploadEnds {
   log: Logger;
 }
 
-interface UploadJob {
+export interface UploadJob {
   from: ObjectRef;
   name: string;
   key: string;

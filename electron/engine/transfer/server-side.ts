@@ -2,7 +2,8 @@ import { StoreError } from '../stores/store-error.ts';
 import { MIB } from '../units.ts';
 import { forEachPart, planParts } from './parts.ts';
 import { uploadInParts, type UploadEnds, type UploadInProgress } from './resumable-upload.ts';
-import { PART_SIZE, type BlobJob } from './streaming.ts';
+import { PART_SIZE } from './streamed-parts.ts';
+import type { BlobJob } from './streaming.ts';
 
 /** These parts pass through no memory here, so they can be larger than streamed ones. */
 const SERVER_PART_SIZE = 32 * MIB;

@@ -3,7 +3,7 @@ import type { BlobStore, Upload } from '../stores/blob-store.ts';
 import { SECOND } from '../units.ts';
 import { planParts } from './parts.ts';
 import { abortUploadsTo } from './resumable-upload.ts';
-import { PART_SIZE } from './streaming.ts';
+import { PART_SIZE } from './streamed-parts.ts';
 
 export interface Uploaded {
   size: number;

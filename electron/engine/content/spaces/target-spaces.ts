@@ -10,7 +10,8 @@ import { listAll, type BlobStore, type ObjectRef } from '../../stores/blob-store
 import { isItemError, unless } from '../../stores/store-error.ts';
 import { NewKeys } from '../../targets/confluence/new-keys.ts';
 import { keyOfSpace, SpaceExport } from '../../targets/confluence/space-export.ts';
-import { digestOf, newMemory } from '../../transfer/streaming.ts';
+import { newMemory } from '../../transfer/memory.ts';
+import { digestOf } from '../../transfer/streamed-parts.ts';
 import { MIB } from '../../units.ts';
 
 /** Where the admin lists the spaces of the live site, which Crossdock never contacts. */

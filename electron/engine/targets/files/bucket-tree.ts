@@ -11,7 +11,7 @@ import {
 import { entriesAt, isFolderMarker } from '../../stores/entries-at.ts';
 import { EXACT_NAMES } from '../../stores/probe.ts';
 import { isStoreError, StoreError, unless } from '../../stores/store-error.ts';
-import { PART_SIZE } from '../../transfer/streaming.ts';
+import { PART_SIZE } from '../../transfer/streamed-parts.ts';
 import { asIso, asSeconds, parseTime } from './times.ts';
 import { opaque, type Found, type Tree } from './tree.ts';
 

@@ -1,0 +1,110 @@
+import { createHash, type Hash } from 'node:crypto';
+import type { ObjectRef, Part, ReadableStore } from '../stores/blob-store.ts';
+import { unless } from '../stores/store-error.ts';
+import { hashInTurns } from '../turns.ts';
+import { MIB } from '../units.ts';
+import { checkFor, CorruptBlob } from './blob-names.ts';
+import type { Memory } from './memory.ts';
+import { pipeParts, planParts } from './parts.ts';
+import { uploadInParts, type UploadEnds, type UploadJob } from './resumable-upload.ts';
+
+/** A blob up to this size moves in one read and one write, and a larger one in parts of it. */
+export const PART_SIZE = 8 * MIB;
+
+export interface Pace {
+  memory: Memory;
+  /** Whether each finished part lets one more run. */
+  widen?: boolean;
+  advance: (bytes: number) => void;
+}
+
+/** Reads an object of any size, only to learn its hash. */
+export async function digestOf(
+  { store, object: { key, size, version } }: { store: ReadableStore; object: ObjectRef },
+  algorithm: 'sha256' | 'sha1',
+  { memory, widen = true, advance }: Pace,
+  signal: AbortSignal,
+): Promise<string> {
+  const whole = createHash(algorithm);
+  await pipeParts(
+    planParts(size, PART_SIZE, Infinity),
+    {
+      memory: memory.large,
+      widen,
+      fetch: (range, into, stop) => store.read(key, { range, version, into }, stop),
+      async inOrder(_, { bytes }) {
+        await hashInTurns(whole, bytes);
+        advance(bytes.length);
+      },
+      deliver: () => Promise.resolve(),
+    },
+    signal,
+  );
+  return whole.digest('hex');
+}
+
+/**
+ * A part's checksum is the hash of the blob up to its end, which costs no second pass. It tells
+ * whether a part that an earlier run sent is the one that this run has hashed.
+ */
+const checksumOf = (soFar: Hash): string => soFar.copy().digest('hex');
+
+/** Fails with `CorruptBlob`, and commits nothing, unless the bytes match the name. */
+export function copyInParts(
+  ends: UploadEnds,
+  job: Omit<UploadJob, 'parts' | 'route'>,
+  { memory, widen = true, advance }: Pace,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { source, target } = ends;
+  const { key, size, version } = job.from;
+  const parts = planParts(size, PART_SIZE, target.maxParts);
+  const check = checkFor(job.name);
+  const read = async (range: Part, into: Buffer | undefined, stop: AbortSignal): Promise<Buffer> =>
+    (await source.read(key, { range, version, into }, stop)).bytes;
+
+  return uploadInParts(
+    ends,
+    { ...job, parts, route: 'streamed' },
+    async (progress) => {
+      let whole = createHash(check === 'size' ? 'sha256' : check);
+      await pipeParts(
+        parts,
+        {
+          memory: memory.large,
+          widen,
+          // A hash cannot be saved half way, so kept parts are read again, but not sent again.
+          async fetch(part, into, stop) {
+            if (!progress.kept(part) || !target.readPart)
+              return { bytes: await read(part, into, stop), isReadBack: false };
+            const readBack = target.readPart(progress.upload, part, stop);
+            const bytes = await unless(['changed', 'not-found'], readBack);
+            return { bytes: bytes ?? Buffer.alloc(0), isReadBack: true };
+          },
+          async inOrder(part, { bytes, isReadBack }, stop) {
+            const before = whole.copy();
+            await hashInTurns(whole, bytes);
+            const checksum = checksumOf(whole);
+            if (checksum === progress.kept(part)?.checksum) return undefined;
+            if (!isReadBack) return { bytes, checksum };
+            // The target's own disk has damaged the part.
+            const sound = await read(part, undefined, stop);
+            whole = await hashInTurns(before, sound);
+            return { bytes: sound, checksum: checksumOf(whole) };
+          },
+          async deliver(part, unsent, stop) {
+            if (unsent) {
+              const receipt = await target.writePart(progress.upload, part, unsent.bytes, stop);
+              progress.finished({ part: part.index, receipt, checksum: unsent.checksum });
+            }
+            advance(part.length);
+          },
+        },
+        signal,
+      );
+      const actual = whole.digest('hex');
+      if (check !== 'size' && actual !== job.name) throw new CorruptBlob(job.name, actual);
+    },
+    signal,
+  );
+}
