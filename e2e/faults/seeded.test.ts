@@ -1,5 +1,5 @@
 // docs/guarantees.md says what this proves. FAULT_RUNS=FIRST-LAST picks the runs, and a run's number is its seed.
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { sha256 } from '../support/content.ts';
 import { codesOf } from '../support/crossdock.ts';
 import { smallDisk } from '../support/small-disk.ts';
@@ -38,6 +38,13 @@ const runs = Array.from({ length: last - first + 1 }, (_, index) => first + inde
   }),
 );
 
+/** A fault can miss, as when a command ends before its kill. Runs that mostly missed would prove nothing. */
+const strikes = [];
+afterAll(() => {
+  if (strikes.length >= 10)
+    expect(strikes.filter(Boolean).length / strikes.length).toBeGreaterThan(0.75);
+});
+
 for (const { number, operation: name, kind, fault } of runs)
   test.skipIf(!findProgram('rclone'))(
     `${number}: ${name} in ${kind} loses nothing to ${fault}`,
@@ -66,7 +73,8 @@ for (const { number, operation: name, kind, fault } of runs)
       const isRefused = operation.mayBeRefusedOnceDone && codesOf(rerun).includes('invalid-input');
       if (!isRefused) expect(rerun.status, JSON.stringify(rerun.findings)).toBe('complete');
       await expectNoUploadsLeft(played);
-      await operation.expectIdentical();
+      await operation.expectIdentical(statuses);
+      strikes.push(struck);
       await annotate(`${struck ? 'struck' : 'missed'}: ${statuses.join(', ')}`);
     },
   );

@@ -30,8 +30,10 @@ export async function stagedBlobs(store) {
 }
 
 /** The SHA-256 of the staged bytes of each file in the latest generation of the container's one set. */
-export async function stagedFiles(store) {
-  const manifests = (await store.keys()).filter((key) => key.endsWith('/manifest.json'));
+export async function stagedFiles(store, set = '') {
+  const manifests = (await store.keys()).filter(
+    (key) => key.startsWith(`sets/${set}`) && key.endsWith('/manifest.json'),
+  );
   const manifest = manifests.sort().at(-1);
   const [blobs, files] = [await stagedBlobs(store), {}];
   for (const chunk of JSON.parse(await store.get(manifest)).chunks) {

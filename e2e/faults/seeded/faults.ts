@@ -17,7 +17,13 @@ const isObject = ({ url }) =>
 /** Most runs take under a hundred steps, and the early ones matter as much as the many late ones. */
 const someStep = ({ int }) => int(1, [12, 40, 130][int(0, 2)]);
 
-/** Meets a share of the requests with `fault`, which returns nothing for one that it cannot touch. */
+const expectRiddenOut = ({ status, findings }) =>
+  expect(status, JSON.stringify(findings)).toBe('complete');
+
+/**
+ * Meets a share of the requests with `fault`, which returns nothing for one that it cannot touch.
+ * The run must ride it out.
+ */
 const inProxy =
   (fault, { share = 0.15, most = 40, settings = {} } = {}) =>
   async ({ proxy, dice }, { admin, args }, judge) => {
@@ -29,7 +35,7 @@ const inProxy =
       if (answer && !answer.untouched) struck++;
       return answer;
     };
-    await judge(await admin.run(...args, '--json'));
+    expectRiddenOut(await judge(await admin.run(...args, '--json')));
     proxy.rule = () => undefined;
     return struck > 0;
   };
@@ -104,8 +110,7 @@ export const NETWORK_FAULTS = {
       if (--left === 0) endsAt = Date.now() + OUTAGE_SECONDS * 1000;
       return Date.now() < endsAt ? RESET : undefined;
     };
-    const ended = await admin.run(...args, '--json');
-    await judge(ended);
+    expectRiddenOut(await judge(await admin.run(...args, '--json')));
     proxy.rule = () => undefined;
     return endsAt !== undefined;
   },
@@ -168,6 +173,8 @@ export const OTHER_FAULTS = {
     const names = Object.keys(files).filter((name) => files[name].length > 1);
     const largest = names.toSorted((a, b) => files[b].length - files[a].length)[0];
     const run = admin.start(...args, '--json');
+    let [isRunning, struck] = [true, false];
+    void run.ended.then(() => (isRunning = false));
     for (
       const end = Date.now() + dice.int(400, 2000);
       Date.now() < end;
@@ -175,9 +182,10 @@ export const OTHER_FAULTS = {
     ) {
       const name = dice.chance(0.3) ? largest : dice.pick(names);
       await change(name, rewriting(source, name));
+      struck ||= isRunning;
     }
     await judge(await run.ended);
-    return true;
+    return struck;
   },
 
   async 'a rival machine'({ dice }, { admin, args, attach }, judge) {
@@ -189,7 +197,12 @@ export const OTHER_FAULTS = {
       sleep(dice.int(0, 150)).then(() => rival.run(...rivalArgs, '--json')),
     ]);
     for (const ended of rivalArgs === args ? both : both.slice(0, 1)) await judge(ended);
-    return true;
+    const reports = both.map(({ stdout, stderr }) => JSON.parse(stdout || stderr));
+    for (const report of reports.filter(({ status }) => status !== 'complete'))
+      expect(codesOf(report)).toContain('set-locked');
+    return reports.every(({ startedAt }) =>
+      reports.every(({ finishedAt }) => startedAt < finishedAt),
+    );
   },
 
   async 'a lost state database'(scene, operation, judge) {
@@ -222,8 +235,10 @@ export const OTHER_FAULTS = {
       );
     }
     const ended = await admin.run(...args, '--json');
-    await judge(ended);
-    if (ended.exit !== 0) await replaceState(operation);
+    const report = await judge(ended);
+    if (ended.exit === 0) return true;
+    expect(codesOf(report)).toContain('state-unusable');
+    await replaceState(operation);
     return true;
   },
 };

@@ -2,6 +2,7 @@
 // `expectSound` holds at every moment, and `expectDone` once a run has said "complete".
 import { rmSync } from 'node:fs';
 import path from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import { stagedBlobs, stagedFiles } from '../../support/container-judge.ts';
 import { hashesOf, sha256, writeTree } from '../../support/content.ts';
@@ -159,10 +160,13 @@ export const OPERATIONS = {
       ...set,
       args: [...command, '--delete', '--yes'],
       expectDone: async () => expect(await visibleIn(target)).toEqual(second),
-      async expectIdentical() {
+      async expectIdentical(statuses) {
         expect(await rcloneHashes(target)).toEqual(await rcloneHashes(source));
         // What it replaced must not have been lost either.
         await admin.ok(...command, '--undo', '--yes');
+        // A run that ended with items left over was an ingestion of its own, if it changed anything.
+        if (statuses.includes('incomplete') && !isDeepStrictEqual(await visibleIn(target), first))
+          await admin.ok(...command, '--undo-earlier', '--yes');
         expect(await rcloneHashes(target)).toEqual(first);
       },
     };
@@ -181,22 +185,41 @@ export const OPERATIONS = {
     };
   },
 
+  /** The packs hold blobs that are needed, unused, kept for an undo, and needed by another set. */
   async pruning(scene) {
+    const { dice } = scene;
     const set = await withSet(scene, plainFolder());
-    const { admin, source, staging } = set;
+    const { admin, source, staging, files } = set;
+    const some = (all) => Object.fromEntries(Object.entries(all).filter(() => dice.chance(0.3)));
+    const [ofOther, target] = [some(files), plainFolder()];
+    const other = writeTree(tempFolder(), ofOther);
+    const ingestion = ['ingest', 'site', '--target', target.address, '--yes'];
     await admin.ok('extract', 'site');
-    const wanted = hashesOf(await set.topUp(set.files));
+    await admin.ok('set', 'create', 'other', '--source', other, '--staging', staging.address);
+    await admin.ok('extract', 'other');
+    const last = await set.topUp(files);
     await admin.ok('extract', 'site');
+    const replaced = Object.fromEntries(
+      Object.entries(some(files)).filter(([name, bytes]) => last[name] && last[name] !== bytes),
+    );
+    await fill(target, replaced);
+    await admin.ok(...ingestion, '--overwrite');
+    const staying = [last, ofOther, replaced].flatMap((each) => Object.values(hashesOf(each)));
     return {
       ...set,
       args: ['prune', 'site', '--yes'],
-      expectSound: async () => expect(await stagedFiles(staging)).toEqual(wanted),
+      async expectSound() {
+        const blobs = await stagedBlobs(staging);
+        expectSelfNamed(blobs);
+        expect(Object.keys(blobs)).toEqual(expect.arrayContaining(staying));
+      },
       expectDone: async () =>
-        expect(new Set(Object.keys(await stagedBlobs(staging)))).toEqual(
-          new Set(Object.values(wanted)),
-        ),
-      expectIdentical: async () =>
-        expect(await stagedFiles(staging)).toEqual(await rcloneHashes(source)),
+        expect(new Set(Object.keys(await stagedBlobs(staging)))).toEqual(new Set(staying)),
+      async expectIdentical() {
+        expect(await stagedFiles(staging, 'site')).toEqual(await rcloneHashes(source));
+        await admin.ok(...ingestion, '--undo');
+        expect(await rcloneHashes(target)).toEqual(hashesOf(replaced));
+      },
     };
   },
 };

@@ -33,7 +33,7 @@ export function someFiles({ int, chance, bytes }, folders = 4) {
   for (let index = int(36, 60); index > 0; index--)
     files[`folder ${index % folders}/${index}`] = bytes(int(1, 60_000));
   files.twin = files.loose;
-  if (chance(0.6)) files.large = bytes(8 * MIB + int(1, MIB));
+  if (chance(0.6)) files.large = bytes((chance(0.15) ? 32 : 8) * MIB + int(1, MIB));
   return files;
 }
 
