@@ -8,11 +8,14 @@ import { runQueue, type QueueJob } from './work-queue.ts';
 /** Reading past this much that nobody wants costs more than another request. */
 const WIDEST_GAP = 512 * KIB;
 
-interface Parked extends PackSpan {
-  position: number;
+interface Parked {
+  /** The offset and then a serial number, so that pages stay cheap when many items share a blob. */
+  position: string;
   size: number;
   item: string;
 }
+
+const sortable = (number: number): string => String(number).padStart(10, '0');
 
 /**
  * Like `runQueue`, for items that may each read an object of `source`. Those whose objects are packed
@@ -29,29 +32,32 @@ export async function runQueueOver<Item>(
   const ordered: QueueJob<{ item: Item; span?: number }> = {
     async produce(add, stop) {
       scratch.exec(`DROP TABLE IF EXISTS parked;
-        CREATE TABLE parked (pack INTEGER, offset INTEGER, length INTEGER, size INTEGER, item TEXT);
-        CREATE INDEX parked_by_place ON parked (pack, offset)`);
-      const park = scratch.prepare('INSERT INTO parked VALUES (?, ?, ?, ?, ?)');
+        CREATE TABLE parked (pack INTEGER, position TEXT, offset INTEGER, length INTEGER, size INTEGER, item TEXT);
+        CREATE INDEX parked_by_place ON parked (pack, position, offset, length)`);
+      const park = scratch.prepare('INSERT INTO parked VALUES (?, ?, ?, ?, ?, ?)');
+      let serial = 0;
       await job.produce((item, size) => {
         const key = keyOf(item);
         const place = key === undefined ? undefined : packing.placeOf(key);
-        if (place?.length)
-          park.run(place.pack, place.offset, place.length, size, JSON.stringify(item));
-        else add({ item }, size);
+        if (place?.length) {
+          const position = sortable(place.offset) + sortable(serial++);
+          park.run(place.pack, position, place.offset, place.length, size, JSON.stringify(item));
+        } else add({ item }, size);
       }, stop);
 
       const query = scratch.prepare<unknown[], Parked>(
-        'SELECT rowid AS position, * FROM parked WHERE pack = @pack AND offset >= @from AND offset <= @to AND rowid > ? ORDER BY rowid LIMIT ?',
+        'SELECT position, size, item FROM parked WHERE pack = @pack AND position > ? AND position < @end ORDER BY position LIMIT ?',
       );
       for (const { span, readers } of spansIn(scratch)) {
         const number = readers > 1 ? ahead.plan(span, readers, stop) : undefined;
-        const bounds = { pack: span.pack, from: span.offset, to: span.offset + span.length - 1 };
+        const bounds = { pack: span.pack, end: sortable(span.offset + span.length) };
         const iterate = (...page: unknown[]): IterableIterator<Parked> =>
           query.iterate(...page, bounds);
         const queue = ({ item, size }: Parked): void => {
           add({ item: JSON.parse(item) as Item, span: number }, size);
         };
-        for (const rows of inPages({ iterate }, 0)) await inTurns(rows, queue, stop);
+        for (const rows of inPages({ iterate }, sortable(span.offset)))
+          await inTurns(rows, queue, stop);
       }
     },
     consume: ({ item, span }, advance, stop) =>
