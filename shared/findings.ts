@@ -66,7 +66,7 @@ const catalogue = {
   ],
   'pack-damaged': [
     'warning',
-    'Extract again, or verify with --repair. Once every set verifies, delete that file.',
+    'Extract again, or verify with --repair. Pruning then removes the pack, if nothing needs it.',
   ],
   'state-unusable': ['error', 'Make the folder writable, or point CROSSDOCK_HOME at another.'],
   'name-rules': ['info', 'Pass --set NAME to list the names that this affects.'],

@@ -196,12 +196,87 @@ test.each([
   const report = await admin.json('verify', 'site');
   expect(report.exit).toBe(3);
   expect(codesOf(report)).toContain('pack-damaged');
-  await admin.ok('prune', 'site', '--unclaimed', '--yes');
+  expect(await admin.json('prune', 'site', '--unclaimed', '--yes')).toMatchObject({ exit: 3 });
   expect(await packsIn(staging)).toEqual([key]);
   expect(await extract()).toMatchObject({ exit: 0, blobs: { copied: 40 } });
   expect(await ingest()).toMatchObject({ exit: 0 });
   expect(snapshot(target.location)).toEqual(snapshot(source));
 });
+
+describe('a pack that holds the only copies for an undo', () => {
+  async function ingestedTwice() {
+    const [first, second] = [smallFiles(41, KIB), smallFiles(41, KIB, 'new')];
+    const site = await migration(first);
+    const [key] = await packsIn(site.staging);
+    const { name } = (await readPack(site.staging, key)).at(-1);
+    const neverIngested = Object.keys(first).find((file) => sha256(first[file]) === name);
+    rmSync(path.join(site.source, neverIngested));
+    await site.extract();
+    await site.ingest();
+    writeTree(site.source, second);
+    await site.extract();
+    expect(await site.ingest()).toMatchObject({ exit: 0 });
+    const prune = (...flags) => site.admin.json('prune', 'site', '--yes', ...flags);
+    return { ...site, key, second, prune };
+  }
+  const errorsOf = ({ findings }) => findings.filter(({ severity }) => severity === 'error');
+
+  test('stays while its index is damaged, and is pruned as usual once it is restored', async () => {
+    const { staging, key, prune } = await ingestedTwice();
+    const sound = staging.get(key);
+    staging.put(key, flipped(sound, sound.length - 20));
+    expect(errorsOf(await prune())).toMatchObject([
+      { code: 'pack-damaged', remedy: expect.stringContaining('--kept') },
+    ]);
+    staging.put(key, sound);
+    expect(await prune()).toMatchObject({
+      exit: 0,
+      pruning: { removed: { count: 1 }, kept: { count: 40 }, unclaimed: { count: 0 } },
+    });
+  });
+
+  test.each([
+    ['index', (pack) => pack.length - 20],
+    ['blobs', () => 0],
+  ])('goes with --kept, as the remedy says, if damage is in its %s', async (_, placeIn) => {
+    const { staging, key, second, prune } = await ingestedTwice();
+    const pack = staging.get(key);
+    staging.put(key, flipped(pack, placeIn(pack)));
+    expect(errorsOf(await prune())).toMatchObject([{ remedy: expect.stringContaining('--kept') }]);
+    expect(await prune('--kept', '--dry-run')).toMatchObject({ exit: 0 });
+    expect(await packsIn(staging)).toContain(key);
+    expect(await prune('--kept')).toMatchObject({ exit: 0 });
+    expect(await packsIn(staging)).not.toContain(key);
+    expect(await stagedFiles(staging)).toEqual(hashesOf(second));
+  });
+});
+
+test.each(CLOUDS)(
+  'in %s, bytes that were altered on the way are not taken for damage',
+  async (kind) => {
+    const files = {
+      ...smallFiles(40, KIB),
+      loose: randomBytes('loose', 300 * KIB),
+      large: randomBytes('large', 9000 * KIB),
+    };
+    const { admin, proxy, source } = await staged(kind, files);
+    const seen = new Set();
+    proxy.rule = async ({ method, url, headers }, forward) => {
+      const range = headers.range ?? headers['x-ms-range'];
+      if (method !== 'GET' || !/\.pack|\.gz|\/blobs\//.test(url) || seen.has(url + range)) return;
+      seen.add(url + range);
+      const answer = await forward();
+      return { ...answer, body: flipped(answer.body, seen.size) };
+    };
+    const target = tempFolder();
+    expect(await admin.json('ingest', 'site', '--target', target)).toMatchObject({
+      exit: 0,
+      findings: [],
+    });
+    expect(seen.size).toBeGreaterThanOrEqual(6);
+    expect(snapshot(target)).toEqual(snapshot(source));
+  },
+);
 
 test('a pack from a newer release is refused, not passed over', async () => {
   const { admin, staging } = await migration({ a: 'a' });

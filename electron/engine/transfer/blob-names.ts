@@ -7,7 +7,10 @@ export function checkFor(name: string): BlobCheck {
 }
 
 export class CorruptBlob extends Error {
+  readonly actual: string;
+
   constructor(name: string, actual: string) {
     super(`The bytes of blob ${name} hash to ${actual}, so it was not copied.`);
+    this.actual = actual;
   }
 }

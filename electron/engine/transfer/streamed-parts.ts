@@ -94,6 +94,9 @@ export function copyInParts(
           },
           async deliver(part, unsent, stop) {
             if (unsent) {
+              // Azure and folders write over a part under the same receipt, and the answer may be lost.
+              const kept = progress.kept(part);
+              if (kept) progress.finished({ ...kept, checksum: null });
               const receipt = await target.writePart(progress.upload, part, unsent.bytes, stop);
               progress.finished({ part: part.index, receipt, checksum: unsent.checksum });
             }

@@ -1,10 +1,10 @@
 import { createHash, hash } from 'node:crypto';
 import type { Attributes, ObjectRef, ReadResult } from '../stores/blob-store.ts';
+import { readUnaltered } from '../stores/read-unaltered.ts';
 import { StoreError } from '../stores/store-error.ts';
 import { hashInTurns } from '../turns.ts';
 import { checkFor, CorruptBlob } from './blob-names.ts';
 import { newMemory, type Memory } from './memory.ts';
-import { readUnaltered } from './read-unaltered.ts';
 import type { UploadEnds } from './resumable-upload.ts';
 import { copyInParts, digestOf, PART_SIZE, type Pace } from './streamed-parts.ts';
 import { SMALL_ITEM } from './work-queue.ts';
@@ -29,6 +29,12 @@ interface WholeObject {
   attributes: Attributes;
 }
 
+/** Where the store's MD5 does not fit, either the bytes were altered on the way or that is no MD5. */
+function md5Misfit({ bytes, likelyMd5 }: ReadResult): string | undefined {
+  const md5 = likelyMd5 && hash('md5', bytes);
+  return md5 === likelyMd5 ? undefined : md5;
+}
+
 /** Moves bytes through this machine's memory, hashing them on the way. */
 export class Streamer {
   readonly #ends: UploadEnds;
@@ -46,7 +52,23 @@ export class Streamer {
    * Fails with `CorruptBlob`, and writes nothing visible, unless the bytes match the name.
    * Resolves to the version that it made, if the target said.
    */
-  copy(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
+  async copy(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
+    // Only a network alters bytes on their way.
+    if (!this.#ends.source.sharing) return this.#copyOnce(job, signal);
+    const outcome = await readUnaltered(
+      job.from.key,
+      () =>
+        this.#copyOnce(job, signal).catch((error: unknown) => {
+          if (error instanceof CorruptBlob) return error;
+          throw error;
+        }),
+      (result) => (result instanceof CorruptBlob ? result.actual : undefined),
+    );
+    if (outcome instanceof CorruptBlob) throw outcome;
+    return outcome;
+  }
+
+  #copyOnce(job: BlobJob, signal: AbortSignal): Promise<string | undefined> {
     if (job.from.size > PART_SIZE)
       return copyInParts(this.#ends, job, this.#paceFor(job.advance), signal);
     return this.#withWhole(job.from, false, signal, async ({ bytes, sha256, attributes }) => {
@@ -83,7 +105,9 @@ export class Streamer {
       const { key, version } = from;
       const read = (): Promise<ReadResult> =>
         this.#ends.source.read(key, { version, into }, signal);
-      const { bytes, attributes, sha256 } = await (isUnnamed ? readUnaltered(read, key) : read());
+      const { bytes, attributes, sha256 } = await (isUnnamed
+        ? readUnaltered(key, read, md5Misfit)
+        : read());
       if (bytes.length !== from.size)
         throw new StoreError('changed', `${key} is no longer the size it was listed with.`);
       return use({

@@ -2,7 +2,7 @@ import { Generations } from '../../staging/generations.ts';
 import { Handover } from '../../staging/handover.ts';
 import type { ContentNode } from '../../staging/node.ts';
 import type { Attempt, IngestionRecords } from '../../staging/ingestion-records.ts';
-import type { Db, Statement } from '../../state/database.ts';
+import { forEachRow, type Db, type Statement } from '../../state/database.ts';
 import type { BlobStore } from '../../stores/blob-store.ts';
 
 /** The weakest first. A blob with no claim at all may be waiting for an extraction. */
@@ -13,6 +13,7 @@ export type Claim = (typeof CLAIMS)[number];
 export class Claims {
   readonly #add: Statement;
   readonly #get: Statement<number>;
+  readonly #all: Statement<{ position: string; strength: 0 | 1 | 2 }>;
 
   constructor(scratch: Db) {
     scratch.exec('CREATE TABLE claims (name TEXT PRIMARY KEY, strength INTEGER) WITHOUT ROWID');
@@ -22,6 +23,9 @@ export class Claims {
     this.#get = scratch
       .prepare<unknown[], number>('SELECT strength FROM claims WHERE name = ?')
       .pluck();
+    this.#all = scratch.prepare(
+      'SELECT name AS position, strength FROM claims WHERE name > ? ORDER BY name LIMIT ?',
+    );
   }
 
   add(names: string[], claim: Claim): void {
@@ -30,6 +34,16 @@ export class Claims {
 
   on(name: string): Claim | undefined {
     return CLAIMS[this.#get.get(name) ?? -1];
+  }
+
+  forEach(visit: (name: string, claim: Claim) => void, signal: AbortSignal): Promise<void> {
+    return forEachRow(
+      this.#all,
+      ({ position, strength }) => {
+        visit(position, CLAIMS[strength]);
+      },
+      signal,
+    );
   }
 }
 

@@ -13,6 +13,7 @@ import type { BlobStore } from '../../stores/blob-store.ts';
 import { Inventory } from '../../transfer/inventory.ts';
 import { holding, PRUNING } from '../locking.ts';
 import { blobsKeptBy, blobsOfSet, Claims } from './claims.ts';
+import { clearDamagedPacks } from './damaged-packs.ts';
 import { sweepBlobs } from './sweep.ts';
 
 export interface PruningJob {
@@ -101,8 +102,9 @@ class Pruning {
     if (lock) for (const surrender of this.#surrenders) await surrender();
     run.enter('removing');
     const sweep = { ...this.#job, claims: this.#claims, inventory: this.#inventory };
-    const stays = await sweepBlobs({ ...sweep, scratch: this.#scratch, lock }, run);
-    if (lock) await this.#shortenReleasedLists(stays);
+    const isStaged = await sweepBlobs({ ...sweep, scratch: this.#scratch, lock }, run);
+    const isAllKnown = await clearDamagedPacks({ ...sweep, isStaged, lock }, run);
+    if (lock && isAllKnown) await this.#shortenReleasedLists(isStaged);
   }
 
   async #readSet(id: string, targetPrefixes: string[], dropped: boolean): Promise<void> {

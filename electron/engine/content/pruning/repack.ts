@@ -9,6 +9,7 @@ import type { BlobStore } from '../../stores/blob-store.ts';
 import { isItemError, unless } from '../../stores/store-error.ts';
 import { together } from '../../together.ts';
 import { REPAIR } from '../ingestion/objections.ts';
+import type { Claim } from './claims.ts';
 
 export interface Repacking {
   /** Bare: it shows packs as they are. */
@@ -16,7 +17,7 @@ export interface Repacking {
   packs: Packs;
   /** The catalog's numbers of the packs that hold a blob that is to go. */
   doomed: ReadonlySet<number>;
-  goes: (name: string) => boolean;
+  claimOn: (name: string) => Claim | 'unclaimed';
   /** Runs before any pack is removed, and fails if the pruning may no longer go on. */
   confirm: () => Promise<void>;
 }
@@ -24,6 +25,12 @@ export interface Repacking {
 /** Old packs go after each round, so that repacking needs little more room than the container had. */
 const PACKS_A_ROUND = 16;
 const PACKS_AT_ONCE = 4;
+
+/** For a corrupt blob that no source has, and so no repair brings back. */
+const REMEDIES: Partial<Record<Claim | 'unclaimed', string>> = {
+  kept: 'Only an undo needs it. Restore the pack from a backup, or give up undoing by pruning with --kept.',
+  unclaimed: 'No set needs it. Prune with --unclaimed.',
+};
 
 /**
  * Moves what is to stay out of the doomed packs, and removes them. A pack goes only once each
@@ -81,7 +88,7 @@ async function empty(
 ): Promise<boolean> {
   const { packs, packer, moved, run } = mover;
   const members = await packs.membersOf(pack, signal);
-  const staying = members?.filter(([name]) => !mover.goes(name));
+  const staying = members?.filter(([name]) => mover.claimOn(name) !== 'released');
   if (!members || !staying) return false;
   if (staying.length === 0) return true;
   const length = members.reduce((sum, [, size]) => sum + size, 0);
@@ -92,7 +99,8 @@ async function empty(
       if (await staysElsewhere(name, copy?.sha256 !== name, mover, signal)) continue;
       if (copy?.sha256 !== name) {
         const message = `Blob ${name} is corrupt in "${pack.key}", so that pack was left as it is.`;
-        run.report(finding('corrupt-blob', message, { path: pack.key, remedy: REPAIR }));
+        const remedy = REMEDIES[mover.claimOn(name)] ?? REPAIR;
+        run.report(finding('corrupt-blob', message, { path: pack.key, remedy }));
         return false;
       }
       if (moved.has(name)) continue;

@@ -61,7 +61,7 @@ export async function sweepBlobs(job: SweepJob, run: Run): Promise<(name: string
   const goes = (name: string): boolean => claimOn(name) === 'released';
   const gone = lock
     ? await repack(
-        { container: staging, packs, doomed, goes, confirm: () => lock.confirm(signal) },
+        { container: staging, packs, doomed, claimOn, confirm: () => lock.confirm(signal) },
         run,
       )
     : doomed;

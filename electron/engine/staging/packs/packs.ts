@@ -2,12 +2,18 @@ import { hash } from 'node:crypto';
 import { finding, type Finding } from '../../../../shared/findings.ts';
 import { Semaphore } from '../../semaphore.ts';
 import { listAll, type BlobStore, type ObjectRef, type PackSpan } from '../../stores/blob-store.ts';
+import { readUnaltered } from '../../stores/read-unaltered.ts';
 import { isStoreError, StoreError, unless } from '../../stores/store-error.ts';
 import { together } from '../../together.ts';
 import type { PackCatalog, Placement } from './pack-catalog.ts';
 import { indexRangeOf, isPackKey, membersIn, PACKS, type Member } from './pack-format.ts';
 
 export type Pack = ObjectRef & { modified: string };
+
+interface Copy {
+  bytes: Buffer;
+  sha256: string;
+}
 
 const INDEXES_AT_ONCE = 32;
 const LISTINGS_WHILE_PACKS_VANISH = 3;
@@ -19,6 +25,7 @@ export class Packs {
   readonly #notice: (found: Finding) => void;
   readonly #held = new Set<PackSpan & { bytes: Buffer }>();
   #listed = new Map<number, Pack>();
+  #damaged: string[] = [];
   #listing: Promise<void> | undefined;
 
   constructor(store: BlobStore, catalog: PackCatalog, notice: (found: Finding) => void) {
@@ -30,6 +37,11 @@ export class Packs {
   /** By the catalog's number. */
   get listed(): ReadonlyMap<number, Pack> {
     return this.#listed;
+  }
+
+  /** The keys of those whose index is damaged. */
+  get damaged(): readonly string[] {
+    return this.#damaged;
   }
 
   /** Lists the packs again, and reads the indexes of new ones. */
@@ -66,16 +78,15 @@ export class Packs {
     name: string,
     signal: AbortSignal,
     among: (pack: number) => boolean = () => true,
-  ): Promise<{ bytes: Buffer; sha256: string } | undefined> {
+  ): Promise<Copy | undefined> {
     await this.ready(signal);
     let damaged;
     for (let listings = 1; listings <= LISTINGS_WHILE_PACKS_VANISH; listings++) {
       const listing = this.#listing;
       let vanished = false;
       for (const placement of this.placementsOf(name).filter(({ pack }) => among(pack))) {
-        const bytes = this.#fromMemory(placement) ?? (await this.#fromStore(placement, signal));
-        if (!bytes) vanished = true;
-        const copy = bytes && { bytes, sha256: hash('sha256', bytes) };
+        const copy = await this.#copyAt(placement, signal);
+        if (!copy) vanished = true;
         if (copy?.sha256 === name) return copy;
         damaged ??= copy;
       }
@@ -97,12 +108,32 @@ export class Packs {
   /** In the order of their bytes. Undefined if the index is damaged. */
   async membersOf(pack: ObjectRef, signal: AbortSignal): Promise<Member[] | undefined> {
     const range = indexRangeOf(pack);
-    const index = range && (await this.#store.read(pack.key, { range }, signal));
-    const members = index && membersIn(index.bytes, pack.key, this.#store.label);
-    if (members) return members;
+    const index =
+      range &&
+      (await readUnaltered(
+        pack.key,
+        async () => {
+          const { bytes } = await this.#store.read(pack.key, { range }, signal);
+          return { bytes, members: membersIn(bytes, pack.key, this.#store.label) };
+        },
+        ({ bytes, members }) => (members ? undefined : hash('sha256', bytes)),
+      ));
+    if (index?.members) return index.members;
     const message = `The index of "${pack.key}" in ${this.#store.label} is damaged, so the blobs in that pack count as missing.`;
     this.#notice(finding('pack-damaged', message, { path: pack.key }));
     return undefined;
+  }
+
+  #copyAt(placement: Placement, signal: AbortSignal): Promise<Copy | undefined> {
+    return readUnaltered(
+      `blob ${placement.name}`,
+      async (isRepeat) => {
+        const held = isRepeat ? undefined : this.#fromMemory(placement);
+        const bytes = held ?? (await this.#fromStore(placement, signal));
+        return bytes && { bytes, sha256: hash('sha256', bytes) };
+      },
+      (copy) => (copy?.sha256 === placement.name ? undefined : copy?.sha256),
+    );
   }
 
   #fromMemory({ pack, offset, length }: PackSpan): Buffer | undefined {
@@ -130,7 +161,7 @@ export class Packs {
   async #list(signal: AbortSignal): Promise<void> {
     for (let listings = 1; ; listings++) {
       try {
-        this.#listed = await this.#readIndexes(signal);
+        await this.#readIndexes(signal);
         return;
       } catch (error) {
         if (!isStoreError(error, 'not-found') || listings === LISTINGS_WHILE_PACKS_VANISH)
@@ -139,8 +170,9 @@ export class Packs {
     }
   }
 
-  async #readIndexes(signal: AbortSignal): Promise<Map<number, Pack>> {
+  async #readIndexes(signal: AbortSignal): Promise<void> {
     const listed = new Map<number, Pack>();
+    const damaged: string[] = [];
     const turns = new Semaphore(INDEXES_AT_ONCE);
     const take = async (pack: Pack, stop: AbortSignal): Promise<void> => {
       const identity = [this.#store.label, pack.key, pack.version].join(' ');
@@ -149,7 +181,8 @@ export class Packs {
         const members = await turns.holding(1, () => this.membersOf(pack, stop));
         number = members && this.#catalog.add(identity, members);
       }
-      if (number !== undefined) listed.set(number, pack);
+      if (number === undefined) damaged.push(pack.key);
+      else listed.set(number, pack);
     };
     for await (const entries of listAll(this.#store, PACKS, signal)) {
       const reads = entries.flatMap((entry) => {
@@ -159,6 +192,6 @@ export class Packs {
       });
       await together(reads, signal);
     }
-    return listed;
+    [this.#listed, this.#damaged] = [listed, damaged];
   }
 }

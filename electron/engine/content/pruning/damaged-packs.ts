@@ -1,0 +1,48 @@
+import { finding } from '../../../../shared/findings.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Lock } from '../../staging/lock.ts';
+import type { Packs } from '../../staging/packs/packs.ts';
+import type { BlobStore } from '../../stores/blob-store.ts';
+import type { Claims } from './claims.ts';
+
+interface Clearing {
+  staging: BlobStore;
+  packs: Packs;
+  claims: Claims;
+  isStaged: (name: string) => boolean;
+  /** With no lock it only previews. */
+  lock: Lock | undefined;
+}
+
+/**
+ * Nobody can say what a pack with a damaged index holds, so it goes only when every blob that is
+ * needed or kept is somewhere else. Resolves to whether none of them has to stay.
+ */
+export async function clearDamagedPacks(job: Clearing, run: Run): Promise<boolean> {
+  const { staging, packs, claims, isStaged, lock } = job;
+  const { signal } = run;
+  if (packs.damaged.length === 0) return true;
+  const missing = { needed: 0, kept: 0 };
+  await claims.forEach((name, claim) => {
+    if (claim !== 'released' && !isStaged(name)) missing[claim]++;
+  }, signal);
+  if (missing.needed + missing.kept > 0) {
+    const message = `Staging lacks ${countOf(missing.needed, 'blob')} that sets need and ${countOf(missing.kept, 'blob')} kept for undo. They may be in a pack whose index is damaged, so it stays.`;
+    const remedy =
+      missing.needed > 0
+        ? 'Extract each set again, or verify it with --repair. Then prune again.'
+        : 'Restore the pack from a backup, or give up undoing by pruning with --kept.';
+    run.report(finding('pack-damaged', message, { severity: 'error', remedy }));
+    return false;
+  }
+  if (!lock) return true;
+  await lock.confirm(signal);
+  for (const key of packs.damaged) {
+    await staging.remove(key, signal);
+    const message = `Removed "${key}": its index is damaged, and no set needs or keeps a blob that only it has.`;
+    const remedy = 'Nothing to do.';
+    run.report(finding('pack-damaged', message, { severity: 'info', path: key, remedy }));
+  }
+  return true;
+}
