@@ -196,6 +196,14 @@ describe.each(KINDS)('a %s store', (kind) => {
     expect(await real.hashes()).toEqual({ big: sha256('old') });
   });
 
+  test('keeps no parts of an aborted upload', async () => {
+    const { store } = await open();
+    const { upload, receipts } = await uploadParts(store, 'big', randomBytes('abort', 5 * MIB + 1));
+    await store.abortUpload(upload, never);
+    const kept = await store.keptParts(upload, receipts, never).catch(({ kind }) => kind);
+    expect([[], 'not-found']).toContainEqual(kept);
+  });
+
   test.skipIf(kind === 'azure')("finds a key's unfinished uploads, and no other's", async () => {
     const { store } = await open();
     expect(await store.uploadsTo('a+ü&b', never)).toEqual([]);

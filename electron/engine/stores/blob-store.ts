@@ -180,6 +180,7 @@ export interface BlobStore {
   keptParts(upload: Upload, receipts: string[], signal: AbortSignal): Promise<string[]>;
   /** Makes the object visible, from one receipt for each part, in order. */
   commitUpload(upload: Upload, receipts: string[], signal: AbortSignal): Promise<void>;
+  /** Never harms a visible object. On Azure the key's other uploads lose their parts too. */
   abortUpload(upload: Upload, signal: AbortSignal): Promise<void>;
   /** Everyone's unfinished uploads to this key, or the first 1,000. None where a commit discards them. */
   uploadsTo(key: string, signal: AbortSignal): Promise<Upload[]>;

@@ -28,6 +28,7 @@ import { readListing, readUncommittedBlocks } from './azure-listing.ts';
 import { fromAzureName, toAzureName } from './metadata-names.ts';
 
 const METADATA = 'x-ms-meta-';
+const BEFORE_ANY_BLOB = 'Sat, 01 Jan 2000 00:00:00 GMT';
 const BLOCK_ID_LENGTH = blockId({ key: '', id: newUploadId() }, 0).length;
 
 export async function openAzureStore(
@@ -210,8 +211,15 @@ export async function openAzureStore(
         signal,
       );
     },
-    // Azure discards uncommitted blocks at the key's next commit, or after a week.
-    abortUpload: () => Promise.resolve(),
+    // Deleting a blob that has only uncommitted blocks discards them. Any committed blob fails the condition.
+    async abortUpload({ key }, signal) {
+      const headers = { 'if-unmodified-since': BEFORE_ANY_BLOB };
+      await unless(
+        ['not-found', 'changed'],
+        client.send({ method: 'DELETE', key, headers }, signal),
+      );
+    },
+    // A commit discards the key's other uncommitted blocks.
     uploadsTo: () => Promise.resolve([]),
 
     sharing: {
