@@ -5,7 +5,7 @@ import type { Db } from '../state/database.ts';
 import { UploadJournal } from '../state/upload-journal.ts';
 import type { Attributes, BlobStore, ObjectRef, ReadableStore } from '../stores/blob-store.ts';
 import { isItemError, isStoreError } from '../stores/store-error.ts';
-import { checkFor } from './blob-names.ts';
+import { checkFor, CorruptBlob } from './blob-names.ts';
 import { serverSideCopy } from './server-side.ts';
 import { newMemory, type Memory } from './memory.ts';
 import { PART_SIZE } from './streamed-parts.ts';
@@ -44,7 +44,10 @@ export interface Copier {
     job: BlobJob,
     signal: AbortSignal,
   ): Promise<CopiedBlob & { confirmed: boolean; version?: string }>;
-  /** For content that has no name yet. An object over one part is read a second time to copy it. */
+  /**
+   * For content that has no name yet. An object over one part is read a second time to copy it,
+   * and if that corrects its name, `use` runs again.
+   */
   identify(
     from: ObjectRef,
     advance: (bytes: number) => void,
@@ -122,11 +125,16 @@ export function createCopier(options: CopierOptions): Copier {
           advance(bytes * share);
         };
       const { attributes } = await source.stat(from.key, signal);
-      const name = await streamer.sha256(from, pass(hashing), signal);
-      await use({
-        name,
-        attributes,
-        copyTo: (key) => copier.copy({ from, name, key, advance: pass(1 - hashing) }, signal),
+      const useAs = (name: string): Promise<void> =>
+        use({
+          name,
+          attributes,
+          copyTo: (key) => copier.copy({ from, name, key, advance: pass(1 - hashing) }, signal),
+        });
+      await useAs(await streamer.sha256(from, pass(hashing), signal)).catch((error: unknown) => {
+        // Two later reads of this version have agreed, so the first was altered on its way.
+        if (error instanceof CorruptBlob && source.sharing) return useAs(error.actual);
+        throw error;
       });
     },
   };
