@@ -7,7 +7,7 @@ import { tempFolder } from './temp.ts';
 /** A volume of its own that can really fill, until the test ends. Undefined where only root may mount one. */
 export function smallDisk() {
   const root = tempFolder();
-  if (spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=96m', 'tmpfs', root]).status !== 0)
+  if (spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=384m', 'tmpfs', root]).status !== 0)
     return undefined;
   onTestFinished(() => void execFileSync('umount', ['--lazy', root]));
   const filler = path.join(root, 'filler');

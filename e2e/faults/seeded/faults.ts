@@ -104,11 +104,16 @@ export const NETWORK_FAULTS = {
     { share: 0.35 },
   ),
 
-  async 'an outage'({ proxy, dice }, { admin, args }, judge) {
-    let [left, endsAt] = [dice.int(2, 24), undefined];
-    proxy.rule = () => {
-      if (--left === 0) endsAt = Date.now() + OUTAGE_SECONDS * 1000;
-      return Date.now() < endsAt ? RESET : undefined;
+  /** It begins once each store has answered: one that never has is taken for mistyped. */
+  async 'an outage'({ proxy, dice, stores }, { admin, args }, judge) {
+    let silent = stores.flatMap(({ bucket, container }) => bucket ?? container ?? []);
+    let [left, endsAt] = [dice.int(1, 20), undefined];
+    proxy.rule = async ({ url }, forward) => {
+      if (silent.length === 0 && --left === 0) endsAt = Date.now() + OUTAGE_SECONDS * 1000;
+      if (Date.now() < endsAt) return RESET;
+      const answer = await forward();
+      silent = silent.filter((name) => !url.includes(name));
+      return answer;
     };
     expectRiddenOut(await judge(await admin.run(...args, '--json')));
     proxy.rule = () => undefined;

@@ -57,6 +57,7 @@ export async function withStores<T>(
     observer.valve.onLimit = (limit) => (bandwidth.bytesASecond = limit ?? Infinity);
   }
   const notice = (found: Finding): void => observer?.notice(found);
+  const answered = new Set<string>();
   const opened: BlobStore[] = [];
   const releases: (() => void)[] = [];
 
@@ -96,6 +97,7 @@ export async function withStores<T>(
       return retrying(paced, {
         patience,
         clock,
+        answered,
         onRetry({ operation, key }, error, attempt) {
           if (traffic) traffic.retries++;
           // An outage meets every call in flight again and again, so most repeats go unlogged.

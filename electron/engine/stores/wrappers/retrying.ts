@@ -8,6 +8,8 @@ export interface RetryPolicy {
   /** How long a store that has been answering may stay away before the run gives up. */
   patience: number;
   clock: Clock;
+  /** The labels of the stores that have answered, through any wrapper that shares this. */
+  answered?: Set<string>;
   onRetry(call: Call, error: StoreError, attempt: number): void;
   onRecovery(call: Call, attempts: number): void;
 }
@@ -22,7 +24,7 @@ const ATTEMPTS_FOR_ONE_ITEM = 8;
 
 /** The only layer that retries. Back-off that the store asks for is shared by all calls. */
 export function retrying(store: BlobStore, policy: RetryPolicy): BlobStore {
-  const { clock } = policy;
+  const { clock, answered = new Set() } = policy;
   let successes = 0;
   let quietUntil = 0;
 
@@ -37,9 +39,11 @@ export function retrying(store: BlobStore, policy: RetryPolicy): BlobStore {
         try {
           const result = await perform(store);
           successes++;
+          answered.add(store.label);
           if (attempt > 1) policy.onRecovery(call, attempt);
           return result;
         } catch (error) {
+          if (isStoreError(error, 'not-found')) answered.add(store.label);
           if (!isStoreError(error, 'unreachable', 'throttled', 'faulted', 'corrected')) throw error;
           failingSince ??= clock.now();
           if (error.kind === 'unreachable' && successes > successesSeen) failuresAmidSuccess++;
@@ -50,7 +54,7 @@ export function retrying(store: BlobStore, policy: RetryPolicy): BlobStore {
           const outOfPatience = clock.now() - failingSince >= policy.patience;
           if (error.kind === 'corrected' ? attempt >= ATTEMPTS_FOR_ONE_ITEM : outOfPatience)
             throw error;
-          if (attempt >= attemptsAllowed(error, successes > 0)) throw error;
+          if (attempt >= attemptsAllowed(error, answered.has(store.label))) throw error;
 
           policy.onRetry(call, error, attempt);
           const asked = Math.min(error.advice.retryAfter ?? 0, LONGEST_RETRY_AFTER);
