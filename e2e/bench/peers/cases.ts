@@ -50,6 +50,8 @@ const distant = near.map((each) => ({
 const BESIDE_RCLONE = ['Crossdock', 'rclone, tuned'];
 const staged = { from: 'folder', staging: 's3', data: DATA.small, tools: BESIDE_RCLONE };
 const capped = {
+  // The link sets the time, so rounds agree.
+  mostRounds: 1,
   link: { ...DISTANT, bytesASecond: LINK_BYTES_A_SECOND },
   targets: ({ Crossdock: { bytes, seconds } }) => [
     atLeast('Share of the link', bytes / seconds / LINK_BYTES_A_SECOND, 0.95),
