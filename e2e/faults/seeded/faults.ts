@@ -17,8 +17,12 @@ const isObject = ({ url }) =>
 /** Most runs take under a hundred steps, and the early ones matter as much as the many late ones. */
 const someStep = ({ int }) => int(1, [12, 40, 130][int(0, 2)]);
 
-const expectRiddenOut = ({ status, findings }) =>
-  expect(status, JSON.stringify(findings)).toBe('complete');
+/** An object in several parts can be altered in each of its four reads, and must then be named. */
+function expectRiddenOut({ status, findings }) {
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  expect(errors.filter(({ message }) => !message.includes('gave other bytes'))).toEqual([]);
+  expect(status).toBe(errors.length > 0 ? 'incomplete' : 'complete');
+}
 
 /**
  * Meets a share of the requests with `fault`, which returns nothing for one that it cannot touch.
