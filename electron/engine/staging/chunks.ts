@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
 import * as z from 'zod';
-import type { BlobStore, ReadResult } from '../stores/blob-store.ts';
+import type { BlobStore } from '../stores/blob-store.ts';
 import { readUnaltered } from '../stores/read-unaltered.ts';
 import { unless } from '../stores/store-error.ts';
 import { MIB } from '../units.ts';
@@ -46,15 +46,18 @@ export async function readChunk<T>(
   signal: AbortSignal,
   remedyIfDamaged?: string,
 ): Promise<T[]> {
-  const misfit = (result?: ReadResult): string | undefined => {
-    const sha256 = result && hash('sha256', result.bytes);
-    return sha256 && key.endsWith(chunkKey('/', sha256)) ? undefined : sha256;
+  const read = async (): Promise<{ bytes: Buffer; misfit?: string } | undefined> => {
+    const result = await unless(['not-found'], store.read(key, {}, signal));
+    if (!result) return undefined;
+    const sha256 = hash('sha256', result.bytes);
+    return {
+      bytes: result.bytes,
+      misfit: key.endsWith(chunkKey('/', sha256)) ? undefined : sha256,
+    };
   };
-  const read = (): Promise<ReadResult | undefined> =>
-    unless(['not-found'], store.read(key, {}, signal));
-  const found = await readUnaltered(key, read, misfit);
+  const found = await readUnaltered(key, read, (result) => result?.misfit);
   if (!found) throw damaged(store, key, 'is missing', remedyIfDamaged);
-  if (misfit(found)) throw damaged(store, key, 'does not match its hash', remedyIfDamaged);
+  if (found.misfit) throw damaged(store, key, 'does not match its hash', remedyIfDamaged);
   const text = await gunzip(found.bytes, { maxOutputLength: MAX_CHUNK_TEXT }).catch(() => '');
   const records = z.array(shape).safeParse(text.toString().trimEnd().split('\n').map(parseJson));
   if (!records.success) throw damaged(store, key, 'does not hold valid records', remedyIfDamaged);

@@ -3,10 +3,14 @@ import { MIB } from '../../units.ts';
 import type { BlobStore } from '../blob-store.ts';
 import { isStoreError } from '../store-error.ts';
 import { ConcurrencyTuner } from './concurrency-tuner.ts';
-import { intercept } from './intercept.ts';
+import { intercept, type Call } from './intercept.ts';
 
-/** A larger call's time says more about its size than about the path. */
-const LARGEST_LATENCY_SAMPLE = MIB;
+/**
+ * A large call's time says more about its size than about the path. An upload's control calls may
+ * make no request at all, and their instant answers would make every later one look slow.
+ */
+const showsLatency = ({ operation, bytes }: Call): boolean =>
+  bytes <= MIB && operation !== 'upload-control';
 
 /** Holds the store's calls in flight to a limit that tunes itself, and starts none while paused. */
 export function limited(
@@ -24,9 +28,10 @@ export function limited(
 
   return intercept(
     () => store,
-    async ({ operation, bytes }, perform) => {
+    async (call, perform) => {
       // A listing is one call at a time, and must not wait behind the copies that it feeds.
-      if (operation === 'list') return Promise.resolve(whilePaused()).then(() => perform(store));
+      if (call.operation === 'list')
+        return Promise.resolve(whilePaused()).then(() => perform(store));
       await slots.acquire();
       const pause = whilePaused();
       if (pause) await pause;
@@ -34,8 +39,7 @@ export function limited(
       const started = performance.now();
       try {
         const result = await perform(store);
-        if (bytes <= LARGEST_LATENCY_SAMPLE)
-          tuner.answered(performance.now() - started, slots.contended);
+        if (showsLatency(call)) tuner.answered(performance.now() - started, slots.contended);
         else tuner.answeredInBulk(slots.contended);
         applyLimit(false);
         return result;
