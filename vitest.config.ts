@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 const suite = (name, include) => ({
   test: {
     name,
+    globalSetup: name === 'tables' ? ['e2e/support/tables/mysql-setup.ts'] : [],
     include,
     setupFiles: ['e2e/support/each-file.ts'],
     testTimeout: 180_000,
@@ -16,7 +17,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite('unit', ['{electron,shared}/**/*.test.ts']),
-      ...['content', 'faults', 'oak', 'confluence', 'plans', 'ui'].map((name) =>
+      ...['content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'ui'].map((name) =>
         suite(name, [`e2e/${name}/*.test.ts`]),
       ),
     ],

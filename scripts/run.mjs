@@ -6,8 +6,8 @@ import { ensureAzcopy } from './azcopy.mjs';
 import { ensureOak } from './oak.mjs';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
-const SUITES = ['unit', 'content', 'faults', 'oak', 'confluence', 'plans', 'ui'];
-const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans'];
+const SUITES = ['unit', 'content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'ui'];
+const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans', 'tables'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -73,7 +73,9 @@ const tasks = {
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
     if (!isSuite || ['oak', 'ui'].includes(first)) ensureOak();
-    if (!isSuite || ['plans', 'ui'].includes(first)) condaTools('postgres', ['postgresql']);
+    if (!isSuite || ['plans', 'tables', 'ui'].includes(first))
+      condaTools('postgres', ['postgresql']);
+    if (!isSuite || first === 'tables') condaTools('mysql', ['mysql-server=8']);
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',
@@ -93,7 +95,8 @@ const tasks = {
       ensureAzcopy();
     }
     if (name === 'oak') ensureOak();
-    if (name === 'plans') condaTools('postgres', ['postgresql']);
+    if (['plans', 'tables'].includes(name)) condaTools('postgres', ['postgresql']);
+    if (name === 'tables') condaTools('mysql', ['mysql-server=8']);
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
 

@@ -12,6 +12,7 @@ export const SECRET_FIELDS = [
   'sessionToken',
   'accountKey',
   'sas',
+  'password',
 ] as const;
 export type SecretField = (typeof SECRET_FIELDS)[number];
 
@@ -19,19 +20,30 @@ export const SIGN_INS = {
   folder: ['none'],
   s3: ['keys', 'profile', 'environment'],
   azure: ['sas', 'account-key', 'entra'],
+  postgres: ['password'],
+  mysql: ['password'],
 } as const;
+
+/** `require` encrypts, and only `verify-full` also checks whom it is talking to. */
+export const TLS_MODES = ['verify-full', 'require', 'disable'] as const;
+export type TlsMode = (typeof TLS_MODES)[number];
+
+export const isDatabase = (kind: string): kind is 'postgres' | 'mysql' =>
+  kind === 'postgres' || kind === 'mysql';
 
 /** A connection as it is typed. Which fields count depends on `kind` and `signIn`. */
 export const connectionInputSchema = z.object({
   name: z.string().max(200),
-  kind: z.enum(['folder', 's3', 'azure']),
-  signIn: z.enum([...SIGN_INS.folder, ...SIGN_INS.s3, ...SIGN_INS.azure]),
+  kind: z.enum(['folder', 's3', 'azure', 'postgres', 'mysql']),
+  signIn: z.enum([...SIGN_INS.folder, ...SIGN_INS.s3, ...SIGN_INS.azure, ...SIGN_INS.postgres]),
   folder: text,
   endpoint: text,
   region: text,
   profile: text,
   account: text,
-  /** Where browsing starts, as `bucket/prefix`. A credential may be unable to list buckets. */
+  user: text,
+  tls: text,
+  /** Where browsing starts, as `bucket/prefix`, since a credential may be unable to list buckets. Or a database. */
   path: text,
   expiresAt: text,
   accessKeyId: text,
@@ -39,6 +51,7 @@ export const connectionInputSchema = z.object({
   sessionToken: text,
   accountKey: text,
   sas: text,
+  password: text,
 });
 export type ConnectionInput = z.infer<typeof connectionInputSchema>;
 

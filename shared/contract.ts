@@ -23,6 +23,12 @@ import type { RunItem, RunReport, RunSummary } from './runs.ts';
 import { setInputSchema, type SetStatus, type SetView, type TreeLevel } from './sets.ts';
 import type { Space } from './spaces.ts';
 import type { BundleEntry } from './support.ts';
+import {
+  tableSetInputSchema,
+  type SetAsideRow,
+  type TableSetStatus,
+  type TableSetView,
+} from './tables.ts';
 import { workloadInputSchema } from './workload.ts';
 
 const text = z.string().max(8192);
@@ -89,6 +95,13 @@ export const inputs = {
     type: z.enum(STEP_TYPES),
     limit: z.number().int().min(0).max(MAX_LIMIT),
   }),
+  'tables.list': nothing,
+  'tables.create': tableSetInputSchema,
+  'tables.edit': tableSetInputSchema,
+  'tables.delete': named.extend({ force: z.boolean() }),
+  'tables.status': named,
+  'tables.runs': named,
+  'tables.setAside': named,
   'drafts.list': nothing,
   'drafts.find': z.object({ id: text }),
   'drafts.save': draftSchema,
@@ -170,6 +183,13 @@ export interface Outputs {
   'plans.start': Started;
   'plans.stop': Done;
   'plans.limit': Done;
+  'tables.list': { sets: TableSetView[] };
+  'tables.create': TableSetView;
+  'tables.edit': TableSetView;
+  'tables.delete': TableSetView;
+  'tables.status': TableSetStatus;
+  'tables.runs': { runs: RunSummary[] };
+  'tables.setAside': { rows: SetAsideRow[] };
   'drafts.list': { drafts: Draft[] };
   'drafts.find': { draft: Draft | null };
   'drafts.save': Done;

@@ -158,6 +158,53 @@ export const FAILURE_PATTERNS: readonly FailurePattern[] = [
       "Crossdock slows down by itself. If it goes on, set a bandwidth limit, or have the account's limits raised.",
   },
   {
+    id: 'log-gone',
+    code: 'position-lost',
+    matches:
+      /requested WAL segment \w+ has already been removed|can no longer (?:get changes from|access) replication slot|Could not find first log file name in binary log|has purged (?:required )?binary logs|purged or reset the binary log/,
+    title: 'The source no longer has the log that the target needs',
+    cause: 'It was purged, or the slot was voided, while nothing was reading it.',
+    remedy: 'Run the table set with --recopy, and have the source keep its log for longer.',
+  },
+  {
+    id: 'no-replica-identity',
+    code: 'table-unfollowable',
+    matches:
+      /cannot (?:update|delete from) table "([^"]{1,200})" because it does not have a replica identity/,
+    title: 'A published table has no key',
+    cause:
+      "PostgreSQL refuses the application's own updates and deletes while such a table is in a publication.",
+    remedy: 'Take it out of the publication, or give it a primary key or REPLICA IDENTITY FULL.',
+  },
+  {
+    id: 'logical-decoding-off',
+    code: 'source-setting',
+    matches:
+      /logical decoding requires "?wal_level|all replication slots are in use|You are not using binary logging|Binary log is not open/,
+    title: 'The source is not set up to give its changes',
+    cause: 'Its log is off, holds too little, or has no room for another reader.',
+    remedy: 'Check the table set. That gives the SQL for each setting.',
+  },
+  {
+    id: 'database-sign-in',
+    code: 'auth-failed',
+    matches:
+      /password authentication failed for user|no pg_hba\.conf entry for|Access denied for user '/,
+    title: 'The database refused the sign-in',
+    cause: 'The user or the password is wrong, or that user may not connect from this machine.',
+    remedy: "Enter them again, and check the server's rules for where a user may come from.",
+    fix: 'connections',
+  },
+  {
+    id: 'value-refused',
+    code: 'value-refused',
+    matches:
+      /date\/time field value out of range: "\d{4}-(?:00|\d\d-00)|invalid byte sequence for encoding "UTF8": 0x00/,
+    title: 'PostgreSQL refused a value from MySQL',
+    cause: 'It has no zero dates, and no NUL character in text.',
+    remedy: 'Set zeroDates or nul in the mapping.',
+  },
+  {
     id: 'disk-full',
     code: 'store-full',
     matches: /ENOSPC|EDQUOT|[Nn]o space left on device|not enough space on the disk/,

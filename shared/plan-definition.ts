@@ -53,6 +53,8 @@ export const entrySchemas = {
       .optional(),
     serverSide: flag,
   }),
+  /** A saved table set. */
+  tables: z.strictObject({ tables: text }),
 };
 
 export type Entries = { [Kind in keyof typeof entrySchemas]: z.infer<(typeof entrySchemas)[Kind]> };
@@ -60,7 +62,7 @@ export type PlanEntry = Entries[keyof Entries];
 
 /** Chosen by its keys, so that a mistake is explained by the one shape that was meant. */
 const entrySchema = z.looseObject({}).transform((entry, context): PlanEntry => {
-  const kind = 'precopy' in entry ? 'precopy' : 'set' in entry ? 'set' : 'spaces';
+  const kind = (['precopy', 'set', 'tables'] as const).find((key) => key in entry) ?? 'spaces';
   const { data, error } = entrySchemas[kind].safeParse(entry);
   for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   return data ?? z.NEVER;

@@ -1,7 +1,7 @@
 import type { Finding } from './findings.ts';
 import type { BlobCounts, NodeCounts } from './results.ts';
 
-/** In the order that an item takes them. A pre-copy has only steps of its own type. */
+/** In the order that an item takes them. A pre-copy and a table set have only steps of their own types. */
 export const STEP_TYPES = [
   'precopy',
   'attachments',
@@ -9,6 +9,7 @@ export const STEP_TYPES = [
   'upload',
   'import',
   'verify',
+  'tables',
 ] as const;
 export type StepType = (typeof STEP_TYPES)[number];
 
@@ -26,7 +27,13 @@ export const stepTypes: Record<
   upload: { label: 'Upload', repeatable: true, usualLimit: 8 },
   import: { label: 'Import', repeatable: false, usualLimit: 4 },
   verify: { label: 'Verify', repeatable: true, usualLimit: 4 },
+  tables: { label: 'Tables', repeatable: true, usualLimit: 2 },
 };
+
+/** Steps of one track belong to one kind of item. */
+export const trackOf = (type: StepType): string =>
+  type === 'precopy' || type === 'tables' ? type : 'content';
+
 export const MAX_LIMIT = 1000;
 
 export const ITEM_STATUSES = [

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { STEP_TYPES } from './plans.ts';
+import { tableRequestSchema } from './tables.ts';
 
 const text = z.string().max(8192);
 const flag = z.boolean().optional();
@@ -86,6 +87,7 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
   }),
   planRequestSchema.extend({ kind: z.literal('plan') }),
   z.object({ kind: z.literal('plan-check'), name: text }),
+  tableRequestSchema.extend({ kind: z.literal('tables') }),
 ]);
 export type RunRequest = z.infer<typeof runRequestSchema>;
 export type RequestFor<Kind extends RunRequest['kind']> = Omit<

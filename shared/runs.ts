@@ -12,6 +12,7 @@ import type {
   VerificationResult,
   VerifiedItem,
 } from './results.ts';
+import type { TableItem, TablesProgress } from './tables.ts';
 
 export type RunKind =
   | 'precopy'
@@ -23,7 +24,8 @@ export type RunKind =
   | 'verify'
   | 'prune'
   | 'probe'
-  | 'plan';
+  | 'plan'
+  | 'tables';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
 export type Phase =
   | 'connecting'
@@ -36,6 +38,10 @@ export type Phase =
   | 'committing'
   | 'settling'
   | 'removing'
+  | 'indexing'
+  | 'catching-up'
+  | 'following'
+  | 'finishing'
   | 'done';
 
 /** How a copied blob was proved: by the hash in its name, or by its size alone. */
@@ -63,6 +69,7 @@ export interface Progress {
   verification?: VerificationResult;
   pruning?: PruningResult;
   plan?: PlanSummary;
+  tables?: TablesProgress;
   probe?: { latencySeconds: number; measurements: Measurement[] };
 }
 
@@ -99,7 +106,7 @@ export interface RunReport extends RunSummary {
 
 export const MAX_REPORTED_FINDINGS = 100;
 
-export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem;
+export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem | TableItem;
 
 export interface LogLine {
   time: string;

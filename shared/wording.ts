@@ -57,6 +57,10 @@ export const phaseNames: Record<Phase, string> = {
   committing: 'Writing the index',
   settling: 'Setting times and modes',
   removing: 'Removing',
+  indexing: 'Building indexes',
+  'catching-up': 'Catching up',
+  following: 'Following changes',
+  finishing: 'Adding constraints',
   done: 'Done',
 };
 
@@ -71,6 +75,7 @@ export const kindNames: Record<RunKind, string> = {
   prune: 'Pruning',
   probe: 'Speed probe',
   plan: 'Plan',
+  tables: 'Tables',
 };
 
 export const signInNames: Record<ConnectionInput['signIn'], string> = {
@@ -81,6 +86,7 @@ export const signInNames: Record<ConnectionInput['signIn'], string> = {
   sas: 'SAS',
   'account-key': 'Account key',
   entra: 'Entra sign-in',
+  password: 'Password',
 };
 
 export function protectionSentence({ protection, keyFile }: SecretsStatus): string {

@@ -13,7 +13,7 @@ export default async function setup(project) {
   const hasPostgres = findProgram('initdb') !== undefined;
   const lacking = [
     !hasPostgres &&
-      'the PostgreSQL tests in "plans" and "ui": initdb is not on the PATH, and could not be fetched',
+      'the PostgreSQL tests in "plans", "tables" and "ui": initdb is not on the PATH, and could not be fetched',
     !hasMinio &&
       'the S3 tests in "content" and "faults": minio is not on the PATH, and no micromamba, mamba or conda could fetch it',
     !chromium && 'the browser tests in "ui": Chromium or Chrome is not installed',

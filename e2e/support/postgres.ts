@@ -15,7 +15,7 @@ const AS_NOBODY =
       )
     : [];
 
-const urlOf = (port, database) =>
+export const urlOf = (port, database) =>
   `postgres://crossdock:${encodeURIComponent(POSTGRES_PASSWORD)}@127.0.0.1:${port}/${database}`;
 
 export async function sql(url, text, values?) {
@@ -28,7 +28,21 @@ export async function sql(url, text, values?) {
   }
 }
 
-export function startPostgres() {
+/** Runs one of PostgreSQL's programs as the user that its server is. */
+function runAsServer(folder, program, ...args) {
+  const [command, ...rest] = [...AS_NOBODY, findProgram(program), ...args];
+  execFileSync(command, rest, { cwd: folder, stdio: 'pipe' });
+}
+
+const LOGICAL = {
+  wal_level: 'logical',
+  max_replication_slots: 100,
+  max_wal_senders: 30,
+  max_connections: 200,
+};
+
+/** With `replicaOf`, a standby of the server on that port. */
+export function startPostgres({ replicaOf, ...settings } = {}) {
   const [server, ...before] = [...AS_NOBODY, findProgram('postgres')];
   return launch(
     server,
@@ -36,16 +50,24 @@ export function startPostgres() {
       const [data, passwordFile] = ['data', 'password'].map((name) => path.join(folder, name));
       chmodSync(folder, 0o777);
       writeFileSync(passwordFile, POSTGRES_PASSWORD);
-      const [initdb, ...args] = [
-        ...AS_NOBODY,
-        findProgram('initdb'),
-        data,
-        `--pwfile=${passwordFile}`,
-      ];
       const flags =
         '--username=crossdock --auth=scram-sha-256 --encoding=UTF8 --no-locale --no-sync';
-      execFileSync(initdb, [...args, ...flags.split(' ')], { cwd: folder, stdio: 'pipe' });
-      return [...before, '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', ''];
+      if (replicaOf)
+        runAsServer(
+          folder,
+          'pg_basebackup',
+          '-R',
+          '--checkpoint=fast',
+          '-D',
+          data,
+          '-d',
+          urlOf(replicaOf, 'postgres'),
+        );
+      else runAsServer(folder, 'initdb', data, `--pwfile=${passwordFile}`, ...flags.split(' '));
+      const options = Object.entries({ ...LOGICAL, ...settings }).map(
+        ([name, value]) => `--${name}=${value}`,
+      );
+      return [...before, '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', '', ...options];
     },
     {},
     (port) => sql(urlOf(port, 'postgres'), 'SELECT 1'),

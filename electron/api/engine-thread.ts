@@ -21,6 +21,8 @@ export interface EngineThread {
 const FOR_THE_IDLE_THREAD = new Set<string>([
   'connections.list',
   'sets.list',
+  'tables.list',
+  'tables.runs',
   'runs.list',
   'runs.interrupted',
   'runs.show',

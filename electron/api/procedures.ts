@@ -24,7 +24,7 @@ const RUNS_SHOWN = 50;
 const ITEMS_SHOWN = 200;
 
 export function procedures(engine: Engine, host: Host): Procedures {
-  const { connections, secrets, settings, runs, work, drafts, logs } = engine;
+  const { connections, secrets, settings, runs, work, drafts, logs, tables } = engine;
   /** The page may have these opened, and no other file. */
   const written = new Set<string>();
   const wrote = (file: string): { file: string } => {
@@ -117,6 +117,14 @@ export function procedures(engine: Engine, host: Host): Procedures {
     'plans.start': async (request) => ({ run: (await work.startPlan(request)).id }),
     'plans.stop': async ({ name }) => (await engine.plans()).store.stop(name),
     'plans.limit': async ({ type, limit }) => (await engine.plans()).queue.setLimit(type, limit),
+
+    'tables.list': () => ({ sets: tables.list() }),
+    'tables.create': (input) => tables.create(input),
+    'tables.edit': ({ name, ...changes }) => tables.edit(name, changes),
+    'tables.delete': ({ name, force }) => tables.delete(name, force),
+    'tables.status': ({ name }) => tables.status(name),
+    'tables.runs': ({ name }) => ({ runs: tables.runs(name) }),
+    'tables.setAside': async ({ name }) => ({ rows: await tables.setAside(name, ITEMS_SHOWN) }),
 
     'drafts.list': () => ({ drafts: drafts.list() }),
     'drafts.find': ({ id }) => {

@@ -18,6 +18,8 @@ interface Consent {
   question(preview: RunReport): string | undefined;
 }
 
+export const isAtTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
+
 /**
  * Shows a preview at the terminal and asks. Resolves to the preview if the work may go ahead, and
  * to undefined, having printed it as the result, if the preview itself failed.
@@ -27,7 +29,7 @@ export async function confirmed(
   consent: Consent,
   options: JsonOption,
 ): Promise<RunReport | undefined> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+  if (!isAtTerminal()) {
     throw invalidInput(
       `${consent.subject} needs confirmation, and there is no terminal to ask at.`,
       'Preview it with --dry-run, then add --yes.',
@@ -41,6 +43,11 @@ export async function confirmed(
   const question = consent.question(preview);
   if (question === undefined) return preview;
   warn([...reportLines(preview), ...(await itemSample(engine, preview.run)).lines]);
+  await requireYes(question);
+  return preview;
+}
+
+export async function requireYes(question: string): Promise<void> {
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D close the prompt without an answer.
   const answer = await Promise.race([
@@ -48,7 +55,7 @@ export async function confirmed(
     once(prompt, 'close').then(() => ''),
   ]).catch(() => '');
   prompt.close();
-  if (/^y(es)?$/i.test(answer.trim())) return preview;
+  if (/^y(es)?$/i.test(answer.trim())) return;
   throw new Problem(
     finding('interrupted', 'It was not confirmed, so nothing was changed.', {
       remedy: 'Run again, and answer "y".',

@@ -5,6 +5,7 @@ import { formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
 import type { RunHandle } from '../engine/runs/run.ts';
 import { EXIT, findingLines, show, warn, type JsonOption } from './output.ts';
 import { reportLines } from './report-lines.ts';
+import { glanceAt } from './table-lines.ts';
 
 const REDRAW_INTERVAL = 200;
 
@@ -92,7 +93,8 @@ function showProgress(progress: Progress): () => void {
   };
 }
 
-function statusOf({ phase, work, traffic, paused, plan }: Progress): string {
+function statusOf({ phase, work, traffic, paused, plan, tables }: Progress): string {
+  if (tables) return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${glanceAt(tables)}`;
   if (plan) return countsLine(plan);
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;
   const retries = traffic.retries > 0 ? `, ${formatNumber(traffic.retries)} retried` : '';

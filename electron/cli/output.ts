@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Finding } from '../../shared/findings.ts';
-import { printable } from '../../shared/wording.ts';
+import { formatNumber, printable } from '../../shared/wording.ts';
 
 export const EXIT = {
   complete: 0,
@@ -44,4 +44,12 @@ export function table(rows: string[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
+}
+
+/** "3 added, 1 moved", leaving out what is zero. */
+export function counts(values: Record<string, number>): string {
+  const parts = Object.entries(values).flatMap(([name, value]) =>
+    value === 0 ? [] : [`${formatNumber(value)} ${name}`],
+  );
+  return parts.join(', ');
 }

@@ -1,20 +1,14 @@
 import { countsLine } from '../../shared/plans.ts';
 import type { Amount, CheckResult, VerificationResult } from '../../shared/results.ts';
 import type { RunItem, RunReport } from '../../shared/runs.ts';
+import { tableItemText } from '../../shared/tables.ts';
 import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
-import { findingLines, table } from './output.ts';
+import { counts, findingLines, table } from './output.ts';
+import { tableRows } from './table-lines.ts';
 
 const FINDINGS_PRINTED = 20;
 
 type Row = [label: string, text: string];
-
-/** "3 added, 1 moved", leaving out what is zero. */
-function counts(values: Record<string, number>): string {
-  const parts = Object.entries(values).flatMap(([name, value]) =>
-    value === 0 ? [] : [`${formatNumber(value)} ${name}`],
-  );
-  return parts.join(', ');
-}
 
 const amount = ({ count, bytes }: Amount, noun: string): string =>
   `${countOf(count, noun)} (${formatBytes(bytes)})`;
@@ -113,6 +107,8 @@ function rowsOf(report: RunReport): Row[] {
         [dryRun ? 'To keep aside' : 'Kept aside', kept === 0 ? '' : countOf(kept, 'file')],
       ];
     }
+    case 'tables':
+      return report.tables ? tableRows(report.tables) : [];
     case 'prune':
       if (!pruning) return [];
       return [
@@ -139,6 +135,7 @@ export function reportLines(report: RunReport): string[] {
 
 export function itemLine(item: RunItem): string {
   if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
+  if ('table' in item) return `${item.bucket.padEnd(11)}${tableItemText(item)}`;
   if ('item' in item) return `${item.status.padEnd(12)}${item.step.padEnd(13)}${item.item}`;
   if ('change' in item)
     return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;

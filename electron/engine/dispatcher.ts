@@ -8,6 +8,7 @@ import { startIngestion } from './content/ingestion/start.ts';
 import { startExtraction, startPrecopy } from './content/start-runs.ts';
 import { startVerification } from './content/verification/start.ts';
 import { startProbe } from './estimates/probe.ts';
+import { TableSets } from './live/tables/table-sets.ts';
 import type { Queues } from './plans/queues.ts';
 import { redact } from './redact.ts';
 import type { RunHandle } from './runs/run.ts';
@@ -30,7 +31,9 @@ export class Dispatcher {
     const { data: request, error } = runRequestSchema.safeParse(given);
     if (error) throw invalidInput(z.prettifyError(error), 'Correct the value and try again.');
     const run = this.track(this.#begin(request));
-    this.#remember(run.id, request);
+    // The admin's word that writes have stopped, or that a table set may go, holds for one run.
+    if (request.kind !== 'tables' || !['cutover', 'abandon'].includes(request.action))
+      this.#remember(run.id, request);
     return run;
   }
 
@@ -54,6 +57,7 @@ export class Dispatcher {
         action: earlier.phase === 'done' ? 'retry' : 'resume',
         item: undefined,
       });
+    if (request.kind === 'tables') request.recopy = false;
     if (request.kind === 'ingest') {
       // Consent covers the deletions that were planned then, and not those that the source has made since.
       const planned = this.#services.runs
@@ -126,6 +130,8 @@ export class Dispatcher {
         return startVerification(services, request);
       case 'plan':
         return this.#queues.startRun(request, false);
+      case 'tables':
+        return new TableSets(services).start(request);
       case 'plan-check':
         return this.#queues.startCheck(request);
     }

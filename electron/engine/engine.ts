@@ -1,6 +1,5 @@
 import type { Destination } from '../../shared/requests.ts';
 import type { Estimate, Workload } from '../../shared/estimate.ts';
-import type { VerifiedItem } from '../../shared/results.ts';
 import type { RunItem } from '../../shared/runs.ts';
 import type { SetInput, SetStatus, SetView } from '../../shared/sets.ts';
 import type { Space } from '../../shared/spaces.ts';
@@ -27,6 +26,8 @@ import { latestExtraction, stagedNodes } from './content/staged-nodes.ts';
 import { startConnectionTest } from './content/start-runs.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { estimateFor } from './estimates/past-runs.ts';
+import { TableSetStore } from './live/tables/table-set-store.ts';
+import { TableSets } from './live/tables/table-sets.ts';
 import { Logs } from './logs/logs.ts';
 import type { Plans } from './plans/plans.ts';
 import { Queues } from './plans/queues.ts';
@@ -71,6 +72,7 @@ export class Engine {
   readonly settings: Settings;
   readonly secrets: Omit<SecretKey, 'get'>;
   readonly connections: Connections;
+  readonly tables: TableSets;
   readonly work: Dispatcher;
   readonly runs: Pick<
     RunStore,
@@ -105,6 +107,7 @@ export class Engine {
     const stores = {
       settings: new Settings(state, vault),
       sets: new SetStore(state, vault, locate),
+      tableSets: new TableSetStore({ state, vault, connections }),
       runs: new RunStore(state),
     };
     const services = {
@@ -124,6 +127,7 @@ export class Engine {
     this.settings = stores.settings;
     this.secrets = secretKey;
     this.connections = new Connections(services);
+    this.tables = new TableSets(services);
     this.#queues = new Queues(services, queue);
     this.work = new Dispatcher(services, this.#queues);
     this.runs = stores.runs;
@@ -225,7 +229,7 @@ export class Engine {
     });
   }
 
-  /** What a run did with each item, or would do. Only ingestions, verifications and prunings say. */
+  /** What a run did with each item, or would do. Only ingestions, verifications, prunings and table sets say. */
   readItems(run: string): AsyncIterable<RunItem> {
     return readJsonLines(itemFileOf(this.home, this.#services.runs.summary(run).run));
   }
@@ -238,13 +242,18 @@ export class Engine {
     reportFileOf(file, [sets.unseal(source), sets.unseal(staging), ...target]);
   }
 
+  /** Likewise for a table set's, which covers no store. */
+  requireTablesReportFile(file: string): void {
+    reportFileOf(file, []);
+  }
+
   /** Writes a verification's report, in the format that the file's name says. Resolves to its full path. */
   async writeReport(run: string, file: string): Promise<string> {
     const report = this.runs.report(run);
     const { writeReport } = await import('./runs/reports/write-report.ts');
     return writeReport(file, {
       report,
-      items: () => this.readItems(run) as AsyncIterable<VerifiedItem>,
+      items: () => this.readItems(run),
       findings: () => this.runs.findings(report.run),
     });
   }

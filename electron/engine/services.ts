@@ -1,5 +1,6 @@
 import type { Clock } from './clock.ts';
 import type { ConnectionStore } from './connections/connection-store.ts';
+import type { TableSetStore } from './live/tables/table-set-store.ts';
 import type { RunStore } from './runs/run-store.ts';
 import type { PackCatalog } from './staging/packs/pack-catalog.ts';
 import type { Db } from './state/database.ts';
@@ -32,6 +33,7 @@ export interface Services {
   state: Db;
   settings: Settings;
   sets: SetStore;
+  tableSets: TableSetStore;
   runs: RunStore;
   connections: ConnectionStore;
   secretKey: SecretKey;

@@ -96,6 +96,9 @@ export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<voi
   window.show();
 }
 
+const LOG_WARNING =
+  '\n\nUntil then, a PostgreSQL source keeps all of its log for a table set, which can fill its disk. MySQL may purge a log that is still needed.';
+
 /** Quitting closes the window first, so this guards every way out but the system's own shutdown. */
 function askBeforeClosing({ dialog }: Runtime, window: Electron.BrowserWindow, ask: Ask): void {
   let asking = false;
@@ -105,7 +108,7 @@ function askBeforeClosing({ dialog }: Runtime, window: Electron.BrowserWindow, a
       const { response } = await dialog.showMessageBox(window, {
         type: 'question',
         message: 'Stop the work and quit?',
-        detail: `${runs.map(({ title }) => title).join('\n')}\n\nFinished work is kept, and you can resume when you open Crossdock again.`,
+        detail: `${runs.map(({ title }) => title).join('\n')}\n\nFinished work is kept, and you can resume when you open Crossdock again.${runs.some(({ tables }) => tables) ? LOG_WARNING : ''}`,
         buttons: ['Keep running', 'Stop and quit'],
         defaultId: 0,
         cancelId: 0,

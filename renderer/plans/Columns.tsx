@@ -14,6 +14,7 @@ import {
   needsAttention,
   statusNames,
   STEP_TYPES,
+  trackOf,
   stepTypes,
   type PlanItem,
   type PlanSummary,
@@ -47,7 +48,7 @@ export function Columns({
   onOpen,
 }: Props & { all: PlanItem[]; limits: QueueView['steps'] }): ReactNode {
   const types = STEP_TYPES.filter((type) =>
-    all.some(({ step }) => (step === 'precopy') === (type === 'precopy')),
+    all.some(({ step }) => trackOf(step) === trackOf(type)),
   );
   const column = (title: string, rows: PlanItem[], control: ReactNode): ReactNode => (
     <Paper

@@ -1,19 +1,23 @@
 import { text as readAll } from 'node:stream/consumers';
 import { Option, type Command } from 'commander';
 import {
+  isDatabase,
   SIGN_INS,
   type ConnectionInput,
   type ConnectionView,
 } from '../../../shared/connections.ts';
 import { signInNames } from '../../../shared/wording.ts';
 import { variable } from '../../engine/environment.ts';
-import { followRun } from '../follow-run.ts';
+import { followRun, showRun } from '../follow-run.ts';
 import { jsonOption } from '../options.ts';
 import { findingLines, show, table, type JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
 type AddFlags = JsonOption &
-  Pick<ConnectionInput, 'folder' | 'endpoint' | 'region' | 'profile' | 'account' | 'path'> & {
+  Pick<
+    ConnectionInput,
+    'folder' | 'endpoint' | 'region' | 'profile' | 'account' | 'path' | 'user' | 'tls'
+  > & {
     kind?: ConnectionInput['kind'];
     signIn?: ConnectionInput['signIn'];
     replace?: boolean;
@@ -43,12 +47,15 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
     expiresAt: variable('AWS_CREDENTIAL_EXPIRATION'),
     accountKey: variable('AZURE_STORAGE_KEY'),
     sas: variable('AZURE_STORAGE_SAS_TOKEN'),
+    password: variable(flags.kind === 'mysql' ? 'MYSQL_PWD' : 'PGPASSWORD'),
   };
   const kind = flags.kind ?? (flags.folder ? 'folder' : flags.account ? 'azure' : 's3');
   const implied = {
     folder: 'none',
     s3: flags.profile ? 'profile' : secrets.accessKeyId ? 'keys' : 'environment',
     azure: secrets.accountKey ? 'account-key' : secrets.sas ? 'sas' : 'entra',
+    postgres: 'password',
+    mysql: 'password',
   } as const;
   return { ...flags, ...secrets, name, kind, signIn: flags.signIn ?? implied[kind] };
 }
@@ -56,7 +63,7 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
 export function addConnectionCommands(program: Command): void {
   const connection = program
     .command('connection')
-    .description('save, test and browse the ways to stores');
+    .description('save, test and browse the ways to stores and databases');
 
   connection
     .command('import')
@@ -81,7 +88,9 @@ export function addConnectionCommands(program: Command): void {
 
   connection
     .command('add <name>')
-    .description('save a connection, with the secret in the usual AWS or Azure variables')
+    .description(
+      'save a connection, with the secret in the usual AWS or Azure variables, PGPASSWORD or MYSQL_PWD',
+    )
     .addOption(
       new Option('--kind <kind>', 'implied by --folder or --account, and otherwise s3').choices(
         Object.keys(SIGN_INS),
@@ -94,11 +103,16 @@ export function addConnectionCommands(program: Command): void {
       ]),
     )
     .option('--folder <folder>', 'a folder')
-    .option('--endpoint <url>', 'a service other than AWS or Azure itself')
+    .option(
+      '--endpoint <url>',
+      "a service other than AWS or Azure itself, or a database's host:port",
+    )
     .option('--region <region>', 'the S3 region')
     .option('--profile <profile>', 'an AWS profile')
     .option('--account <account>', 'the Azure storage account')
-    .option('--path <bucket/prefix>', 'where browsing starts')
+    .option('--user <user>', 'the database user')
+    .option('--tls <mode>', 'for a database: verify-full, require or disable')
+    .option('--path <bucket/prefix>', 'where browsing starts, or the usual database')
     .option('--replace', 'replace the connection of that name')
     .addOption(jsonOption())
     .action((name: string, flags: AddFlags) =>
@@ -151,8 +165,17 @@ export function addConnectionCommands(program: Command): void {
     .option('--set <name>', "also list that set's staged names which the store could not hold")
     .addOption(jsonOption())
     .action((location: string, options: JsonOption & { set?: string }) =>
-      withEngine((engine) =>
-        followRun(engine.testConnection({ location, set: options.set }), options),
-      ),
+      withEngine(async (engine) => {
+        const [name = '', path] = location.trim().split(/:(.*)/s);
+        const saved = engine.connections
+          .list()
+          .find((each) => each.name.toLowerCase() === name.toLowerCase());
+        if (saved && isDatabase(saved.kind))
+          await showRun(
+            await engine.connections.test({ ...saved, path: path || saved.path }, true, false),
+            options,
+          );
+        else await followRun(engine.testConnection({ location, set: options.set }), options);
+      }),
     );
 }

@@ -17,6 +17,7 @@ interface CreateFlags extends QueueFlags {
   space?: string[];
   spaceKey?: string[];
   set?: string[];
+  tables?: string[];
   precopy?: string;
   to?: string;
   layout?: string;
@@ -31,7 +32,7 @@ type RunFlags = QueueFlags &
   Pick<RequestFor<'plan'>, 'until' | 'item' | 'bandwidth'> & { detach?: boolean };
 
 function definitionFrom(name: string, flags: CreateFlags): object {
-  const { source, datastore, space, spaceKey, set = [], precopy, to, layout } = flags;
+  const { source, datastore, space, spaceKey, set = [], tables = [], precopy, to, layout } = flags;
   const { staging, target, as, includeVersions, deep } = flags;
   if (source === undefined && (datastore ?? space ?? spaceKey) !== undefined)
     throw invalidInput('Spaces are chosen from an export.', 'Add --source.');
@@ -45,9 +46,10 @@ function definitionFrom(name: string, flags: CreateFlags): object {
     ...(precopy === undefined ? [] : [{ precopy, to, layout }]),
     ...(source === undefined ? [] : [{ source, datastore, spaces, newKeys }]),
     ...set.map((each) => ({ set: each })),
+    ...tables.map((each) => ({ tables: each })),
   ];
   if (items.length === 0)
-    throw invalidInput('The plan has no items.', 'Add --source, --set or --precopy.');
+    throw invalidInput('The plan has no items.', 'Add --source, --set, --tables or --precopy.');
   return { name, staging, target, as, includeVersions, deep, items };
 }
 
@@ -69,7 +71,7 @@ function addDefinitionCommands(plan: Command): void {
   planCommand(
     plan,
     'create <name>',
-    "define a plan of an export's spaces, of saved sets, or of a pre-copy",
+    "define a plan of an export's spaces, of saved sets or table sets, or of a pre-copy",
   )
     .option('--source <location>', 'a Confluence export, whose spaces become the items')
     .option('--datastore <location>', "Confluence's home directory, for the attachments")
@@ -84,6 +86,7 @@ function addDefinitionCommands(plan: Command): void {
       'files, oak or confluence (default: confluence for spaces, files for sets)',
     )
     .option('--deep', 'hash the stored bytes when verifying')
+    .option('--tables <name>', 'a saved table set, to copy and verify; repeatable', collect)
     .option('--precopy <from>', 'a data store to pre-copy, split between the workers')
     .option('--to <location>', 'where the pre-copy goes')
     .option('--layout <layout>', 'how blobs are named there (default: flat)')

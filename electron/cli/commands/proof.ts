@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import type { RequestFor } from '../../../shared/requests.ts';
-import { explain } from '../../engine/runs/explain.ts';
 import { followRun, showRun, watchRun } from '../follow-run.ts';
 import {
   bandwidthOption,
@@ -11,6 +10,7 @@ import {
   withNewKeys,
 } from '../options.ts';
 import { show, type JsonOption } from '../output.ts';
+import { withReports } from '../reports.ts';
 import { withEngine } from '../with-engine.ts';
 
 type Flags = Omit<RequestFor<'verify'>, 'name'> & JsonOption;
@@ -56,20 +56,7 @@ export function addProofCommands(program: Command): void {
         const report = await watchRun(
           engine.work.start({ kind: 'verify', ...withNewKeys(flags), name }),
         );
-        const reports: string[] = [];
-        for (const file of files) {
-          try {
-            reports.push(await engine.writeReport(report.run, file));
-          } catch (error) {
-            report.status = 'failed';
-            report.findings.unshift(explain(error));
-            report.findingCount++;
-          }
-        }
-        await showRun(report, flags, {
-          fields: { reports },
-          lines: reports.map((file) => `Report: ${file}`),
-        });
+        await showRun(report, flags, await withReports(engine, report, files));
       }),
     );
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { ConnectionInput } from '../../../shared/connections.ts';
+import { isDatabase, type ConnectionInput } from '../../../shared/connections.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 import type { AzureAddress } from '../stores/azure/azure-address.ts';
 import { azureLocation, parseContainerName } from '../stores/azure/azure-location.ts';
@@ -41,6 +41,11 @@ function azureAddress(
   };
 }
 
+function requireStore({ kind, name }: ConnectionInput): void {
+  if (isDatabase(kind))
+    throw invalidInput(`${name} is a database, not a store.`, 'Move its tables with a table set.');
+}
+
 /** Without its secret, a connection would fall back on whatever credential the machine has. */
 function usable(connection: ConnectionInput): ConnectionInput {
   if (!NEEDED_SECRETS[connection.signIn]?.some((field) => connection[field] === undefined))
@@ -60,6 +65,7 @@ export function connectionLocation(
   typedPath: string,
   unsealed: () => ConnectionInput,
 ): Location {
+  requireStore(view);
   const path = normalisePrefix(
     view.kind === 'folder' ? typedPath.replaceAll('\\', '/') : typedPath,
   );
@@ -91,7 +97,7 @@ export async function bucketsOf(
   context: StoreContext,
   signal: AbortSignal,
 ): Promise<string[]> {
-  usable(connection);
+  requireStore(usable(connection));
   return connection.kind === 's3'
     ? (await import('../stores/s3/s3-buckets.ts')).listBuckets(
         s3Address(connection, '', ''),

@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import {
+  isDatabase,
   LONGEST_IMPORT,
   type ConnectionInput,
   type ConnectionView,
@@ -51,15 +52,16 @@ export class Connections {
   }
 
   delete(name: string): ConnectionView {
-    const { connections, sets } = this.#services;
+    const { connections, sets, tableSets } = this.#services;
     const view = connections.get(name);
-    const user = sets
-      .list()
-      .find((set) =>
-        [set.source, set.staging, set.datastore].some((saved) =>
-          saved?.via?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`),
-        ),
-      );
+    const isThrough = (text: string | null | undefined): boolean | undefined =>
+      text?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`);
+    const user =
+      sets
+        .list()
+        .find((set) =>
+          [set.source, set.staging, set.datastore].some((saved) => isThrough(saved?.via)),
+        ) ?? tableSets.list().find((set) => [set.source, set.target, set.primary].some(isThrough));
     if (user)
       throw invalidInput(
         `The set "${user.name}" uses ${view.name}.`,
@@ -131,26 +133,28 @@ export class Connections {
     const services = this.#services;
     const connection = services.connections.complete(typed, edited);
     const { name, kind, path = '' } = connection;
+    const spec = { kind: 'connection-test', title: `Connection test of ${name}` } as const;
+    if (isDatabase(kind))
+      return startRun(services, spec, async (run) =>
+        (await import('../live/tables/connection-test.ts')).testDatabase(services, connection, run),
+      ).finished;
     if (write && kind !== 'folder' && path === '')
       throw invalidInput('Writing needs a bucket or container.', 'Name one.', 'path');
     const location =
       kind === 'folder' || path !== ''
         ? connectionLocation(connection, path, () => connection)
         : undefined;
-    return startRun(
-      services,
-      { kind: 'connection-test', title: `Connection test of ${name}` },
-      (run) =>
-        inSession(services, { ...INTERACTIVE, observer: run }, async (session) => {
-          if (!location) {
-            const buckets = await bucketsOf(connection, session.context, run.signal);
-            run.log.info(`Listed ${countOf(buckets.length, 'bucket')}`);
-            return;
-          }
-          if (location.folder !== undefined) await requireFolder(location.folder);
-          const store = await session.open(location, 'target');
-          await (write ? testConnection(store, undefined, run) : testReading(store, run));
-        }),
+    return startRun(services, spec, (run) =>
+      inSession(services, { ...INTERACTIVE, observer: run }, async (session) => {
+        if (!location) {
+          const buckets = await bucketsOf(connection, session.context, run.signal);
+          run.log.info(`Listed ${countOf(buckets.length, 'bucket')}`);
+          return;
+        }
+        if (location.folder !== undefined) await requireFolder(location.folder);
+        const store = await session.open(location, 'target');
+        await (write ? testConnection(store, undefined, run) : testReading(store, run));
+      }),
     ).finished;
   }
 

@@ -1,4 +1,10 @@
-import { SIGN_INS, type ConnectionInput, type SecretField } from '../../../shared/connections.ts';
+import {
+  isDatabase,
+  SIGN_INS,
+  TLS_MODES,
+  type ConnectionInput,
+  type SecretField,
+} from '../../../shared/connections.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 import { accountOf } from '../stores/azure/azure-address.ts';
 import { parseAzureAccount, parseContainerUrl, parseSas } from '../stores/azure/azure-location.ts';
@@ -62,6 +68,16 @@ export function normalise(typed: ConnectionInput): ConnectionInput {
       folder: read('folder', (value) => localPath(value, 'folder')) ?? required('folder', 'folder'),
     };
 
+  if (isDatabase(kind))
+    return {
+      ...{ name, kind, signIn, path: read('path'), password: typed.password || undefined },
+      endpoint:
+        read('endpoint', (value) => (parseServer(value), value.toLowerCase())) ??
+        required('endpoint', 'server'),
+      user: read('user') ?? required('user', 'user'),
+      tls: read('tls', parseTlsMode),
+    };
+
   const path = read('path', (value) => normalisePrefix(value).slice(0, -1));
   const endpoint = read('endpoint', (value) =>
     parseEndpoint(value.includes('://') ? value : `https://${value}`),
@@ -102,6 +118,25 @@ export function normalise(typed: ConnectionInput): ConnectionInput {
     expiresAt: Number.isNaN(end) ? undefined : new Date(end).toISOString(),
     accountKey: signIn === 'account-key' ? read('accountKey', parseAccountKey) : undefined,
   };
+}
+
+/** Reads `host`, `host:port` or `[::1]:port`. */
+export function parseServer(typed: string): { host: string; port?: number } {
+  const [, name, bracketed, port] =
+    /^(?:([\w.-]+)|\[([\da-f:.]+)\])(?::(\d{1,5}))?$/i.exec(typed) ?? [];
+  const host = (name ?? bracketed)?.toLowerCase();
+  if (host !== undefined && Number(port ?? 1) <= 65_535)
+    return { host, port: port === undefined ? undefined : Number(port) };
+  throw invalidInput(
+    'This is not the name of a server.',
+    'Write it like db.example.org or db.example.org:5432.',
+  );
+}
+
+function parseTlsMode(typed: string): string {
+  const mode = TLS_MODES.find((each) => each === typed.toLowerCase());
+  if (mode) return mode;
+  throw invalidInput(`"${typed}" is not a TLS mode.`, `Choose one of: ${TLS_MODES.join(', ')}.`);
 }
 
 function oneWord(value: string): string {

@@ -1,5 +1,11 @@
 import type { Finding } from '../../../shared/findings.ts';
-import { STEP_TYPES, type PlanItem, type StepType, type StepView } from '../../../shared/plans.ts';
+import {
+  STEP_TYPES,
+  trackOf,
+  type PlanItem,
+  type StepType,
+  type StepView,
+} from '../../../shared/plans.ts';
 
 export interface NewStep {
   type: StepType;
@@ -11,7 +17,7 @@ export interface NewStep {
 export type Attempt = Pick<StepView, 'type' | 'part' | 'state'> & { problem: Finding | null };
 
 export const firstStepOf = (kind: string): NewStep => ({
-  type: kind === 'precopy' ? 'precopy' : 'attachments',
+  type: kind === 'precopy' || kind === 'tables' ? kind : 'attachments',
   part: null,
 });
 
@@ -22,7 +28,7 @@ export const isWithinReach = (type: StepType, until: StepType | null): boolean =
 export function stepsAfter({ type, part }: NewStep, parts: string[][] = []): NewStep[] {
   if (type === 'precopy') return part ? [] : parts.map((each) => ({ type, part: each }));
   const next = STEP_TYPES[STEP_TYPES.indexOf(type) + 1];
-  return next ? [{ type: next, part: null }] : [];
+  return next && trackOf(next) === trackOf(type) ? [{ type: next, part: null }] : [];
 }
 
 /** The attachments step only works ahead. Whatever it could not do is tried again by the next ones. */

@@ -151,7 +151,9 @@ export class Plans {
     for (const [at, each] of work.entries()) {
       const one: PlanDefinition = { ...definition, items: definition.items.slice(at, at + 1) };
       const isSavedHere =
-        each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
+        each.kind === 'tables'
+          ? this.#services.tableSets.find(each.view.name)
+          : each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
       current.push(...(isSavedHere ? (await resolve(this.#services, one)).work : [each]));
     }
     await this.store.save(

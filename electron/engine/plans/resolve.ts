@@ -11,6 +11,7 @@ import { blankSet, revised } from '../content/manage-sets.ts';
 import { packageSettings } from '../content/packaging/start.ts';
 import { lookAtSource, optionalTarget } from '../content/set-stores.ts';
 import { precopyStores } from '../content/start-runs.ts';
+import { mappingTextOf } from '../live/tables/table-set-store.ts';
 import { never, type Services } from '../services.ts';
 import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
 import { inField } from '../stores/parse-location.ts';
@@ -36,7 +37,10 @@ export function relocated(
       ),
     ),
   });
-  return { ...own(definition), items: definition.items.map(own) };
+  return {
+    ...own(definition),
+    items: definition.items.map((entry) => ('tables' in entry ? entry : own(entry))),
+  };
 }
 
 export function spacesIn(services: Services, source: string): Promise<Space[]> {
@@ -75,6 +79,9 @@ export async function resolve(
   return { definition, work: asOnePlan(work) };
 }
 
+const isOfSpaces = (entry: PlanEntry): entry is Entries['spaces'] =>
+  'source' in entry && !('set' in entry);
+
 /** Gives an entry of all an export's spaces those that it has gained. An export that this machine cannot read is left to the workers. */
 export async function withNewSpaces(
   services: Services,
@@ -84,7 +91,7 @@ export async function withNewSpaces(
   const current: Work[] = [];
   for (const [at, each] of work.entries()) {
     const entry = items[at];
-    if (each.kind !== 'spaces' || !entry || 'set' in entry || 'precopy' in entry || entry.spaces) {
+    if (each.kind !== 'spaces' || !entry || !isOfSpaces(entry) || entry.spaces) {
       current.push(each);
       continue;
     }
@@ -132,6 +139,7 @@ function asOnePlan(work: Work[]): Work[] {
 }
 
 function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Promise<Work> | Work {
+  if ('tables' in entry) return tablesWork(services, entry.tables);
   if (!('precopy' in entry)) {
     const { staging, target, as, includeVersions, overwrite, deep } = plan;
     const filled = {
@@ -151,6 +159,17 @@ function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Pr
   const { precopy: from, to, layout = 'flat', serverSide } = entry;
   precopyStores(services, { from, to });
   return { kind: 'precopy', from, to, layout, serverSide };
+}
+
+function tablesWork({ tableSets }: Services, name: string): Work {
+  const view = tableSets.get(name);
+  if (tableSets.holdsPassword(view))
+    throw invalidInput(
+      `The table set "${view.name}" comes with a password, and a plan holds none.`,
+      'Save its databases as connections, on each machine that is to work, and write them as CONNECTION:database.',
+      'tables',
+    );
+  return { kind: 'tables', view: { ...view, mapping: mappingTextOf(view), mappingFile: null } };
 }
 
 const definedIn = <Entry extends object>(entry: Entry): Entry =>

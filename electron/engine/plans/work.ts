@@ -1,5 +1,6 @@
 import type { Destination, RequestFor } from '../../../shared/requests.ts';
 import type { Scope } from '../../../shared/sets.ts';
+import type { TableSetView } from '../../../shared/tables.ts';
 import { segmentOf } from '../sources/confluence/nodes.ts';
 import { setIdOf } from '../staging/set-definition.ts';
 import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
@@ -23,10 +24,14 @@ interface SetWork {
 /** A plan's entry with all filled in, so that any worker can do it. It is stored with the plan. */
 export type Work =
   | ({ kind: 'precopy' } & RequestFor<'precopy'>)
+  /** As it was saved, with its mapping's text. It holds no password. */
+  | { kind: 'tables'; view: TableSetView }
   /** `own` is false for a set that the admin saved apart from the plan. */
   | ({ kind: 'set'; own: boolean } & SetWork)
   /** `set` is the pattern of each space's own. `newKeys` has those of the export's other entries too. */
   | ({ kind: 'spaces'; spaces: string[]; newKeys: [string, string][]; twins?: Twins } & SetWork);
+
+export type ContentWork = Extract<Work, { kind: 'set' | 'spaces' }>;
 
 /** For each key that an earlier entry has too, which of the plan's spaces of that key this is. */
 type Twins = [key: string, number: number][];
@@ -54,7 +59,12 @@ export function itemsOf(work: Work[]): { name: string; entry: number; space: str
       return each.spaces.map((space) => ({ name: nameOfSpace(each, space), entry, space }));
     return [
       {
-        name: each.kind === 'set' ? each.set.name : `Pre-copy of ${each.from}`,
+        name:
+          each.kind === 'set'
+            ? each.set.name
+            : each.kind === 'tables'
+              ? `Tables ${each.view.name}`
+              : `Pre-copy of ${each.from}`,
         entry,
         space: null,
       },
@@ -63,10 +73,7 @@ export function itemsOf(work: Work[]): { name: string; entry: number; space: str
 }
 
 /** The set of one item, or with no `space` of a whole entry. */
-export function setOf(
-  work: Exclude<Work, { kind: 'precopy' }>,
-  space: string | null,
-): MigrationSet {
+export function setOf(work: ContentWork, space: string | null): MigrationSet {
   const { set } = work;
   const bound = { boundTo: set.staging.label };
   if (work.kind === 'set') return { ...set, ...bound, id: setIdOf(set.name) };

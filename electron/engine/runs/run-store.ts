@@ -10,6 +10,7 @@ import {
   type RunStatus,
   type RunSummary,
 } from '../../../shared/runs.ts';
+import type { TablesProgress } from '../../../shared/tables.ts';
 import { isKnownDead, thisProcess, type Owner } from '../process-owner.ts';
 import type { Db, Statement } from '../state/database.ts';
 import { MINUTE } from '../units.ts';
@@ -22,6 +23,8 @@ export interface RunSpec {
   dryRun?: boolean;
   /** The plan that it is a step of. */
   plan?: string;
+  /** What it starts with, for a table set's run. */
+  tables?: TablesProgress;
 }
 
 export interface CopiedBlob {
@@ -135,7 +138,7 @@ export class RunStore {
         `SELECT ${COLUMNS} FROM runs
          WHERE rowid IN (SELECT max(rowid) FROM runs WHERE NOT dry_run GROUP BY title)
            AND status = 'stopped' AND NOT dismissed AND sealed_request IS NOT NULL
-           AND kind NOT IN ('check', 'probe') AND (kind IN ('precopy', 'plan') OR set_name IS NOT NULL)
+           AND kind NOT IN ('check', 'probe') AND (kind IN ('precopy', 'plan') OR set_name IS NOT NULL OR progress ->> '$.tables.action' = 'run')
          ORDER BY rowid DESC`,
       )
       .all()
@@ -180,6 +183,18 @@ export class RunStore {
         `SELECT ${COLUMNS} FROM runs WHERE ${set === undefined ? `plan IS NULL OR status IN ('failed', 'incomplete')` : 'set_name = ?'} ORDER BY rowid DESC LIMIT ?`,
       )
       .all(...filter, limit)
+      .map(toSummary);
+  }
+
+  /** A table set's latest runs, those that are going on first. */
+  ofTables(name: string): RunSummary[] {
+    this.#closeAbandoned();
+    return this.#db
+      .prepare<[string], RunRow>(
+        `SELECT ${COLUMNS} FROM runs WHERE kind = 'tables' AND progress ->> '$.tables.name' = ?
+         ORDER BY status = 'running' DESC, rowid DESC LIMIT 50`,
+      )
+      .all(name)
       .map(toSummary);
   }
 

@@ -1,10 +1,12 @@
 import type { Progress } from '../../../shared/runs.ts';
+import type { Load } from '../../../shared/tables.ts';
 
 /** What an admin can change about a run while it goes. */
 export interface Controls {
   paused?: boolean;
   /** Null lifts the limit. */
   bytesASecond?: number | null;
+  load?: Load;
 }
 
 /** Holds a run's requests while it is paused, and passes a new limit on to its stores. */
@@ -27,7 +29,7 @@ export class Valve {
   }
 
   /** Returns what changed, in words. */
-  apply({ paused, bytesASecond }: Controls): string[] {
+  apply({ paused, bytesASecond, load }: Controls): string[] {
     const progress = this.#progress;
     const changes = [];
     if (paused !== undefined && paused !== (this.#gate !== undefined)) {
@@ -45,6 +47,17 @@ export class Valve {
         bytesASecond === null
           ? 'Bandwidth limit lifted'
           : `Bandwidth limit set to ${String(bytesASecond)} bytes a second`,
+      );
+    }
+    const { tables } = progress;
+    if (
+      load &&
+      tables &&
+      (load.lanes !== tables.lanes || load.rowsASecond !== tables.rowsASecond)
+    ) {
+      Object.assign(tables, load);
+      changes.push(
+        `Lanes set to ${String(load.lanes)}, and rows a second to ${String(load.rowsASecond ?? 'any number')}`,
       );
     }
     return changes;

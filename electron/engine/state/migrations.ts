@@ -108,4 +108,12 @@ export const migrations: readonly string[] = [
   ALTER TABLE uploads ADD COLUMN owner TEXT;
   ALTER TABLE upload_parts RENAME COLUMN sha256 TO checksum;
   `,
+  `
+  CREATE TABLE table_sets (
+    id TEXT PRIMARY KEY,
+    view TEXT NOT NULL,
+    sealed_secrets TEXT
+  ) STRICT;
+  CREATE INDEX runs_of_tables ON runs (progress ->> '$.tables.name') WHERE kind = 'tables';
+  `,
 ];

@@ -3,6 +3,7 @@ import os from 'node:os';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import manifest from '../../../package.json' with { type: 'json' };
+import { isDatabase } from '../../../shared/connections.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 import type { BundleEntry } from '../../../shared/support.ts';
 import { viewOf } from '../content/manage-sets.ts';
@@ -33,6 +34,8 @@ export class Bundle {
       .list()
       .map((set) => ({ ...viewOf(services, set), lastRun: undefined }));
     const views = connections.list();
+    // A mapping's SQL may quote data.
+    const tableSets = services.tableSets.list().map((view) => ({ ...view, mapping: undefined }));
     const latest = runs.list(RUNS_BUNDLED);
     const masker = new Masker(masking, {
       paths: [
@@ -40,7 +43,13 @@ export class Bundle {
         ...sets.flatMap(({ source, staging }) => [source, staging]),
         ...latest.flatMap(({ ingestion }) => ingestion?.target ?? []),
       ],
-      hosts: [os.hostname(), ...views.flatMap(({ account }) => account ?? [])],
+      hosts: [
+        os.hostname(),
+        ...views.flatMap(
+          ({ account, kind, endpoint }) =>
+            (isDatabase(kind) ? endpoint?.replace(/:\d+$/, '') : account) ?? [],
+        ),
+      ],
     });
     const document = (name: string, description: string, value: unknown): Part => {
       const text = `${masker.json(value, 2)}\n`;
@@ -77,6 +86,7 @@ export class Bundle {
       document('connections.json', 'Connections, without their credentials', views),
       document('connection-tests.json', 'Results of the latest connection tests', tests),
       document('sets.json', 'Migration sets', sets),
+      document('table-sets.json', 'Table sets, without their passwords and mappings', tableSets),
       document('runs.json', 'Summaries of the latest runs', latest),
       {
         name: 'findings.jsonl',

@@ -1,6 +1,4 @@
-import { html, raw } from 'hono/html';
-import manifest from '../../../../package.json' with { type: 'json' };
-import type { Finding } from '../../../../shared/findings.ts';
+import { html } from 'hono/html';
 import {
   BUCKETS,
   type Bucket,
@@ -9,15 +7,19 @@ import {
   type VerifiedItem,
 } from '../../../../shared/results.ts';
 import type { RunReport } from '../../../../shared/runs.ts';
-import { countOf, formatBytes, formatNumber, printable } from '../../../../shared/wording.ts';
+import { countOf, formatBytes, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
-import { STYLE } from './sign-off-style.ts';
-
-/** The template escapes every value that is put into it. */
-type Markup = ReturnType<typeof html>;
-
-/** For each bucket. A page with a million rows would not open. */
-const ITEMS_LISTED = 2000;
+import {
+  banner,
+  compared,
+  findings,
+  ITEMS_LISTED,
+  page,
+  signatures,
+  text,
+  when,
+  type Markup,
+} from './sign-off-parts.ts';
 
 const MEANINGS: Record<Bucket, [title: string, meaning: string]> = {
   verified: ['Verified', 'The same on every side that was compared'],
@@ -49,11 +51,6 @@ const ZIPS_UNCHECKED = {
   spaces: 'The target holds space exports. Whether Confluence has imported them was not checked.',
 };
 
-/** Keeps right-to-left text, and characters that cannot be seen, from changing what stands around it. */
-const text = (value: string): Markup => html`<bdi>${printable(value)}</bdi>`;
-const when = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;
-
-/** One page that loads nothing and runs nothing. */
 export async function signOffPage(evidence: Evidence): Promise<string> {
   const { report } = evidence;
   const result =
@@ -62,55 +59,29 @@ export async function signOffPage(evidence: Evidence): Promise<string> {
       : undefined;
   const listed = new Map<Bucket, VerifiedItem[]>(BUCKETS.map((bucket) => [bucket, []]));
   for await (const item of evidence.items()) {
+    if (!('checkedBy' in item)) continue;
     const list = listed.get(item.bucket);
     if (list && list.length < ITEMS_LISTED) list.push(item);
   }
   const name = report.set ?? report.title;
-  const page = html`<!doctype html>
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta
-          http-equiv="Content-Security-Policy"
-          content="default-src 'none'; style-src 'unsafe-inline'"
-        />
-        <meta name="viewport" content="width=device-width, initial-scale=1" />
-        <title>Migration sign-off: ${name}</title>
-        ${raw(`<style>${STYLE}</style>`)}
-      </head>
-      <body>
-        <main>
-          <p class="kicker">Migration sign-off</p>
-          <h1>${text(name)}</h1>
-          ${verdict(report, result)}
-          ${result && [facts(report, result), totals(result), methods(result)]}
-          ${findings(evidence.findings())}
-          ${
-            result && [
-              signatures(),
-              html`<h2>Items</h2>`,
-              (['missing', 'different', 'failed', 'extra', 'excluded', 'verified'] as const).map(
-                (bucket) =>
-                  itemList(bucket, listed.get(bucket) ?? [], result.buckets[bucket].count),
-              ),
-            ]
-          }
-        </main>
-        <footer>Written by Crossdock ${manifest.version} from run ${report.run}.</footer>
-      </body>
-    </html>`;
-  return (await page).toString();
+  return page(name, report, [
+    verdict(report, result),
+    result && [facts(report, result), totals(result), methods(result)],
+    findings(evidence.findings()),
+    result && [
+      signatures(),
+      html`<h2>Items</h2>`,
+      (['missing', 'different', 'failed', 'extra', 'excluded', 'verified'] as const).map((bucket) =>
+        itemList(bucket, listed.get(bucket) ?? [], result.buckets[bucket].count),
+      ),
+    ],
+  ]);
 }
 
 function verdict(
   { status, findings: [first] }: RunReport,
   result: VerificationResult | undefined,
 ): Markup {
-  const banner = (tone: string, headline: string, sentences: string[]): Markup =>
-    html`<div class="verdict ${tone}">
-      <strong>${headline}</strong>
-      <p>${text(sentences.join(' '))}</p>
-    </div>`;
   if (!result)
     return banner('failed', 'Not verified', [
       'The verification did not finish.',
@@ -160,16 +131,7 @@ function facts({ startedAt, finishedAt }: RunReport, result: VerificationResult)
     Verified: `${when(startedAt)} to ${when(finishedAt ?? startedAt)}`,
     ...(result.repaired > 0 && { 'Repaired in staging': countOf(result.repaired, 'blob') }),
   };
-  return html`<h2>What was compared</h2>
-    <table class="facts">
-      ${Object.entries(rows).map(
-        ([name, value]) =>
-          html`<tr>
-            <th scope="row">${name}</th>
-            <td>${text(value)}</td>
-          </tr>`,
-      )}
-    </table>`;
+  return compared(rows);
 }
 
 function totals({ buckets, total }: VerificationResult): Markup {
@@ -231,47 +193,6 @@ function methods({ checkedBy, deep }: VerificationResult): Markup {
       ${rows}
     </table>
     ${!deep && html`<p class="note">Damage that keeps a file's size shows only in a deep verification, which reads every byte.</p>`}`;
-}
-
-/** Findings that call for the same action are shown once, by their first. */
-function findings(all: Iterable<Finding>): Markup | undefined {
-  const groups = new Map<string, { first: Finding; count: number }>();
-  for (const found of all) {
-    const key = `${found.code} ${found.severity} ${found.remedy}`;
-    const group = groups.get(key) ?? { first: found, count: 0 };
-    groups.set(key, { ...group, count: group.count + 1 });
-  }
-  if (groups.size === 0) return undefined;
-  const rows = [...groups.values()].map(
-    ({ first, count }) =>
-      html`<tr>
-        <td>
-          ${text(first.message)}
-          ${count > 1 && html`<span class="note">And ${formatNumber(count - 1)} more like it.</span>`}
-        </td>
-        <td>${text(first.remedy)}</td>
-        <td>${first.severity}</td>
-      </tr>`,
-  );
-  return html`<h2>Findings</h2>
-    <table class="list">
-      <thead>
-        <tr>
-          <th>What was found</th>
-          <th>What to do</th>
-          <th>Severity</th>
-        </tr>
-      </thead>
-      <tbody>
-        ${rows}
-      </tbody>
-    </table>`;
-}
-
-function signatures(): Markup {
-  const lines = ['Migrated by', 'Signature', 'Date', 'Accepted by', 'Signature', 'Date'];
-  return html`<h2>Sign-off</h2>
-    <div class="signatures">${lines.map((line) => html`<span>${line}</span>`)}</div>`;
 }
 
 function itemList(bucket: Bucket, items: VerifiedItem[], count: number): Markup | undefined {

@@ -7,6 +7,7 @@ import { writeWhole } from '../../write-whole.ts';
 import type { Evidence } from './evidence.ts';
 import { reportFileOf, type ReportFormat } from './report-file.ts';
 import { signOffPage } from './sign-off.ts';
+import { tablesSignOffPage } from './tables-sign-off.ts';
 
 const CSV_COLUMNS = [
   'bucket',
@@ -20,18 +21,21 @@ const CSV_COLUMNS = [
   'reason',
 ];
 
+const TABLE_COLUMNS = ['bucket', 'table', 'key', 'rows', 'reason'];
+
 const WRITERS: Record<
   ReportFormat,
   (evidence: Evidence, file: NodeJS.WritableStream) => Promise<void>
 > = {
-  html: async (evidence, file) => pipeline([await signOffPage(evidence)], file),
+  html: async (evidence, file) =>
+    pipeline([await (evidence.report.tables ? tablesSignOffPage : signOffPage)(evidence)], file),
   // Without the BOM, Excel reads the names in the machine's code page.
   csv: (evidence, file) =>
     pipeline(
       Readable.from(evidence.items()),
       stringify({
         header: true,
-        columns: CSV_COLUMNS,
+        columns: evidence.report.tables ? TABLE_COLUMNS : CSV_COLUMNS,
         bom: true,
         quoted_string: true,
         escape_formulas: true,
@@ -44,8 +48,9 @@ const WRITERS: Record<
 
 /** The file appears whole or not at all. Resolves to its full path. */
 export async function writeReport(typed: string, evidence: Evidence): Promise<string> {
-  const { run, kind, status, verification } = evidence.report;
-  if (kind !== 'verify' || status === 'running')
+  const { run, kind, status, verification, tables } = evidence.report;
+  const verifies = kind === 'verify' || tables?.action === 'verify' || tables?.action === 'cutover';
+  if (!verifies || status === 'running')
     throw invalidInput(
       `Run ${run} is not a verification that has ended.`,
       'Find one with "crossdock runs".',

@@ -1,0 +1,175 @@
+import { finding } from '../../../../shared/findings.ts';
+import type { TableRequest } from '../../../../shared/tables.ts';
+import { countOf, formatBytes } from '../../../../shared/wording.ts';
+import { SECOND } from '../../units.ts';
+import { caveats, check } from './check.ts';
+import { cutOver, notCopied } from './cutover.ts';
+import { isDatabaseError } from './link.ts';
+import type { Route } from './mapping/routes.ts';
+import { qualified } from './postgres/sql.ts';
+import { verify } from './proof/verify.ts';
+import { inScene, lock, openSource, pause, withLink, type Job, type Scene } from './scene.ts';
+import { changeOf } from './sync/outline.ts';
+import { cutOverAt, destinationsOf, positionOf, requireNotCutOver } from './sync/prepare.ts';
+import { retriesDone, synchronise, waitForFollower } from './sync/sync.ts';
+import { countSetAside, HandOver, heldLog } from './sync/watch.ts';
+import type { Destination } from './target/destination.ts';
+import type { RouteRecord } from './target/ledger.ts';
+import { Target } from './target/target.ts';
+
+interface Stream {
+  /** Those that are followed. */
+  destinations: Destination[];
+  catchUp: () => Promise<void>;
+}
+
+async function copiedRecords(scene: Scene): Promise<Map<Route, RouteRecord>> {
+  const records = new Map<Route, RouteRecord>();
+  for (const target of scene.targets) {
+    const stored = await target.ledger.routes();
+    for (const route of scene.routes.filter(
+      (each) => each.followed && scene.targetOf(each) === target,
+    )) {
+      const record = stored.get(qualified(route));
+      if (record?.state !== 'copied' || record.fingerprint !== route.fingerprint)
+        throw notCopied(scene);
+      records.set(route, record);
+    }
+  }
+  if ((await positionOf(scene.targets)) === null) throw notCopied(scene);
+  return records;
+}
+
+/** Works beside the run that follows the table set, or, if there is none, follows it meanwhile. */
+async function joinStream(scene: Scene, mayCopy: boolean): Promise<Stream> {
+  const { source, targets } = scene;
+  const [{ ledger }] = targets;
+  await requireNotCutOver(scene);
+  if (!(await ledger.isLocked())) {
+    if (!mayCopy) await copiedRecords(scene);
+    await lock(scene, targets[0]);
+    const { destinations, follower } = await synchronise(scene);
+    return {
+      destinations: destinations.filter(({ route }) => route.followed),
+      catchUp: async () => follower.reach((await source.head()).position),
+    };
+  }
+  const catchUp = async (): Promise<void> => {
+    const { position } = await source.head();
+    while (((await positionOf(targets)) ?? '') < position) await waitForFollower(scene);
+  };
+  await copiedRecords(scene);
+  scene.run.enter('catching-up');
+  await catchUp();
+  const records = await copiedRecords(scene);
+  for (const [{ table }, { outline }] of records) {
+    const change = changeOf(outline, table);
+    if ('unsafe' in change || change.added.length > 0) throw notCopied(scene);
+  }
+  return { destinations: await destinationsOf(scene, records), catchUp };
+}
+
+async function reportSetAside({ run, progress, targets }: Scene): Promise<void> {
+  progress.setAside = await countSetAside(targets);
+  if (progress.setAside > 0)
+    run.report(
+      finding('rows-set-aside', `The target has refused ${countOf(progress.setAside, 'row')}.`),
+    );
+}
+
+async function verifyLive(scene: Scene, repair: boolean, mayCopy = false): Promise<void> {
+  const { destinations, catchUp } = await joinStream(scene, mayCopy);
+  const { leftOut } = await verify(scene, destinations, { repair, catchUp });
+  if (leftOut > 0)
+    scene.run.report(
+      finding(
+        'tables-unverified',
+        `${countOf(leftOut, 'table')} will be copied and verified at the cutover.`,
+      ),
+    );
+  await reportSetAside(scene);
+}
+
+async function retry(scene: Scene): Promise<void> {
+  const { destinations } = await joinStream(scene, false);
+  for (const target of scene.targets)
+    await target.ledger.retryAll(
+      destinations.flatMap((each) => (each.target === target ? each.sql.table : [])),
+    );
+  await retriesDone(scene);
+  await reportSetAside(scene);
+}
+
+async function follow(scene: Scene, { once, recopy }: TableRequest): Promise<void> {
+  const { run, source, targets, link } = scene;
+  await lock(scene, targets[0]);
+  for (const each of caveats(scene)) run.notice(each);
+  const { follower } = await synchronise(scene, recopy);
+  run.enter('following');
+  while (!once) await pause(link, 60 * SECOND);
+  await follower.reach((await source.head()).position);
+  await reportSetAside(scene);
+}
+
+/** The source is released even if no target answers: its disk is what is at risk. */
+function abandon({ services, set, run, progress }: Job): Promise<void> {
+  return withLink(services, run.signal, async (link) => {
+    const targets: Target[] = [];
+    for (const address of set.targets.values()) {
+      try {
+        targets.push(await Target.open(address, set.id, link));
+      } catch (error) {
+        if (!isDatabaseError(error)) throw error;
+        if (error.kind !== 'missing')
+          run.report({
+            ...error.finding,
+            message: `What the target knows of the table set is left there. ${error.message}`,
+          });
+      }
+    }
+    if (targets[0]) await lock({ set, link, isRetry: false }, targets[0], true);
+    for (const each of await (await openSource(set, link)).release()) run.report(each);
+    for (const { ledger } of targets) await ledger.erase();
+    progress.retention = null;
+  });
+}
+
+/** A plan's step takes the table set as far as can be done unattended: copied, caught up and verified. */
+export type Action = TableRequest | { action: 'step' };
+
+async function attempt(scene: Scene, request: Action): Promise<void> {
+  if (request.action === 'check') await check(scene);
+  else if (request.action === 'run') await follow(scene, request);
+  else if (request.action === 'verify') await verifyLive(scene, request.repair ?? false);
+  else if (request.action === 'retry') await retry(scene);
+  else if (request.action === 'cutover') await cutOver(scene);
+  else if ((await cutOverAt(scene.targets)) === null) await verifyLive(scene, false, true);
+}
+
+export async function act(job: Job, request: Action): Promise<void> {
+  const { run, progress, set } = job;
+  if (request.action === 'abandon') return abandon(job);
+  const state = { request, holdsLog: false };
+  const onPrepared = (): void => {
+    // Consent to copy again covers what was broken then, and not what breaks later.
+    if (request.action === 'run') state.request = { ...request, recopy: false };
+    state.holdsLog = set.source.kind === 'postgres';
+  };
+  try {
+    await inScene({ ...job, onPrepared }, (scene) => attempt(scene, state.request));
+  } catch (error) {
+    if (!(error instanceof HandOver)) throw error;
+    state.holdsLog = false;
+    if (request.action !== 'run') throw error;
+    run.report({ ...error.finding, severity: 'info' });
+  } finally {
+    progress.speed = 0;
+    if (state.holdsLog && !progress.checklist?.includes('release')) {
+      const kept = progress.retention
+        ? `, which is now ${formatBytes(progress.retention.bytes)}`
+        : '';
+      const message = `Until a run goes on, the source keeps all of its log${kept}. In time that can fill its disk.`;
+      run.report(finding('log-retained', message, { remedy: heldLog(set) }));
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import type { ConnectionInput } from '../../../../shared/connections.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Services } from '../../services.ts';
+import { addressOf } from './address.ts';
+import { MysqlSession } from './mysql/session.ts';
+import { PostgresSession } from './postgres/session.ts';
+import { withLink } from './scene.ts';
+
+/** A connection need name no database, and every server has these. */
+const ALWAYS_THERE = { postgres: 'postgres', mysql: 'information_schema' };
+
+/** Signs in, and no more. What a table set needs is for its check to say. */
+export function testDatabase(
+  services: Services,
+  connection: ConnectionInput,
+  run: Run,
+): Promise<void> {
+  const address = addressOf(
+    connection,
+    connection.path ?? ALWAYS_THERE[connection.kind === 'mysql' ? 'mysql' : 'postgres'],
+  );
+  return withLink(services, run.signal, async (link) => {
+    await (address.kind === 'mysql'
+      ? MysqlSession.open(address, link)
+      : PostgresSession.open(address, link));
+    run.log.info(`Signed in to ${address.label}`);
+  });
+}

@@ -1,0 +1,177 @@
+import { finding, invalidInput, Problem, type Finding } from '../../../../shared/findings.ts';
+import { CUTOVER_STEPS, type CutoverStep } from '../../../../shared/tables.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import { verify } from './proof/verify.ts';
+import { lock, type Scene } from './scene.ts';
+import { load } from './sync/load.ts';
+import { cutOverAt, positionOf } from './sync/prepare.ts';
+import { rereadOrphans, retriesDone, synchronise, type Sync } from './sync/sync.ts';
+import { countSetAside } from './sync/watch.ts';
+import type { Destination } from './target/destination.ts';
+import { addDefaults, addForeignKeys, addRules } from './target/rules.ts';
+import { carryCounters, carryLooseSequences } from './target/sequences.ts';
+import { inEveryTarget } from './target/target.ts';
+
+export const NO_PRIMARY = finding(
+  'source-is-replica',
+  'The source is a replica, so only a marker from its primary can show that it has everything.',
+);
+
+export const notCopied = ({ set }: Scene): Problem =>
+  new Problem(
+    finding(
+      'not-copied',
+      `"${set.name}" has tables that are not yet copied as the source and the mapping now are.`,
+    ),
+  );
+
+/** A cutover must not start a long copy, or end one, while the application stands still. */
+async function requireCopied(scene: Scene): Promise<void> {
+  const records = await Promise.all(
+    scene.targets.map(async ({ ledger }) => [...(await ledger.routes()).values()]),
+  );
+  if (
+    (await positionOf(scene.targets)) === null ||
+    records.flat().some(({ followed, state }) => followed && state !== 'copied')
+  )
+    throw notCopied(scene);
+}
+
+/** Each error but the first is reported, and the first ends the run. */
+function haltOn({ run }: Scene, findings: Finding[]): void {
+  const first = findings.find(({ severity }) => severity === 'error');
+  for (const each of findings) if (each !== first) run.notice(each);
+  if (first) throw new Problem(first);
+}
+
+async function copyFrozen(scene: Scene, frozen: Destination[]): Promise<void> {
+  for (const destination of frozen) {
+    await destination.target.ledger.reset(destination.sql.table);
+    await destination.revise({ state: 'waiting', bounds: [] });
+  }
+  await load(scene, frozen, {
+    position: null,
+    reader: () => scene.source.reader(),
+    close: () => undefined,
+  });
+}
+
+/** One transaction in each target, so that a failure leaves no foreign key in the stream's way. */
+async function finish(
+  scene: Scene,
+  destinations: Destination[],
+  done: (step: CutoverStep) => void,
+): Promise<void> {
+  const { targets, routes, source, set } = scene;
+  const sequences = await source.sequences();
+  const loose = sequences.filter(
+    ({ table, schema }) => table === null && routes.some((route) => route.table.schema === schema),
+  );
+  await inEveryTarget(targets, async (sessionOf) => {
+    for (const target of targets)
+      await carryLooseSequences(
+        sessionOf(target),
+        destinations.some((each) => each.target === target && each.record.made) ? loose : [],
+      );
+    const findings = [];
+    for (const each of destinations)
+      findings.push(...(await addRules(sessionOf(each.target), each, () => true)));
+    for (const each of destinations)
+      findings.push(
+        ...(await addForeignKeys(
+          sessionOf(each.target),
+          each,
+          set.mapping.foreignKeys === false ? [] : routes,
+        )),
+      );
+    haltOn(scene, findings);
+    done('constraints');
+    for (const each of destinations) await carryCounters(sessionOf(each.target), each, sequences);
+    for (const each of destinations) haltOn(scene, await addDefaults(sessionOf(each.target), each));
+    for (const target of targets) await target.ledger.on(sessionOf(target)).markCutOver(true);
+  });
+  done('sequences');
+}
+
+async function prove(
+  scene: Scene,
+  { destinations, follower }: Sync,
+  done: (step: CutoverStep) => void,
+): Promise<void> {
+  const { source, progress, targets } = scene;
+  const followed = destinations.filter(({ route }) => route.followed);
+  const changes = (): number => progress.inserted + progress.updated + progress.deleted;
+  const passMarker = async (): Promise<void> => follower.reach(await source.marker());
+  await passMarker();
+  const atMarker = changes();
+  const requireStill = async (): Promise<void> => {
+    await passMarker();
+    if (changes() > atMarker)
+      throw new Problem(
+        finding(
+          'writes-not-stopped',
+          `The source has made ${countOf(changes() - atMarker, 'change')} since the marker.`,
+        ),
+      );
+  };
+  for (const target of targets)
+    await target.ledger.retryAll(
+      followed.flatMap((each) => (each.target === target ? each.sql.table : [])),
+    );
+  await retriesDone(scene);
+  await rereadOrphans(scene, followed);
+  await requireStill();
+  done('marker');
+
+  await copyFrozen(
+    scene,
+    destinations.filter(({ route }) => !route.followed),
+  );
+  progress.setAside = await countSetAside(targets);
+  if (progress.setAside > 0)
+    throw new Problem(
+      finding('rows-set-aside', `The target has refused ${countOf(progress.setAside, 'row')}.`),
+    );
+  done('frozen');
+
+  const { rows } = await verify(scene, destinations, { repair: false, catchUp: requireStill });
+  await requireStill();
+  const unequal = rows.missing + rows.different + rows.extra + rows.changing;
+  if (unequal > 0)
+    throw new Problem(
+      finding(
+        'rows-differ',
+        `${countOf(unequal, 'row')} in the target would not be as the source has them.`,
+      ),
+    );
+  done('verify');
+  done('stopped');
+}
+
+/** Up to its last step it changes nothing that keeps the table set from going on, and it may be run again from any point. */
+export async function cutOver(scene: Scene): Promise<void> {
+  const { source, targets, progress, run } = scene;
+  const checklist: CutoverStep[] = (progress.checklist = []);
+  const done = (step: CutoverStep): void => {
+    checklist.push(step);
+    run.log.info(`Done: ${CUTOVER_STEPS[step]}`);
+  };
+  if ((await cutOverAt([targets[0]])) === null) {
+    if (source.lacksPrimary) throw invalidInput(NO_PRIMARY.message, NO_PRIMARY.remedy, 'primary');
+    await requireCopied(scene);
+    await lock(scene, targets[0], true);
+    // The first target commits last. If it has not, nobody was told to use the others.
+    for (const { ledger } of targets.slice(1))
+      if ((await ledger.set())?.cutOverAt) await ledger.markCutOver(false);
+    const sync = await synchronise(scene);
+    await prove(scene, sync, done);
+    run.enter('finishing');
+    await sync.follower.end();
+    await finish(scene, sync.destinations, done);
+  } else {
+    checklist.push(...(Object.keys(CUTOVER_STEPS) as CutoverStep[]).slice(0, -1));
+  }
+  for (const each of await source.release()) run.report(each);
+  [progress.retention, progress.lagSeconds] = [null, null];
+  done('release');
+}

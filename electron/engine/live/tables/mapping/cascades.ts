@@ -1,0 +1,60 @@
+import { finding, type Finding } from '../../../../../shared/findings.ts';
+import type { ForeignKey, TableShape } from '../shape.ts';
+import { carries, type Route } from './routes.ts';
+
+/** A foreign key by which a change to `parent` alters `child`, with no trace in the log. */
+export interface Cascade {
+  parent: TableShape;
+  child: TableShape;
+  key: ForeignKey;
+}
+
+export const followedTables = (routes: Route[]): TableShape[] => [
+  ...new Set(routes.flatMap(({ table, followed }) => (followed ? table : []))),
+];
+
+const hiddenKeys = ({ foreignKeys }: TableShape): ForeignKey[] =>
+  foreignKeys.filter(({ hidden }) => hidden.onDelete || hidden.onUpdate);
+
+export function cascadesIn(routes: Route[]): Cascade[] {
+  const tables = new Map(followedTables(routes).map((table) => [table.id, table]));
+  return [...tables.values()].flatMap((child) =>
+    hiddenKeys(child).flatMap((key) => {
+      const parent = tables.get(key.parent);
+      return parent ? { parent, child, key } : [];
+    }),
+  );
+}
+
+/** The rows that a cascade touched are found in the target, so it must hold what finds them. */
+export function checkCascades(routes: Route[]): Finding[] {
+  const tables = new Map(followedTables(routes).map((table) => [table.id, table]));
+  const canFind = (table: TableShape, columns: string[]): boolean => {
+    const own = routes.filter((route) => route.table === table);
+    return (
+      own.every((route) => carries(route, columns)) ||
+      own.some((route) => !route.where && carries(route, columns))
+    );
+  };
+  return [...tables.values()].flatMap((child) =>
+    hiddenKeys(child).flatMap(({ name, columns, parent: id, parentColumns }) => {
+      const parent = tables.get(id);
+      const need = !parent
+        ? `Follow ${id} too`
+        : !canFind(child, columns)
+          ? `Keep ${columns.join(', ')} of ${child.id}`
+          : hiddenKeys(parent).length > 0 &&
+            !canFind(parent, parentColumns) &&
+            `Keep ${parentColumns.join(', ')} of ${id}`;
+      if (need === false) return [];
+      return finding(
+        'table-unfollowable',
+        `${name} changes ${child.id} along with ${id}, and the log does not show it.`,
+        {
+          path: child.id,
+          remedy: `${need}, or give ${child.id} copyAtCutover in the mapping.`,
+        },
+      );
+    }),
+  );
+}

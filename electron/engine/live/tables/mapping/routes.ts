@@ -1,0 +1,242 @@
+import picomatch from 'picomatch';
+import { finding, Problem } from '../../../../../shared/findings.ts';
+import { digest, LONGEST_NAME, tableId } from '../postgres/sql.ts';
+import type { Column, TableShape } from '../shape.ts';
+import { conversionFor, type Conversion } from './conversions.ts';
+import type { ColumnEntry, Mapping, RouteEntry } from './mapping.ts';
+
+export const MOST_TABLES = 10_000;
+
+/** A column of the target, which comes either `from` one of the source's or from `sql` over them. */
+export interface RouteColumn {
+  name: string;
+  type: string;
+  nullable: boolean;
+  from?: Column;
+  sql?: string;
+  /** Whether the target can work `sql` out by itself. */
+  generated?: boolean;
+}
+
+/** How one source table becomes one target table. */
+export interface Route {
+  /** The target table, after its database if that is not the set's own target. */
+  id: string;
+  table: TableShape;
+  /** Empty for the set's own target. */
+  database: string;
+  schema: string;
+  name: string;
+  columns: RouteColumn[];
+  where: string | undefined;
+  conversions: Map<Column, Conversion>;
+  /** If not, it is copied while writes are stopped. */
+  followed: boolean;
+  existingRows: 'refuse' | 'replace' | 'keep';
+  /** Differs whenever the mapping would give other rows. */
+  fingerprint: string;
+}
+
+export const mappingProblem = (
+  message: string,
+  remedy = 'Correct the mapping, then run again.',
+): Problem => new Problem(finding('mapping-invalid', message, { remedy }), 'mapping');
+
+export const carrierOf = (route: Route, name: string): RouteColumn | undefined =>
+  route.columns.find(({ from }) => from?.name === name);
+
+export const carries = (route: Route, names: string[]): boolean =>
+  names.every((name) => carrierOf(route, name));
+
+/** As typed, or else the one that differs only in case. */
+function named<Each>(
+  all: Each[],
+  nameOf: (each: Each) => string,
+  typed: string,
+  lacker: string,
+): Each {
+  const fold = (name: string): string => name.normalize('NFC').toLowerCase();
+  const exact = all.find((each) => nameOf(each) === typed);
+  const [match, other] = exact ? [exact] : all.filter((each) => fold(nameOf(each)) === fold(typed));
+  if (match && !other) return match;
+  throw mappingProblem(
+    match
+      ? `"${typed}" could be ${nameOf(match)} or ${nameOf(other ?? match)}.`
+      : `${lacker} has no "${typed}".`,
+  );
+}
+
+function entriesBy<Each, Entry>(
+  entries: Record<string, Entry> = {},
+  find: (typed: string) => Each,
+): Map<Each, Entry> {
+  const found = new Map<Each, Entry>();
+  for (const [typed, entry] of Object.entries(entries))
+    if (found.size === found.set(find(typed), entry).size)
+      throw mappingProblem(`The mapping has ${typed} twice.`);
+  return found;
+}
+
+const withoutPublic = (typed: string): string => typed.replace(/^public\./i, '');
+
+function matcher(patterns: string[]): (id: string) => boolean {
+  const matches = picomatch(patterns, { nocase: true, dot: true, nonegate: true, noextglob: true });
+  return (id) => matches(id) || (!id.includes('.') && matches(`public.${id}`));
+}
+
+export function isChosenBy({ include, exclude = [] }: Mapping): (table: TableShape) => boolean {
+  const [isIncluded, isExcluded] = [include && matcher(include), matcher(exclude)];
+  return ({ id }) => !isExcluded(id) && (isIncluded?.(id) ?? true);
+}
+
+/** Fails with `mapping-invalid` for whatever can be known to be wrong without the target. */
+export function routesOf(mapping: Mapping, tables: TableShape[], hasMisfits: boolean): Route[] {
+  const entries = entriesBy(mapping.tables, (typed) =>
+    named(
+      tables,
+      ({ id }) => id,
+      tables.some(({ id }) => id === typed) ? typed : withoutPublic(typed),
+      'The source',
+    ),
+  );
+  const unmatched = mapping.include?.find(
+    (pattern) => !tables.some(({ id }) => matcher([pattern])(id)),
+  );
+  if (unmatched !== undefined) throw mappingProblem(`No table matches "${unmatched}".`);
+  const [isChosen, isKept] = [isChosenBy(mapping), isChosenBy({ exclude: mapping.exclude })];
+  const chosen = tables.filter((table) => (entries.has(table) ? isKept : isChosen)(table));
+  if (chosen.length === 0)
+    throw mappingProblem(
+      'There is no table to move.',
+      'Check the source, and what the mapping leaves out.',
+    );
+  if (chosen.length > MOST_TABLES)
+    throw mappingProblem(
+      `A table set holds up to ${String(MOST_TABLES)} tables.`,
+      'Make several, each with its own "include".',
+    );
+
+  const routes = chosen.flatMap((table) => {
+    const own = entries.get(table) ?? [{}];
+    const followed = table.key.length > 0 && !own.some(({ copyAtCutover }) => copyAtCutover);
+    return own.map((entry) => routeOf(table, entry, mapping, { followed, hasMisfits }));
+  });
+  const seen = new Set<string>();
+  const twice = routes.find(({ id }) => seen.size === seen.add(id).size);
+  if (twice)
+    throw mappingProblem(
+      `Two tables would be written to ${twice.id}.`,
+      'Give one another name with "to".',
+    );
+  return routes;
+}
+
+function routeOf(
+  table: TableShape,
+  entry: RouteEntry,
+  mapping: Mapping,
+  { followed, hasMisfits }: { followed: boolean; hasMisfits: boolean },
+): Route {
+  const cased = (name: string): string => (mapping.lowerCase ? name.toLowerCase() : name);
+  const [, givenSchema, name = cased(table.name)] =
+    /^(?:([^.]+)\.)?(.+)$/s.exec(entry.to ?? '') ?? [];
+  const schema = givenSchema ?? mapping.schema ?? cased(table.schema ?? 'public');
+  const database =
+    entry.database === undefined
+      ? ''
+      : named(Object.keys(mapping.databases ?? {}), String, entry.database, '"databases"');
+  const id = `${database && `${database}:`}${tableId(schema, name)}`;
+
+  const all = [...table.columns, ...table.derived];
+  const find = (typed: string): string => named(all, (each) => each.name, typed, table.id).name;
+  const entries = entriesBy(entry.columns, find);
+  const only = entry.only && new Set([...entry.only.map(find), ...entries.keys(), ...table.key]);
+  const isKept = (column: { name: string }): boolean =>
+    !entries.get(column.name)?.skip && (only?.has(column.name) ?? true);
+  const policies: ColumnEntry = {
+    zeroDates: entry.zeroDates ?? mapping.zeroDates,
+    nul: entry.nul ?? mapping.nul,
+  };
+  const conversions = new Map<Column, Conversion>();
+  const columns: RouteColumn[] = table.columns.flatMap((from) => {
+    const own = { ...policies, ...entries.get(from.name) };
+    const { to = cased(from.name), type = from.type } = own;
+    const conversion =
+      hasMisfits && type.toLowerCase() !== 'bytea' ? conversionFor(from, own) : undefined;
+    if (conversion) conversions.set(from, conversion);
+    const mayBeNulled =
+      conversion?.cause === 'zero date' &&
+      own.zeroDates === 'null' &&
+      !table.key.includes(from.name);
+    return isKept(from) ? { name: to, type, from, nullable: from.nullable || mayBeNulled } : [];
+  });
+  const generated =
+    columns.length === table.columns.length &&
+    columns.every(({ name: own, type, from }) => own === from?.name && type === from.type);
+  for (const derived of table.derived.filter(isKept)) {
+    const { to = cased(derived.name), type = derived.type } = entries.get(derived.name) ?? {};
+    columns.push({ name: to, type, nullable: true, sql: derived.expression, generated });
+  }
+  for (const [computed, { sql, type }] of Object.entries(entry.compute ?? {}))
+    columns.push({ name: computed, type, nullable: true, sql });
+
+  const existingRows = entry.existingRows ?? mapping.existingRows ?? 'refuse';
+  const route = {
+    ...{ id, table, database, schema, name, columns, conversions, followed, existingRows },
+    where: entry.where,
+    fingerprint: digest(
+      JSON.stringify([
+        table.id,
+        entry.where,
+        entry.only,
+        entry.columns,
+        entry.compute,
+        policies,
+        followed,
+        mapping.lowerCase,
+        existingRows === 'keep',
+      ]),
+      16,
+    ),
+  };
+  requireSound(route);
+  return route;
+}
+
+function requireSound(route: Route): void {
+  const { id, table, schema, name, columns } = route;
+  const names = columns.map((column) => column.name);
+  const long = [schema, name, ...names].find((each) => Buffer.byteLength(each) > LONGEST_NAME);
+  const twice = names.find((each, at) => names.indexOf(each) < at);
+  const unknown = columns.find(({ from }) => from?.type === 'unknown')?.from;
+  const lost = table.key.find((key) => !carrierOf(route, key));
+  if (long)
+    throw mappingProblem(
+      `"${long}" is over PostgreSQL's ${String(LONGEST_NAME)} bytes for a name.`,
+      'Rename it with "to" in the mapping.',
+    );
+  if (twice)
+    throw mappingProblem(
+      `${id} would have the column ${twice} twice.`,
+      'Rename one, or skip it, in the mapping.',
+    );
+  if (unknown)
+    throw mappingProblem(
+      `${table.id}.${unknown.name} is of type ${unknown.native}, which cannot be carried.`,
+      'Skip it in the mapping.',
+    );
+  if (lost)
+    throw mappingProblem(
+      `${id} would lack ${lost}, which its rows are known by.`,
+      'Keep that column. It may be renamed or cast.',
+    );
+  if (!columns.some(({ from }) => from))
+    throw mappingProblem(
+      `${id} would have no column of ${table.id}.`,
+      'Keep one, or exclude the table.',
+    );
+  if (table.key.length === 0 && route.existingRows === 'keep')
+    throw mappingProblem(
+      `${table.id} has no key, so its rows cannot be told from those that ${id} has.`,
+    );
+}

@@ -1,0 +1,237 @@
+import { finding, type Finding } from '../../../../../shared/findings.ts';
+import { formatDuration } from '../../../../../shared/wording.ts';
+import { isDatabaseError } from '../link.ts';
+import type { TableShape } from '../shape.ts';
+import type { Misfit } from '../source.ts';
+import { backquote, stringLiteral, type MysqlSession } from './session.ts';
+import { charsetOf, findType, KNOWN_CHARSETS, typeOf } from './types.ts';
+
+const ENOUGH_RETENTION = 3 * 86_400;
+
+const NEEDED = {
+  binlog_format: 'ROW',
+  binlog_row_image: 'FULL',
+  binlog_row_metadata: 'FULL',
+  binlog_transaction_compression: 'OFF',
+  binlog_row_value_options: '',
+};
+
+export const endOfLog = (session: MysqlSession): string =>
+  !session.isMariaDb && session.isAtLeast('8.2') ? 'SHOW BINARY LOG STATUS' : 'SHOW MASTER STATUS';
+
+export async function variablesOf(session: MysqlSession): Promise<Partial<Record<string, string>>> {
+  const rows = await session.query<{ Variable_name: string; Value: string }>(
+    'SHOW GLOBAL VARIABLES',
+  );
+  return Object.fromEntries(rows.map(({ Variable_name, Value }) => [Variable_name, Value]));
+}
+
+/** Undefined if the user may not ask. */
+export async function ifAllowed<Result>(
+  session: MysqlSession,
+  sql: string,
+): Promise<Result[] | undefined> {
+  return session.query<Result>(sql).catch((error: unknown) => {
+    if (isDatabaseError(error, 'denied')) return undefined;
+    throw error;
+  });
+}
+
+export async function grantsOf(
+  session: MysqlSession,
+): Promise<(privilege: string, database?: string) => boolean> {
+  const lines = (await session.query<Record<string, string>>('SHOW GRANTS')).flatMap((row) =>
+    Object.values(row),
+  );
+  const grants = lines
+    .map((line) => /^GRANT (.+?) ON (?:\*|`(.+?)`)\.\* TO/.exec(line))
+    .filter((match) => match !== null);
+  return (privilege, database) =>
+    grants.some(
+      ([, names = '', scope]) =>
+        (scope === undefined ||
+          (database !== undefined &&
+            (scope.includes('%') || scope.replaceAll('\\', '') === database))) &&
+        names.split(/, ?/).some((name) => name === privilege || name === 'ALL PRIVILEGES'),
+    );
+}
+
+export async function checkServer(session: MysqlSession, isReplica: boolean): Promise<Finding[]> {
+  const { isMariaDb, address } = session;
+  if (!session.isAtLeast(isMariaDb ? '10.5' : '8.0.22'))
+    return [
+      finding('source-setting', 'The source must be MySQL 8.0.22 or MariaDB 10.5, or later.', {
+        remedy: 'Upgrade it first.',
+      }),
+    ];
+  const variables = await variablesOf(session);
+  const setting = (name: string, value: string): string =>
+    isMariaDb
+      ? `Run on the source: SET GLOBAL ${name} = ${value}; Put it in the server's option file too.`
+      : `Run on the source: SET PERSIST ${name} = ${value};`;
+  const atStart = (message: string, option: string): Finding =>
+    finding('source-setting', message, {
+      remedy: `Put ${option} in the server's option file, and restart it.`,
+    });
+  if (variables.log_bin !== 'ON')
+    return [atStart('The binary log is off.', 'log_bin and a server_id')];
+
+  const [end] =
+    (await ifAllowed<Record<'Binlog_Do_DB' | 'Binlog_Ignore_DB', string>>(
+      session,
+      endOfLog(session),
+    )) ?? [];
+  const [only = [], ignored = []] = [end?.Binlog_Do_DB, end?.Binlog_Ignore_DB].map((list) =>
+    list?.split(',').filter(Boolean),
+  );
+  const kept = Number(
+    variables.binlog_expire_logs_seconds ?? Number(variables.expire_logs_days) * 86_400,
+  );
+  const has = await grantsOf(session);
+  const { account } = await session.one<{ account: string }>('SELECT CURRENT_USER() AS account');
+  const grantee = account
+    .split(/@(?=[^@]*$)/)
+    .map(stringLiteral)
+    .join('@');
+  const lacking = (privilege: string, scope = '*'): Finding =>
+    finding('privilege-missing', `${address.user} lacks the privilege ${privilege}.`, {
+      remedy: `Run on the source: GRANT ${privilege} ON ${scope}.* TO ${grantee};`,
+    });
+  return [
+    ...Object.entries(NEEDED).map(
+      ([name, value]) =>
+        (variables[name] ?? value) !== value &&
+        finding(
+          'source-setting',
+          `${name} is ${variables[name] ?? ''}, and must be ${value || 'empty'}.`,
+          {
+            remedy: `${setting(name, `'${value}'`)} Then have the application connect again.`,
+          },
+        ),
+    ),
+    variables.server_id === '0' &&
+      finding('source-setting', 'The source has no server id.', {
+        remedy: setting('server_id', '1'),
+      }),
+    (ignored.includes(address.database) || (only.length > 0 && !only.includes(address.database))) &&
+      atStart(
+        `The binary log leaves out ${address.database}.`,
+        'neither binlog_do_db nor binlog_ignore_db',
+      ),
+    isReplica &&
+      (variables.log_replica_updates ?? variables.log_slave_updates) !== 'ON' &&
+      atStart(
+        'This replica does not log what it applies.',
+        isMariaDb ? 'log_slave_updates' : 'log_replica_updates',
+      ),
+    kept > 0 &&
+      kept < ENOUGH_RETENTION &&
+      finding(
+        'source-setting',
+        `The binary log is kept for ${formatDuration(kept)}. A copy or a pause that takes longer needs a new snapshot.`,
+        {
+          severity: 'warning',
+          remedy: setting('binlog_expire_logs_seconds', '604800'),
+        },
+      ),
+    !has('REPLICATION SLAVE') && lacking('REPLICATION SLAVE'),
+    !end && lacking(isMariaDb ? 'BINLOG MONITOR' : 'REPLICATION CLIENT'),
+    isMariaDb && !(await ifAllowed(session, 'SHOW REPLICA STATUS')) && lacking('SLAVE MONITOR'),
+    // Tables that the user may not read would be left out unseen.
+    !has('SELECT', address.database) && lacking('SELECT', backquote(address.database)),
+    !isMariaDb && !has('RELOAD') && !has('LOCK TABLES', address.database) && lacking('RELOAD'),
+  ].filter((each) => each !== false);
+}
+
+export function checkTables(followed: TableShape[]): Finding[] {
+  return followed.flatMap(({ id: path, name, identity, columns }) => {
+    const unfollowable = (cause: string, sql: string): Finding =>
+      finding('table-unfollowable', cause, {
+        path,
+        remedy: `Give it copyAtCutover in the mapping, or run on the source: ALTER TABLE ${backquote(name)} ${sql};`,
+      });
+    const odd = columns.find(
+      ({ native }) => findType(native) && !KNOWN_CHARSETS.includes(charsetOf(native) ?? 'ascii'),
+    );
+    return [
+      identity === 'SYSTEM VERSIONED'
+        ? unfollowable(
+            `${path} is system-versioned, so its log has rows that no query shows.`,
+            'DROP SYSTEM VERSIONING',
+          )
+        : identity !== 'InnoDB' &&
+          unfollowable(
+            `${path} is ${identity}, which has no consistent snapshot.`,
+            'ENGINE = InnoDB',
+          ),
+      odd !== undefined &&
+        unfollowable(
+          `${path}.${odd.name} is in ${charsetOf(odd.native) ?? ''}, which cannot be read from the log.`,
+          'CONVERT TO CHARACTER SET utf8mb4',
+        ),
+    ].filter((each) => each !== false);
+  });
+}
+
+type Suspicion = Omit<Misfit, 'rows'> & { where: string };
+
+/** One pass over the table, and one for each foreign key. */
+export async function survey(session: MysqlSession, table: TableShape): Promise<Misfit[]> {
+  const from = backquote(table.name);
+  const inColumns = table.columns.flatMap((column): Suspicion[] => {
+    const { family } = typeOf(column);
+    const sql = backquote(column.name);
+    const misfit = (kind: Misfit['kind'], where: string, value: string): Suspicion[] => [
+      {
+        kind,
+        name: column.name,
+        where,
+        fix: `UPDATE ${from} SET ${sql} = ${value} WHERE ${where};`,
+      },
+    ];
+    if (family === 'date')
+      return misfit(
+        'zero-date',
+        `(YEAR(${sql}) = 0 OR MONTH(${sql}) = 0 OR DAY(${sql}) = 0 OR DAY(${sql}) > 28 AND DAY(${sql}) > DAY(LAST_DAY(CONCAT(LEFT(${sql}, 8), '01'))))`,
+        column.nullable ? 'NULL' : `'1970-01-02'`,
+      );
+    if (family === 'json')
+      return misfit(
+        'nul',
+        `LOCATE('\\\\u0000', REPLACE(${sql}, '\\\\\\\\', '')) > 0`,
+        `REPLACE(${sql}, '\\\\u0000', '')`,
+      );
+    if (family !== 'text') return [];
+    return misfit(
+      'nul',
+      `LOCATE(X'00', CAST(CONVERT(${sql} USING utf8mb4) AS BINARY)) > 0`,
+      `REPLACE(${sql}, CHAR(0 USING utf8mb4), '')`,
+    );
+  });
+  const misfits: Misfit[] = [];
+  if (inColumns.length > 0) {
+    const counts = await session.one<Record<string, string | null>>(
+      `SELECT ${inColumns.map(({ where }, at) => `SUM(${where}) AS n${String(at)}`).join(', ')} FROM ${from}`,
+    );
+    misfits.push(
+      ...inColumns.map((each, at) => ({ ...each, rows: Number(counts[`n${String(at)}`]) })),
+    );
+  }
+  for (const { name, columns, parent, parentColumns } of table.foreignKeys) {
+    if (parent.includes('.')) continue;
+    const pairs = columns.map(
+      (column, at) => `p.${backquote(parentColumns[at] ?? '')} = c.${backquote(column)}`,
+    );
+    const where = `${columns.map((column) => `c.${backquote(column)} IS NOT NULL`).join(' AND ')} AND NOT EXISTS (SELECT 1 FROM ${backquote(parent)} p WHERE ${pairs.join(' AND ')})`;
+    const { count } = await session.one<{ count: string }>(
+      `SELECT COUNT(*) AS count FROM ${from} c WHERE ${where}`,
+    );
+    misfits.push({
+      kind: 'orphan',
+      name,
+      rows: Number(count),
+      fix: `SELECT * FROM ${from} c WHERE ${where};`,
+    });
+  }
+  return misfits.filter(({ rows }) => rows > 0);
+}

@@ -1,0 +1,57 @@
+/**
+ * Turns a connection's events into batches. The connection is held from the end of the turn in which
+ * something arrives until that is taken, so a slow reader holds only what one turn brings.
+ */
+export class Mailbox<Item> implements AsyncIterable<Item[]> {
+  readonly #connection: { pause(): void; resume(): void };
+  #items: Item[] = [];
+  #ending: { error?: Error } | undefined;
+  #held = false;
+  #wake: (() => void) | undefined;
+
+  constructor(connection: { pause(): void; resume(): void }) {
+    this.#connection = connection;
+  }
+
+  put(item: Item): void {
+    if (this.#ending || this.#items.push(item) > 1) return;
+    if (this.#wake) {
+      this.#wake();
+      return;
+    }
+    queueMicrotask(() => {
+      if (this.#ending || this.#items.length === 0) return;
+      this.#held = true;
+      this.#connection.pause();
+    });
+  }
+
+  /** What was put before it is still handed over. */
+  readonly fail = (error?: Error): void => {
+    this.#ending ??= { error };
+    this.#wake?.();
+  };
+
+  readonly end = (): void => {
+    this.fail();
+  };
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Item[]> {
+    for (;;) {
+      if (this.#items.length === 0) {
+        if (this.#ending?.error) throw this.#ending.error;
+        if (this.#ending) return;
+        await new Promise<void>((resolve) => (this.#wake = resolve));
+        this.#wake = undefined;
+        continue;
+      }
+      const items = this.#items;
+      this.#items = [];
+      if (this.#held) {
+        this.#held = false;
+        this.#connection.resume();
+      }
+      yield items;
+    }
+  }
+}

@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MAX_LANES, type TablesProgress } from '../../../../shared/tables.ts';
+import type { Run } from '../../runs/run.ts';
+import { together } from '../../together.ts';
+import { SECOND } from '../../units.ts';
+
+const MOST_ROWS_A_BATCH = 10_000;
+
+/** A target in good health takes any one write, which is of a few MiB, in less than this. */
+const SLOW_WRITE = SECOND;
+const LONGEST_REST = 5 * SECOND;
+const CALM_FOR_A_LANE = 2 * SECOND;
+
+/** Holds work to the admin's lanes and rate, which may change at any time, and to less while the target is slow. */
+export class Pace {
+  readonly #run: Pick<Run, 'valve' | 'log'>;
+  readonly #progress: TablesProgress;
+  readonly #signal: AbortSignal;
+  #ceiling = Infinity;
+  #changedAt = 0;
+  #restUntil = 0;
+  #owed = 0;
+  #owedAt = 0;
+
+  constructor(run: Pick<Run, 'valve' | 'log'>, progress: TablesProgress, signal: AbortSignal) {
+    this.#run = run;
+    this.#progress = progress;
+    this.#signal = signal;
+    progress.slowed = false;
+  }
+
+  get lanes(): number {
+    if (this.#ceiling < Infinity && performance.now() - this.#changedAt > CALM_FOR_A_LANE) {
+      this.#ceiling = this.#ceiling + 1 < this.#progress.lanes ? this.#ceiling + 1 : Infinity;
+      this.#changedAt = performance.now();
+      this.#progress.slowed = this.#ceiling < Infinity;
+    }
+    return Math.min(this.#ceiling, this.#progress.lanes);
+  }
+
+  /** Under a rate, batches are small enough to arrive evenly. */
+  get batchRows(): number {
+    return Math.min(MOST_ROWS_A_BATCH, Math.ceil((this.#progress.rowsASecond ?? Infinity) / 4));
+  }
+
+  /** Waits until so many rows may be written. */
+  async admit(rows: number): Promise<void> {
+    for (;;) {
+      const now = performance.now();
+      const rate = this.#progress.rowsASecond;
+      this.#owed =
+        rate === null ? 0 : Math.max(0, this.#owed - ((now - this.#owedAt) * rate) / SECOND);
+      this.#owedAt = now;
+      const wait = this.#run.valve.closed
+        ? SECOND
+        : Math.max(this.#restUntil - now, (this.#owed * SECOND) / (rate ?? 1));
+      if (wait <= 0) break;
+      await sleep(Math.min(wait, SECOND / 10), undefined, { signal: this.#signal });
+    }
+    this.#owed += rows;
+  }
+
+  /** After a slow write it halves the lanes, and rests for as long as the write took. */
+  wrote(milliseconds: number): void {
+    if (milliseconds < SLOW_WRITE) return;
+    const now = performance.now();
+    if (now - milliseconds > this.#changedAt || this.#ceiling === Infinity)
+      this.#ceiling = Math.max(1, this.lanes >> 1);
+    this.#restUntil = now + Math.min(milliseconds, LONGEST_REST);
+    this.#changedAt = this.#restUntil;
+    if (!this.#progress.slowed)
+      this.#run.log.info(
+        { milliseconds: Math.round(milliseconds) },
+        'The target is slow, so the work is held back',
+      );
+    this.#progress.slowed = true;
+  }
+
+  async timed<Result>(write: () => Promise<Result>): Promise<Result> {
+    const started = performance.now();
+    const result = await write();
+    this.wrote(performance.now() - started);
+    return result;
+  }
+
+  /** Does the items side by side, on as many lanes as are allowed at each moment. No two at once get the same `lane`. */
+  async inLanes<Item>(
+    items: Item[],
+    work: (item: Item, lane: number) => Promise<void>,
+  ): Promise<void> {
+    const waiting = items.toReversed();
+    let allTaken = (): void => undefined;
+    const taken = new Promise<void>((resolve) => (allTaken = resolve));
+    const lane =
+      (number: number) =>
+      async (signal: AbortSignal): Promise<void> => {
+        while (waiting.length > 0 && !signal.aborted) {
+          if (number >= this.lanes) {
+            await Promise.race([taken, sleep(SECOND / 5)]);
+            continue;
+          }
+          const item = waiting.pop() as Item;
+          if (waiting.length === 0) allTaken();
+          await work(item, number);
+        }
+      };
+    await together(
+      Array.from({ length: Math.min(MAX_LANES, items.length) }, (_, number) => lane(number)),
+      this.#signal,
+    );
+  }
+}

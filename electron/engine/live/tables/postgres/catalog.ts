@@ -1,0 +1,189 @@
+import type { Column, ForeignKey, Rule, TableShape } from '../shape.ts';
+import type { Catalog, SequenceState } from '../source.ts';
+import type { PostgresSession } from './session.ts';
+
+// These queries expect an empty search path, so that every name in an expression has its schema.
+
+const idOf = (relation: string, namespace: string): string =>
+  `CASE WHEN ${namespace}.nspname = 'public' THEN ${relation}::text ELSE ${namespace}.nspname || '.' || ${relation} END`;
+
+/** Leaves out the system's objects, Crossdock's, and those that an extension brings. */
+const isUsers = (
+  object: string,
+): string => `n.nspname !~ '^(pg_|information_schema$|crossdock(_jobs|_tables)?$)'
+  AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.objid = ${object}.oid AND e.classid = ${object}.tableoid AND e.deptype = 'e')`;
+
+const namesOf = (relation: string, numbers: string): string =>
+  `ARRAY(SELECT a.attname::text FROM unnest(${numbers}) WITH ORDINALITY u(number, place)
+     JOIN pg_attribute a ON a.attrelid = ${relation} AND a.attnum = u.number ORDER BY u.place)`;
+
+const SEQUENCE_OPTIONS = `format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s%s', s.seqincrement, s.seqmin,
+  s.seqmax, s.seqstart, s.seqcache, CASE WHEN s.seqcycle THEN ' CYCLE' END)`;
+
+const COLUMNS = `SELECT a.attname AS name, a.attnum || ':' || a.atttypid || '/' || a.atttypmod AS native,
+    format_type(a.atttypid, a.atttypmod) AS type, format_type(a.atttypid, -1) AS carrier,
+    CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END AS collation,
+    NOT a.attnotnull AS nullable,
+    a.atthasdef OR a.atthasmissing OR a.attidentity <> '' OR t.typdefault IS NOT NULL AS prefilled,
+    CASE WHEN counter IS NULL THEN pg_get_expr(d.adbin, d.adrelid) END AS "default", counter,
+    a.attgenerated <> '' AS generated,
+    CASE WHEN a.atttypid = ANY ('{int2,int4,int8,numeric,uuid,date,timestamp,timestamptz,bytea}'::regtype[])
+      THEN 'everywhere' WHEN t.typtype = 'c' THEN 'none' ELSE 'here' END AS "order"
+  FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+  LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+  LEFT JOIN LATERAL (
+    SELECT json_build_object('options', ${SEQUENCE_OPTIONS},
+      'identity', CASE a.attidentity WHEN 'a' THEN 'ALWAYS' WHEN 'd' THEN 'BY DEFAULT' END) AS counter
+    FROM pg_depend o JOIN pg_sequence s ON s.seqrelid = o.objid
+    WHERE o.classid = 'pg_class'::regclass AND o.refclassid = o.classid AND o.refobjid = a.attrelid AND o.refobjsubid = a.attnum
+      AND (o.deptype = 'i' OR pg_get_expr(d.adbin, d.adrelid) = format('nextval(%L::regclass)', o.objid::regclass))
+    LIMIT 1) owned ON true
+  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`;
+
+const KEY_NUMBERS = '(i.indkey::int2[])[0:i.indnkeyatts - 1]';
+
+const INDEXES = `SELECT x.relname AS name,
+    CASE WHEN i.indisprimary THEN 'primary' WHEN i.indisunique OR i.indisexclusion THEN 'unique' ELSE 'index' END AS kind,
+    ${namesOf('c.oid', `i.indkey::int2[] || ARRAY(SELECT refobjsubid::int2 FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = i.indexrelid AND refobjid = c.oid)`)} AS columns,
+    CASE WHEN i.indexprs IS NULL AND i.indpred IS NULL AND NOT i.indisexclusion AND m.amname = 'btree'
+      THEN ${namesOf('c.oid', KEY_NUMBERS)} END AS plain,
+    i.indimmediate AS immediate, i.indisreplident AS identifies, pg_get_constraintdef(k.oid) AS "constraint",
+    substr(pg_get_indexdef(i.indexrelid), strpos(pg_get_indexdef(i.indexrelid), c.oid::regclass || ' USING ') + length(c.oid::regclass::text) + 1) AS index
+  FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
+  LEFT JOIN pg_constraint k ON k.conindid = i.indexrelid AND k.conrelid = c.oid AND k.contype IN ('p', 'u', 'x')
+  WHERE i.indrelid = c.oid AND i.indisvalid ORDER BY i.indisreplident DESC, i.indisprimary DESC, x.relname`;
+
+const CHECKS = `SELECT conname AS name, 'check' AS kind, ${namesOf('c.oid', 'conkey')} AS columns,
+    pg_get_constraintdef(oid) AS "constraint"
+  FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' ORDER BY conname`;
+
+const FOREIGN_KEYS = `SELECT k.conname AS name, ${namesOf('c.oid', 'k.conkey')} AS columns,
+    ${idOf('p.relname', 'pn')} AS parent, ${namesOf('p.oid', 'k.confkey')} AS "parentColumns",
+    coalesce(substring(pg_get_constraintdef(k.oid) FROM '\\) ((?:MATCH |ON UPDATE |ON DELETE |DEFERRABLE|NOT VALID|NOT ENFORCED).*)$'), '') AS actions
+  FROM pg_constraint k JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+  WHERE k.conrelid = c.oid AND k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conname`;
+
+const list = (select: string): string =>
+  `(SELECT coalesce(json_strip_nulls(json_agg(each)), '[]') FROM (${select}) each)`;
+
+const TABLES = `SELECT ${idOf('c.relname', 'n')} AS id, n.nspname AS schema, c.relname AS name,
+    c.relkind::text || c.oid AS identity, c.relrowsecurity AS secured, sizes.*,
+    ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes, ${list(CHECKS)} AS checks, ${list(FOREIGN_KEYS)} AS "foreignKeys"
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+  LATERAL (SELECT coalesce(sum(greatest(p.reltuples, pg_stat_get_live_tuples(p.oid))), 0)::float8 AS rows,
+      coalesce(sum((p.relpages + coalesce(t.relpages, 0)) * 8192::float8), 0) AS bytes
+    FROM pg_class p LEFT JOIN pg_class t ON t.oid = p.reltoastrelid
+    WHERE p.relkind = 'r' AND p.oid = ANY (CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) ELSE ARRAY[c.oid] END)) sizes
+  WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND ${isUsers('c')} ORDER BY 1`;
+
+const TYPES = `SELECT format_type(t.oid, NULL) AS name, n.nspname AS schema, CASE t.typtype
+    WHEN 'e' THEN format('CREATE TYPE %s AS ENUM (%s)', t.oid::regtype,
+      (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid))
+    WHEN 'd' THEN concat_ws(' ', 'CREATE DOMAIN', t.oid::regtype, 'AS', format_type(t.typbasetype, t.typtypmod),
+      'DEFAULT ' || pg_get_expr(t.typdefaultbin, 0), CASE WHEN t.typnotnull THEN 'NOT NULL' END,
+      (SELECT string_agg(format('CONSTRAINT %I %s', conname, regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', '')), ' ')
+       FROM pg_constraint WHERE contypid = t.oid AND contype = 'c'))
+    WHEN 'r' THEN format('CREATE TYPE %s AS RANGE (subtype = %s)', t.oid::regtype,
+      (SELECT rngsubtype::regtype FROM pg_range WHERE rngtypid = t.oid))
+    ELSE format('CREATE TYPE %s AS (%s)', t.oid::regtype,
+      (SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
+       FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped)) END AS sql
+  FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace LEFT JOIN pg_class r ON r.oid = t.typrelid
+  WHERE (t.typtype IN ('e', 'd', 'r') OR r.relkind = 'c') AND ${isUsers('t')} ORDER BY t.oid`;
+
+const OTHERS = `SELECT kind, array_agg(DISTINCT name) AS names FROM (
+    SELECT CASE c.relkind WHEN 'f' THEN 'foreign table' ELSE 'view' END AS kind, ${idOf('c.relname', 'n')} AS name
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('v', 'm', 'f') AND ${isUsers('c')}
+    UNION ALL SELECT 'trigger', t.tgname || ' on ' || ${idOf('c.relname', 'n')} FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
+      JOIN pg_namespace n ON n.oid = c.relnamespace WHERE NOT t.tgisinternal AND ${isUsers('c')}
+    UNION ALL SELECT 'routine', ${idOf('p.proname', 'n')} FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+      WHERE ${isUsers('p')} AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND classid = p.tableoid AND deptype = 'i')
+    UNION ALL SELECT 'large object', min(oid) || ' to ' || max(oid) FROM pg_largeobject_metadata HAVING count(*) > 0
+  ) others GROUP BY kind ORDER BY kind`;
+
+const SEQUENCES = `SELECT ${idOf('owner.relname', 'n')} AS "table", a.attname AS "column", n.nspname AS schema, c.relname AS name,
+    ${SEQUENCE_OPTIONS} AS options, c.oid::regclass::text AS sql
+  FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+  LEFT JOIN pg_depend o ON o.classid = 'pg_class'::regclass AND o.objid = c.oid AND o.refclassid = o.classid AND o.deptype IN ('a', 'i')
+  LEFT JOIN pg_class owner ON owner.oid = o.refobjid LEFT JOIN pg_attribute a ON a.attrelid = o.refobjid AND a.attnum = o.refobjsubid
+  WHERE ${isUsers('c')} AND has_sequence_privilege(c.oid, 'SELECT') = $1`;
+
+interface TableRow extends Pick<
+  TableShape,
+  'id' | 'schema' | 'name' | 'identity' | 'rows' | 'bytes'
+> {
+  secured: boolean;
+  columns: (Column & { generated: boolean })[];
+  indexes: (Rule & { plain?: string[]; immediate: boolean; identifies: boolean })[];
+  checks: Rule[];
+  foreignKeys: Omit<ForeignKey, 'hidden'>[];
+}
+
+export const isPartitioned = ({ identity }: Pick<TableShape, 'identity'>): boolean =>
+  identity.startsWith('p');
+
+function shapeOf({
+  secured,
+  columns,
+  indexes,
+  checks,
+  foreignKeys,
+  ...table
+}: TableRow): TableShape {
+  const stored = columns.filter(({ generated }) => !generated);
+  const isSolid = (name: string): boolean =>
+    stored.some((each) => each.name === name && !each.nullable);
+  const key = indexes.find(
+    ({ kind, plain, immediate }) => kind !== 'index' && immediate && plain?.every(isSolid),
+  );
+  return {
+    ...table,
+    columns: stored,
+    derived: columns.flatMap(({ generated, name, type, default: expression = '' }) =>
+      generated ? { name, type, expression } : [],
+    ),
+    key: key?.plain ?? [],
+    rules: [
+      ...indexes.map(({ plain, ...rule }) => ({
+        ...rule,
+        parts: plain?.map((column) => ({ column })),
+      })),
+      ...checks,
+    ],
+    foreignKeys: foreignKeys.map((each) => ({
+      ...each,
+      hidden: { onDelete: false, onUpdate: false },
+    })),
+    notCarried: [
+      ...(isPartitioned(table) ? ['partitioning'] : []),
+      ...(secured ? ['row security'] : []),
+    ],
+  };
+}
+
+export async function readCatalog(session: PostgresSession): Promise<Catalog> {
+  return {
+    tables: (await session.query<TableRow>(TABLES)).map(shapeOf),
+    types: await session.query(TYPES),
+    notCarried: await session.query(OTHERS),
+  };
+}
+
+type SequenceRow = Omit<SequenceState, 'last'> & { sql: string };
+
+export const unreadableSequences = (session: PostgresSession): Promise<SequenceRow[]> =>
+  session.query(SEQUENCES, [false]);
+
+export async function readSequences(session: PostgresSession): Promise<SequenceState[]> {
+  const sequences = [];
+  for (const { sql, ...sequence } of await session.query<SequenceRow>(SEQUENCES, [true])) {
+    // One that was set but not called has yet to give its value, so the value before it counts as the last.
+    const { last } = await session.one<{ last: string | null }>(
+      `SELECT CASE WHEN is_called THEN last_value WHEN last_value NOT IN (seqmin, seqmax) THEN last_value - sign(seqincrement)::int8 END AS last
+       FROM ${sql}, pg_sequence WHERE seqrelid = $1::regclass`,
+      [sql],
+    );
+    sequences.push({ ...sequence, last });
+  }
+  return sequences;
+}

@@ -1,0 +1,53 @@
+import { columnOf, type Column, type Row, type Span, type TableShape } from '../shape.ts';
+import type { TableReader } from '../source.ts';
+import { isPartitioned } from './catalog.ts';
+import { rowsOfCopyText } from './copy-text.ts';
+import type { PostgresSession } from './session.ts';
+import { literal, qualified, quote, quoteAll, rowChecksum, spanCondition } from './sql.ts';
+
+/** A table that inherits from this one is a table of its own. */
+const from = (table: TableShape): string =>
+  `FROM ${isPartitioned(table) ? '' : 'ONLY '}${qualified(table)}`;
+
+const within = (table: TableShape, span: Span): string =>
+  `${from(table)} WHERE ${spanCondition(table.key.map(quote), span)}`;
+
+const namesOf = (columns: Column[]): string[] => columns.map(({ name }) => quote(name));
+
+export function postgresReader(session: PostgresSession): TableReader {
+  const copyText = (table: TableShape, columns: Column[], span: Span): AsyncIterable<Buffer> =>
+    session.copyOut(`SELECT ${namesOf(columns).join(', ')} ${within(table, span)}`);
+  return {
+    async bounds(table, width, rows) {
+      const key = table.key.slice(0, width).map((name) => `t.${quote(name)}`);
+      const bounds: Row[] = [];
+      for (;;) {
+        const rest = spanCondition(key, { after: bounds.at(-1) ?? null, upTo: null });
+        const [next] = await session.texts(
+          `SELECT ${key.map((each) => `${each}::text`).join(', ')} FROM (
+             SELECT ${key.join(', ')} ${from(table)} t WHERE ${rest} ORDER BY ${key.join(', ')} OFFSET ${String(rows - 1)} LIMIT 1) t`,
+        );
+        if (!next) return bounds;
+        bounds.push(next);
+      }
+    },
+    copyText,
+    rows: (table, span) => rowsOfCopyText(copyText(table, table.columns, span)),
+    find(table, columns, values) {
+      const types = columns.map((name) => columnOf(table, name).carrier);
+      const list = values.map(
+        (row) => `(${row.map((value, at) => `${literal(value)}::${types[at] ?? ''}`).join(', ')})`,
+      );
+      return rowsOfCopyText(
+        session.copyOut(
+          `SELECT ${namesOf(table.columns).join(', ')} ${from(table)} WHERE (${quoteAll(columns)}) IN (VALUES ${list.join(', ')})`,
+        ),
+      );
+    },
+    checksum: (table, columns, span) =>
+      session.one(
+        `SELECT count(*)::float8 AS rows, ${rowChecksum(namesOf(columns))} AS sum ${within(table, span)}`,
+      ),
+    close: session.close,
+  };
+}

@@ -1,0 +1,210 @@
+import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import pg from 'pg';
+import copyStreams from 'pg-copy-streams';
+import { Problem } from '../../../../../shared/findings.ts';
+import { Semaphore } from '../../../semaphore.ts';
+import { SECOND } from '../../../units.ts';
+import type { DatabaseAddress } from '../address.ts';
+import { DatabaseError, tlsOptions, type FailureKind, type Link } from '../link.ts';
+
+/** Values travel as text, so every session must read and write them alike, whatever its role's settings say. */
+const SETTINGS = `SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
+  SET extra_float_digits = 3; SET bytea_output = 'hex'; SET client_encoding = 'UTF8'; SET lc_monetary = 'C';
+  SET xmloption = 'content'; SET standard_conforming_strings = on; SET row_security = off; SET jit = off;
+  SET synchronous_commit = on; SET default_transaction_isolation = 'read committed'; SET client_min_messages = error;
+  SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+  SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
+    ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
+
+/** Without it, a killed run's index build would go on, and hold up the next run. Not every server has it. */
+const NOTICE_LOST_CLIENT = `SET client_connection_check_interval = '1s'`;
+
+const KINDS: [state: RegExp, FailureKind][] = [
+  [/^(?:08|57P0[123]|53300)/, 'lost'],
+  [/^(?:40|55P03|55006)/, 'busy'],
+  [/^(?:22|23|54000|P0|21000)/, 'data'],
+  [/^(?:28|42501)/, 'denied'],
+  [/^3D000/, 'missing'],
+  [/^53100/, 'full'],
+];
+
+/** The typings lack the stream that replication needs. */
+const { both } = copyStreams as unknown as {
+  both: (sql: string, options: { alignOnCopyDataFrame: true }) => Duplex & pg.Submittable;
+};
+
+/** One connection. Every failure is a `DatabaseError`, or the reason that the link was ended for. */
+export class PostgresSession {
+  readonly address: DatabaseAddress;
+  readonly #client: pg.Client;
+  readonly #link: Link;
+  readonly #turn = new Semaphore(1);
+  #closed = false;
+
+  private constructor(address: DatabaseAddress, link: Link, replication: boolean) {
+    const { host, port, user, password, database } = address;
+    this.address = address;
+    this.#link = link;
+    this.#client = new pg.Client({
+      ...{ host, port, user, database },
+      password: () => password ?? '',
+      ssl: tlsOptions(address, link) ?? false,
+      application_name: 'crossdock',
+      connectionTimeoutMillis: 20 * SECOND,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10 * SECOND,
+      ...(replication && { replication: 'database' }),
+    });
+    this.#client.on('error', (error) => {
+      if (!this.#closed) link.fail(this.explain(error));
+    });
+  }
+
+  static async open(
+    address: DatabaseAddress,
+    link: Link,
+    replication = false,
+  ): Promise<PostgresSession> {
+    link.signal.throwIfAborted();
+    const session = new PostgresSession(address, link, replication);
+    link.signal.addEventListener('abort', session.close);
+    try {
+      await session.#client.connect();
+      await session.#client.query(SETTINGS);
+      await session.#client.query(NOTICE_LOST_CLIENT).catch(() => undefined);
+    } catch (error) {
+      session.close();
+      throw session.explain(error);
+    }
+    return session;
+  }
+
+  /** With `values`, even none, the text can be only one statement. */
+  query<Result = Record<string, never>>(text: string, values?: unknown[]): Promise<Result[]> {
+    return this.#send({ text, values, ...(values && { queryMode: 'extended' }) });
+  }
+
+  async one<Result>(text: string, values: unknown[] = []): Promise<Result> {
+    const [row] = await this.query<Result>(text, values);
+    if (row === undefined) throw new Error(`No row came of: ${text}`);
+    return row;
+  }
+
+  /** Each row as an array, for queries whose columns are all text. */
+  texts(text: string, values: unknown[] = []): Promise<(string | null)[][]> {
+    return this.#send({ text, values, rowMode: 'array', queryMode: 'extended' });
+  }
+
+  transaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#between('BEGIN', work, 'COMMIT', 'ROLLBACK');
+  }
+
+  /** Within a transaction, takes back only what `work` did if it fails. */
+  attempt<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#between('SAVEPOINT a', work, 'RELEASE a', 'ROLLBACK TO a; RELEASE a');
+  }
+
+  async *copyOut(select: string): AsyncGenerator<Buffer> {
+    yield* this.#read(this.#client.query(copyStreams.to(`COPY (${select}) TO STDOUT`)));
+  }
+
+  /** A failure of `pieces` is passed on as it is. */
+  async copyIn(statement: string, pieces: AsyncIterable<Buffer | string>): Promise<void> {
+    try {
+      await pipeline(pieces, this.#client.query(copyStreams.from(statement)), {
+        signal: this.#link.signal,
+      });
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  /** Gives the server's messages whole, one at a time. */
+  copyBoth(command: string): { messages: AsyncIterable<Buffer>; send(message: Buffer): void } {
+    const options = {
+      alignOnCopyDataFrame: true,
+      readableObjectMode: true,
+      readableHighWaterMark: 256,
+    } as const;
+    const stream = this.#client.query(both(command, options));
+    return {
+      messages: this.#read(stream),
+      send(message) {
+        if (!stream.destroyed) stream.write(message);
+      },
+    };
+  }
+
+  readonly close = (): void => {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#link.signal.removeEventListener('abort', this.close);
+    // A polite end would wait for a server that may never answer.
+    this.#client.end().catch(() => undefined);
+    setImmediate(() => this.#client.connection.stream.destroy());
+  };
+
+  explain(error: unknown): Error {
+    if (this.#link.signal.aborted) return this.#link.signal.reason as Error;
+    if (error instanceof Problem || error instanceof TypeError || error instanceof RangeError)
+      return error;
+    if (!(error instanceof pg.DatabaseError)) {
+      const { message, code = '' } = error as NodeJS.ErrnoException;
+      return new DatabaseError(
+        this.address,
+        /^SASL/.test(message) ? 'denied' : 'lost',
+        code,
+        message || code,
+      );
+    }
+    const { code = '', message } = error;
+    const kind = KINDS.find(([state]) => state.test(code))?.[1] ?? 'refused';
+    return new DatabaseError(this.address, kind, code, message);
+  }
+
+  #send<Result>(
+    query: pg.QueryConfig & { rowMode?: 'array'; queryMode?: string },
+  ): Promise<Result[]> {
+    return this.#turn.holding(1, async () => {
+      try {
+        return (await this.#client.query(query)).rows as Result[];
+      } catch (error) {
+        throw this.explain(error);
+      }
+    });
+  }
+
+  #read(stream: NodeJS.ReadableStream & { destroy(error?: Error): void }): AsyncIterable<Buffer> {
+    // The library only emits its errors, and would go on parsing with buffers that it has let go of.
+    stream.on('error', (error: Error) => {
+      stream.destroy(error);
+    });
+    const explain = (error: unknown): Error => this.explain(error);
+    return (async function* () {
+      try {
+        yield* stream as AsyncIterable<Buffer>;
+      } catch (error) {
+        throw explain(error);
+      }
+    })();
+  }
+
+  async #between<Result>(
+    begin: string,
+    work: () => Promise<Result>,
+    end: string,
+    undo: string,
+  ): Promise<Result> {
+    await this.query(begin);
+    let result: Result;
+    try {
+      result = await work();
+    } catch (error) {
+      await this.query(undo).catch(() => undefined);
+      throw error;
+    }
+    await this.query(end);
+    return result;
+  }
+}

@@ -1,0 +1,161 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import type { Services } from '../../services.ts';
+import { SECOND } from '../../units.ts';
+import { DatabaseError, isDatabaseError, type Link } from './link.ts';
+import { routesOf, type Route } from './mapping/routes.ts';
+import { Pace } from './pace.ts';
+import { identityOf, openPostgresSource } from './postgres/source.ts';
+import type { Catalog, TableSource } from './source.ts';
+import type { TableSet } from './table-set-store.ts';
+import { countError, type Tally } from './target/destination.ts';
+import { Target } from './target/target.ts';
+
+/** A killed run's session takes a moment to end. */
+const LOCK_PATIENCE = 3 * SECOND;
+const HAND_OVER_PATIENCE = 60 * SECOND;
+const LONGEST_BACK_OFF = 10 * SECOND;
+
+/** Thrown to have the attempt made again at once, on what the databases are like now. */
+export class Restart extends Error {}
+
+export interface Job extends Tally {
+  services: Services;
+  set: TableSet;
+  /** Called once the databases have been made ready, and the source holds its log or is about to. */
+  onPrepared?: () => void;
+}
+
+/** All that one attempt works with. */
+export interface Scene extends Job {
+  link: Link;
+  isRetry: boolean;
+  pace: Pace;
+  source: TableSource;
+  /** The set's own target is first. It holds the lock. */
+  targets: [Target, ...Target[]];
+  targetOf: (route: Route) => Target;
+  catalog: Catalog;
+  routes: Route[];
+}
+
+/** Every session that is opened with the link ends when `work` does. It fails with the first thing that went wrong. */
+export async function withLink<Result>(
+  { settings }: Services,
+  signal: AbortSignal,
+  work: (link: Link) => Promise<Result>,
+): Promise<Result> {
+  const ending = new AbortController();
+  const link: Link = {
+    signal: AbortSignal.any([signal, ending.signal]),
+    fail(error) {
+      ending.abort(error);
+    },
+    extraCertificates: settings.network(() => Promise.resolve(undefined)).extraCertificates,
+  };
+  setMaxListeners(0, link.signal);
+  try {
+    return await work(link);
+  } catch (error) {
+    throw link.signal.aborted ? link.signal.reason : error;
+  } finally {
+    ending.abort(new Error('The attempt has ended.'));
+  }
+}
+
+export const pause = ({ signal }: Link, milliseconds = SECOND / 20): Promise<void> =>
+  sleep(milliseconds, undefined, { signal });
+
+export async function openSource(
+  { source: address, primary, id }: TableSet,
+  link: Link,
+): Promise<TableSource> {
+  if (address.kind === 'postgres') return openPostgresSource({ address, primary, set: id }, link);
+  return (await import('./mysql/source.ts')).openMysqlSource({ address, primary }, link);
+}
+
+export async function openTargets(set: TableSet, link: Link): Promise<Map<string, Target>> {
+  const targets = new Map<string, Target>();
+  for (const [name, address] of set.targets)
+    targets.set(name, await Target.open(address, set.id, link));
+  return targets;
+}
+
+async function openScene(job: Job, link: Link, isRetry: boolean): Promise<Scene> {
+  const { set, run, progress } = job;
+  const source = await openSource(set, link);
+  const byName = await openTargets(set, link);
+  const identities = new Set([source.identity]);
+  for (const { control, address } of byName.values())
+    if (identities.size === identities.add((await identityOf(control)).identity).size)
+      throw invalidInput(
+        `${address.label} is the source, or another of the targets.`,
+        'Give each a database of its own.',
+        'target',
+      );
+  const catalog = await source.catalog();
+  const routes = routesOf(set.mapping, catalog.tables, set.source.kind === 'mysql');
+  progress.count = routes.length;
+  return {
+    ...{ ...job, link, isRetry, source, catalog, routes },
+    pace: new Pace(run, progress, link.signal),
+    targets: [...byName.values()] as Scene['targets'],
+    targetOf: ({ database }) => byName.get(database) as Target,
+  };
+}
+
+/**
+ * The one place that retries. All work can be cut short at any point, so after an outage the whole
+ * attempt is simply made again. A database that has never answered is not waited for.
+ */
+export async function inScene(job: Job, work: (scene: Scene) => Promise<void>): Promise<void> {
+  const { services, run, progress } = job;
+  let trouble: { since: number; backOff: number } | undefined;
+  for (let opened: number | undefined; ;) {
+    const started = performance.now();
+    try {
+      await withLink(services, run.signal, async (link) => {
+        const scene = await openScene(job, link, opened !== undefined);
+        opened = performance.now();
+        await work(scene);
+      });
+      return;
+    } catch (error) {
+      if (error instanceof Restart) {
+        run.log.info(error.message);
+        continue;
+      }
+      if (opened === undefined || !isDatabaseError(error, 'lost', 'busy')) throw error;
+      const now = performance.now();
+      if (!trouble || (opened > started && now - opened > 3 * LONGEST_BACK_OFF))
+        trouble = { since: now, backOff: SECOND / 4 };
+      if (now - trouble.since > services.settings.patience()) throw error;
+      countError(progress, error.kind === 'lost' ? 'connection' : 'lock');
+      run.progress.traffic.retries++;
+      run.log.warn(`Trying again. ${error.message}`);
+      await sleep(trouble.backOff, undefined, { signal: run.signal });
+      trouble.backOff = Math.min(LONGEST_BACK_OFF, trouble.backOff * 2);
+    }
+  }
+}
+
+/** Becomes the table set's one writer. With `takeOver`, it asks the run that is to end, on whichever machine. */
+export async function lock(
+  { set, link, isRetry }: Pick<Scene, 'set' | 'link' | 'isRetry'>,
+  { ledger, address }: Target,
+  takeOver = false,
+): Promise<void> {
+  const deadline = performance.now() + (takeOver ? HAND_OVER_PATIENCE : LOCK_PATIENCE);
+  while (!(await ledger.tryLock())) {
+    if (takeOver && (await ledger.set())) await ledger.askHandOver(true);
+    await pause(link);
+    if (performance.now() < deadline) continue;
+    const message = `Another run is at work on the table set "${set.name}".`;
+    // After an outage, the holder may be this run's own lost session.
+    throw isRetry
+      ? new DatabaseError(address, 'busy', '', message)
+      : new Problem(finding('set-locked', message));
+  }
+  if (await ledger.set()) await ledger.askHandOver(false);
+}

@@ -1,0 +1,111 @@
+/** A value is the text that PostgreSQL reads it from, so nothing passes through a JS number or Date. */
+export type Value = string | null;
+export type Row = Value[];
+
+export interface Column {
+  name: string;
+  /** The source's own type. A change to it is a change to the table. */
+  native: string;
+  /** What it is in PostgreSQL unless the mapping says otherwise. */
+  type: string;
+  /** `type` with no length, as a cast to a length cuts a value short without a word. */
+  carrier: string;
+  collation?: string;
+  nullable: boolean;
+  /** Whether adding it gave the rows a value that the log does not show. */
+  prefilled: boolean;
+  /** As a PostgreSQL expression. */
+  default?: string;
+  counter?: Counter;
+  /** Whether ranges of it hold every row once: `here` in the source alone, `everywhere` in the target too. */
+  order: 'none' | 'here' | 'everywhere';
+}
+
+export interface Counter {
+  identity: 'ALWAYS' | 'BY DEFAULT' | null;
+  /** As for CREATE SEQUENCE. */
+  options: string;
+}
+
+/** PostgreSQL's generated columns, which are not in its log. */
+export interface DerivedColumn {
+  name: string;
+  type: string;
+  expression: string;
+}
+
+export interface IndexPart {
+  column: string;
+  prefix?: number;
+  descending?: boolean;
+}
+
+/** An index or a check. It has `parts` if it can be rebuilt over renamed columns. */
+export interface Rule {
+  name: string;
+  kind: 'primary' | 'unique' | 'index' | 'check';
+  /** All that it refers to. */
+  columns: string[];
+  parts?: IndexPart[];
+  /** In PostgreSQL's words: what follows ADD CONSTRAINT name, or CREATE INDEX name ON table. */
+  constraint?: string;
+  index?: string;
+}
+
+export interface ForeignKey {
+  name: string;
+  columns: string[];
+  parent: string;
+  parentColumns: string[];
+  /** What follows the REFERENCES clause. */
+  actions: string;
+  /** Which of the parent's changes alter these rows with no trace in the log. */
+  hidden: { onDelete: boolean; onUpdate: boolean };
+}
+
+export interface TableShape {
+  /** As the admin writes it: with its schema, unless that is `public` or there is none. */
+  id: string;
+  schema: string | null;
+  name: string;
+  /** Differs when another table has taken the name. */
+  identity: string;
+  columns: Column[];
+  derived: DerivedColumn[];
+  /** The columns that the log knows a row by. Empty if there are none. */
+  key: string[];
+  rules: Rule[];
+  foreignKeys: ForeignKey[];
+  /** Estimates. */
+  rows: number;
+  bytes: number;
+  /** What else it has, in words. */
+  notCarried: string[];
+}
+
+/** The rows whose key starts above `after`, up to and including `upTo`. Null is no bound. */
+export interface Span {
+  after: Row | null;
+  upTo: Row | null;
+}
+
+export const spansBetween = (bounds: Row[]): Span[] =>
+  [null, ...bounds].map((after, index) => ({ after, upTo: bounds[index] ?? null }));
+
+export function columnOf(table: TableShape, name: string): Column {
+  const column = table.columns.find((each) => each.name === name);
+  if (!column) throw new Error(`${table.id} has no column ${name}.`);
+  return column;
+}
+
+export const placesOf = (table: TableShape, names: string[]): number[] =>
+  names.map((name) => table.columns.indexOf(columnOf(table, name)));
+
+export const pick = <Each>(row: (Each | null)[], places: number[]): (Each | null)[] =>
+  places.map((place) => row[place] ?? null);
+
+/** The leading columns of the key that all pass `suits`. */
+export function keyPrefix(table: TableShape, suits: (column: Column) => boolean): string[] {
+  const end = table.key.findIndex((name) => !suits(columnOf(table, name)));
+  return end < 0 ? table.key : table.key.slice(0, end);
+}

@@ -1,0 +1,135 @@
+import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
+import type { Retention } from '../../../../shared/tables.ts';
+import type { Column, Row, Span, TableShape, Value } from './shape.ts';
+
+/** A place in a source's log. Positions of one source compare as plain strings. */
+export type Position = string;
+
+/** A large value that an update left alone, and that the log therefore leaves out. */
+export const UNCHANGED = Symbol('unchanged');
+export type LoggedRow = (Value | typeof UNCHANGED)[];
+
+/** `before` has at least the key, and is null for an insert. `after` is null for a delete. */
+export interface RowChange {
+  kind: 'row';
+  table: TableShape;
+  before: Row | null;
+  after: LoggedRow | null;
+  transaction?: number;
+}
+
+export type LogEvent =
+  | RowChange
+  | { kind: 'truncate'; table: TableShape }
+  /** All that came before is committed, and a stream that starts at `position` gives none of it. */
+  | { kind: 'boundary'; position: Position; time?: number }
+  /** The table may have gained a column. With `unknown`, the rows to come cannot be read until it has. */
+  | { kind: 'reshaped'; table: TableShape; unknown: boolean }
+  /** Something was done that the log does not give as rows. */
+  | { kind: 'unsafe'; table: TableShape; cause: string };
+
+export interface Followed {
+  table: TableShape;
+  /** Transactions before this are in the copy already, and are left out. */
+  since: Position;
+}
+
+/** Committed changes, in order. It reads only as fast as it is read. */
+export interface ChangeStream extends AsyncIterable<LogEvent[]> {
+  /** Lets the source forget its log up to here. Nothing else does. */
+  confirm(position: Position): void;
+  close(): void;
+}
+
+export interface Checksum {
+  rows: number;
+  sum: string;
+}
+
+/** One session. Each call must end before the next. A span's bounds are of the first columns of the key. */
+export interface TableReader {
+  /** Cuts the table into spans of about `rows` rows by the first `width` columns of its key. */
+  bounds(table: TableShape, width: number, rows: number): Promise<Row[]>;
+  rows(table: TableShape, span: Span): AsyncIterable<Row[]>;
+  /** The rows in which `columns` hold one of `values`. */
+  find(table: TableShape, columns: string[], values: Row[]): AsyncIterable<Row[]>;
+  /** Where the source can write COPY's text itself. */
+  copyText?(table: TableShape, columns: Column[], span: Span): AsyncIterable<Buffer>;
+  /** Does not depend on the order of the rows. */
+  checksum(table: TableShape, columns: Column[], span: Span): Promise<Checksum>;
+  close(): void;
+}
+
+/** Its readers see every transaction before `position`. One that sees later ones too is put right by the log. */
+export interface Snapshot {
+  position: Position;
+  reader(): Promise<TableReader>;
+  close(): void;
+}
+
+export interface SequenceState {
+  /** For a column's counter. Where a table can have only one, `column` is null. */
+  table: string | null;
+  column: string | null;
+  /** For a sequence of its own: its schema and its name. */
+  schema: string;
+  name: string;
+  options: string;
+  /** Null if it has never been used. */
+  last: string | null;
+}
+
+export interface Catalog {
+  tables: TableShape[];
+  /** Statements that create the source's own types, by their names, each after those that it needs. */
+  types: { name: string; schema: string; sql: string }[];
+  notCarried: { kind: string; names: string[] }[];
+}
+
+/** A live database, for one table set. It changes nothing there but its own publication and slot. */
+export interface TableSource {
+  /** Differs when the address has come to mean another server or database. */
+  readonly identity: string;
+  /** Whether it is a replica whose primary is not known, so that no marker can be passed. */
+  readonly lacksPrimary: boolean;
+  catalog(): Promise<Catalog>;
+  /** What stands in the way, found without reading rows. Each finding has the SQL that fixes it. */
+  check(followed: TableShape[], carried: TableShape[]): Promise<Finding[]>;
+  /** Counts what PostgreSQL would refuse, by reading the table. */
+  survey(table: TableShape): Promise<Misfit[]>;
+
+  /** Whether the source holds its log for this table set. */
+  holdsLog(): Promise<boolean>;
+  /** Has the log give the changes of these tables, and of no others. */
+  publish(followed: TableShape[]): Promise<void>;
+  /** With `start`, the source holds its log from here on, in place of what it held before. */
+  snapshot(options: { start: boolean; tables: TableShape[]; lanes: number }): Promise<Snapshot>;
+  /** Fails with `position-lost` rather than start anywhere but at `from`. */
+  stream(from: Position, tables: Followed[]): Promise<ChangeStream>;
+  retention(from: Position): Promise<Retention>;
+  /** The end of the log, and the source's own time. */
+  head(): Promise<{ position: Position; time: number }>;
+  /** A position past all that has been committed, on the primary if there is one. */
+  marker(): Promise<Position>;
+  /** The log can give a transaction a moment before queries see it. */
+  isVisible(changes: RowChange[]): Promise<boolean>;
+  /** Sees the present. */
+  reader(): Promise<TableReader>;
+  /** A PostgreSQL aggregate that equals a reader's checksum if the rows do. `sql` names each column there. */
+  checksumInTarget(columns: { column: Column; sql: string }[]): string;
+  sequences(): Promise<SequenceState[]>;
+  /** Lets go of the log, and says what it had to leave. It may be called again. */
+  release(): Promise<Finding[]>;
+}
+
+export interface Misfit {
+  kind: 'zero-date' | 'nul' | 'orphan';
+  /** For an orphan, the foreign key. */
+  name: string;
+  rows: number;
+  /** SQL for the source, which corrects them or for orphans finds them. */
+  fix: string;
+}
+
+export const positionLost = (cause: string): Problem =>
+  new Problem(finding('position-lost', `${cause} Changes since then cannot be followed.`));

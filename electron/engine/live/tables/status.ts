@@ -1,0 +1,109 @@
+import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
+import type { SetAsideRow, TableSetStatus, TableStatus } from '../../../../shared/tables.ts';
+import { never, type Services } from '../../services.ts';
+import { openSource, openTargets, withLink } from './scene.ts';
+import { positionLost } from './source.ts';
+import { cutOverAt, positionOf, schemaChanged } from './sync/prepare.ts';
+import { heldLog, retentionWarning } from './sync/watch.ts';
+import type { TableSet } from './table-set-store.ts';
+import type { RouteRecord } from './target/ledger.ts';
+
+/** `"public"."Orders"` as the admin writes it. */
+const shown = (database: string, table: string): string =>
+  `${database && `${database}:`}${table.replace(/^"public"\./, '').replace(/"((?:[^"]|"")*)"/g, (_, name: string) => name.replaceAll('""', '"'))}`;
+
+function stateOf({ halted, followed, state }: RouteRecord): TableStatus['state'] {
+  if (halted !== null) return 'halted';
+  if (state === 'copied') return 'followed';
+  return !followed ? 'at-cutover' : state === 'filling' ? 'copying' : 'waiting';
+}
+
+/** Asks the databases. A source that does not answer is a finding, as it may be gone for good after a cutover. */
+export function statusOf(
+  services: Services,
+  set: TableSet,
+): Promise<Omit<TableSetStatus, 'run' | 'progress'>> {
+  return withLink(services, never, async (link) => {
+    const byName = await openTargets(set, link);
+    const targets = [...byName.values()];
+    const [tables, findings]: [TableStatus[], Finding[]] = [[], []];
+    for (const [database, { ledger }] of byName) {
+      const records = await ledger.routes();
+      const held = records.size > 0 ? await ledger.heldCounts() : undefined;
+      for (const [table, record] of records) {
+        tables.push({
+          source: record.table,
+          target: shown(database, table),
+          state: stateOf(record),
+          setAside: held?.get(table) ?? 0,
+        });
+        if (record.halted !== null)
+          findings.push(schemaChanged(record.table, record.halted).finding);
+      }
+    }
+    const [position, time, isRunning] = [
+      await positionOf(targets),
+      await cutOverAt(targets),
+      await targets[0]?.ledger.isLocked(),
+    ];
+    const isCopying =
+      position === null || tables.some(({ state }) => state === 'waiting' || state === 'copying');
+    const state = time
+      ? 'cut-over'
+      : isRunning
+        ? isCopying
+          ? 'copying'
+          : 'following'
+        : position === null && tables.length === 0
+          ? 'new'
+          : 'paused';
+    const status = {
+      name: set.name,
+      state,
+      cutOverAt: time,
+      tables,
+      findings,
+      retention: null,
+    } as const;
+    if (time || position === null) return status;
+    try {
+      const retention = await (await openSource(set, link)).retention(position);
+      const warning = retentionWarning(set, retention);
+      if (retention.status === 'lost' && isRunning)
+        return { ...status, retention: { ...retention, status: 'reserved' } };
+      if (retention.status === 'lost')
+        findings.push(
+          positionLost("The source no longer has its log from the target's position.").finding,
+        );
+      else if (warning) findings.push({ ...warning, severity: 'error' });
+      else if (!isRunning && set.source.kind === 'postgres')
+        findings.push(
+          finding(
+            'log-retained',
+            'Nothing follows this table set, and the source keeps all of its log meanwhile.',
+            { remedy: heldLog(set) },
+          ),
+        );
+      return { ...status, retention };
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      return { ...status, findings: [...findings, error.finding] };
+    }
+  });
+}
+
+export function setAsideIn(
+  services: Services,
+  set: TableSet,
+  limit: number,
+): Promise<SetAsideRow[]> {
+  return withLink(services, never, async (link) => {
+    const rows: SetAsideRow[] = [];
+    for (const [database, { ledger }] of await openTargets(set, link))
+      for (const row of (await ledger.exists())
+        ? await ledger.held(false, limit - rows.length)
+        : [])
+        rows.push({ ...row, table: shown(database, row.table) });
+    return rows;
+  });
+}

@@ -1,0 +1,135 @@
+import type { Cascade } from '../mapping/cascades.ts';
+import { pick, placesOf, type Row, type TableShape } from '../shape.ts';
+import { UNCHANGED, type LoggedRow, type Position, type RowChange } from '../source.ts';
+
+/** What a key comes to. `unknown` is a row that has moved to it without all of its values. */
+export type Outcome =
+  | { kind: 'absent' | 'unknown'; key: Row }
+  | { kind: 'whole'; key: Row; row: Row }
+  | { kind: 'partial'; key: Row; row: LoggedRow };
+
+/** The values that a parent has lost, and those that took their place. */
+export type Departures = Record<'lost' | 'gained', Map<string, Row>>;
+
+export const nameOf = (key: Row): string =>
+  key.length === 1 && typeof key[0] === 'string' ? key[0] : JSON.stringify(key);
+
+export function weightOf({ before, after }: RowChange): number {
+  let length = 0;
+  for (const value of after ?? before ?? [])
+    length += typeof value === 'string' ? value.length + 16 : 8;
+  return length;
+}
+
+interface Layout {
+  key: number[];
+  cascades: [Cascade, number[]][];
+}
+
+/** What `Batch` needs to know of each table. */
+export function layoutsOf(tables: TableShape[], cascades: Cascade[]): Map<TableShape, Layout> {
+  return new Map(
+    tables.map((table) => [
+      table,
+      {
+        key: placesOf(table, table.key),
+        cascades: cascades
+          .filter(({ parent }) => parent === table)
+          .map((cascade) => [cascade, placesOf(table, cascade.key.parentColumns)]),
+      },
+    ]),
+  );
+}
+
+/**
+ * A stretch of the log, collapsed to one outcome for each key. Outcomes can therefore be written in
+ * any order and on any lanes, and each key still ends as the log has it.
+ */
+export class Batch {
+  readonly outcomes = new Map<TableShape, Map<string, Outcome>>();
+  /** Emptied before any outcome is written. */
+  readonly truncated = new Set<TableShape>();
+  readonly departures = new Map<Cascade, Departures>();
+  readonly counts = { inserted: 0, updated: 0, deleted: 0 };
+  /** The last change of each transaction. */
+  readonly lasts: RowChange[] = [];
+  size = 0;
+  weight = 0;
+  /** Of the last transaction that is whole. */
+  position: Position | undefined;
+  time: number | undefined;
+  readonly #layouts: Map<TableShape, Layout>;
+
+  constructor(layouts: Map<TableShape, Layout>) {
+    this.#layouts = layouts;
+  }
+
+  truncate(table: TableShape): void {
+    this.outcomes.delete(table);
+    this.truncated.add(table);
+    this.size++;
+  }
+
+  add(change: RowChange): void {
+    const { table, before, after, transaction } = change;
+    const { key: places = [], cascades = [] } = this.#layouts.get(table) ?? {};
+    const outcomes = this.outcomes.get(table) ?? new Map<string, Outcome>();
+    this.outcomes.set(table, outcomes);
+    this.size++;
+    this.weight += weightOf(change);
+    this.counts[!before ? 'inserted' : after ? 'updated' : 'deleted']++;
+    if (this.lasts.at(-1)?.transaction === transaction) this.lasts.pop();
+    this.lasts.push(change);
+
+    const oldKey = before && pick(before, places);
+    const oldName = oldKey && nameOf(oldKey);
+    const earlier = oldName === null ? undefined : outcomes.get(oldName);
+    const key = after && (pick(after, places) as Row);
+    const name = key && nameOf(key);
+    if (oldKey && oldName !== null && oldName !== name)
+      outcomes.set(oldName, { kind: 'absent', key: oldKey });
+    if (after && key && name !== null)
+      outcomes.set(name, outcomeOf(key, after, earlier, oldName === name));
+    if (before)
+      for (const [cascade, referred] of cascades)
+        this.#noteDeparture(
+          cascade,
+          pick(before, referred),
+          after && (pick(after, referred) as Row),
+        );
+  }
+
+  #noteDeparture(cascade: Cascade, old: Row, current: Row | null): void {
+    const { onDelete, onUpdate } = cascade.key.hidden;
+    if (old.includes(null) || !(current ? onUpdate && nameOf(old) !== nameOf(current) : onDelete))
+      return;
+    const departures = this.departures.get(cascade) ?? {
+      lost: new Map<string, Row>(),
+      gained: new Map<string, Row>(),
+    };
+    this.departures.set(cascade, departures);
+    departures.lost.set(nameOf(old), old);
+    if (current) departures.gained.set(nameOf(current), current);
+  }
+}
+
+/**
+ * A row that moves is never completed from the target's row under its old key. After a crash the log
+ * is replayed over newer rows, and that key may by then belong to another.
+ */
+function outcomeOf(
+  key: Row,
+  after: LoggedRow,
+  earlier: Outcome | undefined,
+  staysPut: boolean,
+): Outcome {
+  if (!after.includes(UNCHANGED)) return { kind: 'whole', key, row: after as Row };
+  const row =
+    earlier && 'row' in earlier
+      ? after.map((value, at) => (value === UNCHANGED ? (earlier.row[at] ?? null) : value))
+      : after;
+  if (!row.includes(UNCHANGED)) return { kind: 'whole', key, row: row as Row };
+  return staysPut && earlier?.kind !== 'unknown'
+    ? { kind: 'partial', key, row }
+    : { kind: 'unknown', key };
+}

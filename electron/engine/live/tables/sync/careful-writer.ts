@@ -1,0 +1,218 @@
+import type { TablesProgress } from '../../../../../shared/tables.ts';
+import type { Cascade } from '../mapping/cascades.ts';
+import { carries } from '../mapping/routes.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { inBatches } from '../proof/compare.ts';
+import { pick, placesOf, type Row, type TableShape } from '../shape.ts';
+import type { TableReader } from '../source.ts';
+import { DUPLICATE, sift, type Destination, type Refusal } from '../target/destination.ts';
+import type { Target } from '../target/target.ts';
+import { nameOf } from './batch.ts';
+
+const KEYS_A_QUERY = 1000;
+
+export function slices<Each>(all: Each[], size: number): Each[][] {
+  return Array.from({ length: Math.ceil(all.length / size) }, (_, at) =>
+    all.slice(at * size, (at + 1) * size),
+  );
+}
+
+export interface Surroundings {
+  destinationsOf: (table: TableShape) => Destination[];
+  cascades: Cascade[];
+  /** Resolves once it sees all that the log has given. */
+  reader: () => Promise<TableReader>;
+  progress: TablesProgress;
+}
+
+/** Writes within one transaction of each target. What a target refuses is set aside, and the rest goes on. */
+export class CarefulWriter {
+  readonly #around: Surroundings;
+  readonly #sessionOf: (target: Target) => PostgresSession;
+  readonly #collided = new Map<Destination, Map<string, Row>>();
+
+  constructor(around: Surroundings, sessionOf: (target: Target) => PostgresSession) {
+    this.#around = around;
+    this.#sessionOf = sessionOf;
+  }
+
+  /** These rows are about to be written or have been, so nothing older may be kept for them. */
+  async supersede(destination: Destination, keys: Row[]): Promise<void> {
+    const { target, sql } = destination;
+    const collided = this.#collided.get(destination);
+    if (collided) for (const key of keys) collided.delete(nameOf(key));
+    if (destination.held > 0 && keys.length > 0)
+      await target.ledger.on(this.#sessionOf(target)).release(sql.table, keys);
+  }
+
+  /** A key that the target cannot even read is not there to be removed. */
+  async remove(
+    destination: Destination,
+    rows: Row[],
+    statement = destination.sql.remove,
+    more: unknown[] = [],
+  ): Promise<void> {
+    const session = this.#sessionOf(destination.target);
+    const refused = await sift(session, rows, (some) =>
+      session.query(statement.text, [...destination.values(statement, some), ...more]),
+    );
+    await destination.setAside(
+      session,
+      refused.filter(({ error }) => !error.state.startsWith('22')),
+    );
+  }
+
+  async upsert(destination: Destination, rows: Row[]): Promise<void> {
+    const refused = await this.#sift(destination, rows);
+    const collided = this.#collided.get(destination) ?? new Map<string, Row>();
+    this.#collided.set(destination, collided);
+    for (const { row, error } of refused)
+      if (error.state === DUPLICATE) collided.set(nameOf(destination.keyOf(row)), row);
+    await destination.setAside(
+      this.#sessionOf(destination.target),
+      refused.filter(({ error }) => error.state !== DUPLICATE),
+    );
+  }
+
+  /**
+   * Collapsing loses the order in which rows passed unique values on. A row that collided may fit now
+   * that the others are written. Those that swapped values fit only once they have all made way.
+   */
+  async settle(): Promise<void> {
+    for (const [destination, collided] of this.#collided) {
+      const stuck = (await this.#sift(destination, [...collided.values()])).map(({ row }) => row);
+      await this.remove(destination, stuck);
+      await destination.setAside(
+        this.#sessionOf(destination.target),
+        await this.#sift(destination, stuck),
+      );
+    }
+    this.#collided.clear();
+  }
+
+  /**
+   * Makes these rows what the source has now. That may be ahead of the log, which does no harm: the
+   * changes in between are yet to come, and end in the same state.
+   */
+  async reread(table: TableShape, keys: Row[]): Promise<void> {
+    const { cascades, progress } = this.#around;
+    const own = cascades.filter(({ parent }) => parent === table);
+    for (const some of slices(keys, KEYS_A_QUERY)) {
+      const before = await Promise.all(own.map((cascade) => this.#referred(cascade, some)));
+      await this.#copy(table, some);
+      progress.reread += some.length;
+      for (const [at, cascade] of own.entries()) {
+        const [old = new Map<string, Row>(), now] = [
+          before[at],
+          await this.#referred(cascade, some),
+        ];
+        const only = (one: Map<string, Row>, other: Map<string, Row>): Row[] =>
+          [...one].flatMap(([name, value]) => (other.has(name) ? [] : [value]));
+        await this.cascade(
+          cascade,
+          only(old, now),
+          cascade.key.hidden.onUpdate ? only(now, old) : [],
+        );
+      }
+    }
+  }
+
+  /** Reads again the children that the target has under the `lost` values, and that the source has under the `gained`. */
+  async cascade({ child, key: { columns } }: Cascade, lost: Row[], gained: Row[]): Promise<void> {
+    for (const destination of this.#holding(child, columns)) {
+      const { sql, target } = destination;
+      const referring = sql.carrying(columns);
+      const given = sql.only(referring);
+      const select = `SELECT ${sql.asInSource(sql.key)} FROM ${sql.table} t WHERE EXISTS (SELECT FROM (${given.text}) s WHERE ${sql.match(referring)})`;
+      for (const some of slices(lost, KEYS_A_QUERY)) {
+        const values = destination.values(
+          given,
+          some.map((each) => destination.rowWith(each, given.places)),
+        );
+        for await (const keys of destination.pages(this.#sessionOf(target), select, values))
+          await this.reread(child, keys);
+      }
+    }
+    const places = placesOf(child, child.key);
+    for (const some of slices(gained, KEYS_A_QUERY)) {
+      const keys: Row[] = [];
+      for await (const rows of (await this.#around.reader()).find(child, columns, some))
+        for (const row of rows) keys.push(pick(row, places));
+      await this.reread(child, keys);
+    }
+  }
+
+  #holding(table: TableShape, columns: string[]): Destination[] {
+    const all = this.#around.destinationsOf(table).filter(({ route }) => carries(route, columns));
+    const whole = all.find(({ route }) => !route.where);
+    return whole ? [whole] : all;
+  }
+
+  /** The values that the target's rows with these keys offer to their children. */
+  async #referred(
+    { parent, key: { parentColumns } }: Cascade,
+    keys: Row[],
+  ): Promise<Map<string, Row>> {
+    const found = new Map<string, Row>();
+    for (const destination of this.#holding(parent, parentColumns)) {
+      const { sql, target } = destination;
+      const session = this.#sessionOf(target);
+      const { text, places } = sql.only(sql.key);
+      const select = {
+        places,
+        text: `SELECT ${sql.asInSource(sql.carrying(parentColumns))} FROM ${sql.table} t JOIN (${text}) s ON ${sql.match()}`,
+      };
+      await sift(
+        session,
+        keys.map((key) => destination.rowWith(key)),
+        async (some) => {
+          for (const values of await destination.execute(session, select, some))
+            if (!values.includes(null)) found.set(nameOf(values), values);
+        },
+      );
+    }
+    return found;
+  }
+
+  async #copy(table: TableShape, keys: Row[]): Promise<void> {
+    const destinations = this.#around.destinationsOf(table);
+    const places = placesOf(table, table.key);
+    const found: Row[] = [];
+    for (const destination of destinations) await this.supersede(destination, keys);
+    for await (const rows of inBatches(
+      (await this.#around.reader()).find(table, table.key, keys),
+      () => KEYS_A_QUERY,
+    )) {
+      for (const row of rows) found.push(pick(row, places));
+      for (const destination of destinations) {
+        await this.upsert(destination, rows);
+        destination.alterationsIn(rows)();
+      }
+    }
+    const [asked, present] = [new Set(keys.map(nameOf)), new Set(found.map(nameOf))];
+    const absent = keys.filter((key) => !present.has(nameOf(key)));
+    // The source may spell a key otherwise than the target does, so only the target can say which it has kept.
+    const respelt = found.filter((key) => !asked.has(nameOf(key)));
+    for (const destination of destinations) {
+      const { sql } = destination;
+      const rowsOf = (some: Row[]): Row[] => some.map((key) => destination.rowWith(key));
+      const kept = sql.only(sql.key, sql.key.length + 1);
+      const statement = {
+        ...sql.remove,
+        text: `${sql.remove.text} AND NOT EXISTS (SELECT FROM (${kept.text}) s WHERE ${sql.match()})`,
+      };
+      await this.remove(
+        destination,
+        rowsOf(absent),
+        statement,
+        destination.values(kept, rowsOf(respelt)),
+      );
+    }
+  }
+
+  #sift(destination: Destination, rows: Row[]): Promise<Refusal[]> {
+    const session = this.#sessionOf(destination.target);
+    const { upsert } = destination.sql;
+    return sift(session, rows, (some) => destination.execute(session, upsert, some));
+  }
+}

@@ -1,0 +1,231 @@
+import { finding, Problem } from '../../../../../shared/findings.ts';
+import { Semaphore } from '../../../semaphore.ts';
+import { MIB, SECOND } from '../../../units.ts';
+import { cascadesIn, followedTables } from '../mapping/cascades.ts';
+import { isChosenBy } from '../mapping/routes.ts';
+import { pause, Restart, type Scene } from '../scene.ts';
+import type { TableShape } from '../shape.ts';
+import type { ChangeStream, LogEvent, Position } from '../source.ts';
+import type { Destination } from '../target/destination.ts';
+import { Applier } from './applier.ts';
+import { Batch, layoutsOf, weightOf } from './batch.ts';
+import { outlineOf } from './outline.ts';
+import { schemaChanged } from './prepare.ts';
+
+const HEAVIEST_BATCH = 8 * MIB;
+
+/** How often a position is committed that has moved with no rows, and the rows to retry are looked for. */
+const IDLE_INTERVAL = SECOND / 4;
+const CATALOG_INTERVAL = 30 * SECOND;
+
+type Change = Extract<LogEvent, { kind: 'row' | 'truncate' }>;
+
+const formOf = (table: TableShape | undefined): string =>
+  table
+    ? JSON.stringify([
+        outlineOf(table),
+        table.foreignKeys.filter(({ hidden }) => hidden.onDelete || hidden.onUpdate),
+      ])
+    : '';
+
+/** Reads the next batch of the log while the last is written. */
+export class Follower {
+  /** Every change before it is committed in every target. */
+  position: Position;
+  /** When the source committed the last change that is applied. */
+  time: number | undefined;
+  readonly #scene: Scene;
+  readonly #destinations: Destination[];
+  readonly #applier: Applier;
+  readonly #layouts: ReturnType<typeof layoutsOf>;
+  readonly #turn = new Semaphore(1);
+  #batch: Batch;
+  #stream: ChangeStream | undefined;
+  #hasEnded = false;
+  #wake: (() => void) | undefined;
+
+  constructor(scene: Scene, destinations: Destination[], from: Position) {
+    this.#scene = scene;
+    this.#destinations = destinations.filter(({ route }) => route.followed);
+    this.#applier = new Applier(scene, this.#destinations);
+    this.#layouts = layoutsOf(followedTables(scene.routes), cascadesIn(scene.routes));
+    this.#batch = new Batch(this.#layouts);
+    this.position = from;
+  }
+
+  /** It goes on until the link ends, and any failure of its own ends the link. */
+  start(): void {
+    const { link } = this.#scene;
+    for (const task of [this.#read(), this.#write(), this.#pollCatalog()])
+      task.catch((error: unknown) => {
+        if (!this.#hasEnded) link.fail(error as Error);
+      });
+  }
+
+  /** Nothing more is written once this resolves. */
+  async end(): Promise<void> {
+    await this.#turn.acquire();
+    this.#hasEnded = true;
+    this.#stream?.close();
+  }
+
+  async reach(position: Position): Promise<void> {
+    while (this.position < position) await pause(this.#scene.link, 10);
+  }
+
+  /** Nothing is written while `work` runs. */
+  between<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#turn.holding(1, work);
+  }
+
+  async #read(): Promise<void> {
+    const { source, routes } = this.#scene;
+    const tables = followedTables(routes).map((table) => ({
+      table,
+      since:
+        this.#of(table)
+          .map(({ record }) => record.since ?? '')
+          .sort()[0] ?? '',
+    }));
+    try {
+      this.#stream = await source.stream(this.position, tables);
+      await this.#consume(this.#stream);
+    } catch (error) {
+      if (error instanceof Problem && error.finding.code === 'position-lost')
+        await this.#halt(this.#destinations, error.message.replace(/\.$/, ''));
+      throw error;
+    }
+  }
+
+  async #consume(stream: ChangeStream): Promise<void> {
+    const { pace } = this.#scene;
+    let [open, weight]: [Change[], number] = [[], 0];
+    const admit = (): void => {
+      for (const change of open)
+        if (change.kind === 'row') this.#batch.add(change);
+        else this.#batch.truncate(change.table);
+      [open, weight] = [[], 0];
+    };
+    for await (const events of stream)
+      for (const event of events) {
+        if (event.kind === 'boundary') {
+          admit();
+          this.#batch.position = event.position;
+          this.#batch.time = event.time ?? this.#batch.time;
+        } else if (event.kind === 'reshaped') {
+          await this.#lookAtCatalog();
+          if (event.unknown)
+            await this.#haltAt(
+              event.table,
+              'The log has a column of it that the source no longer has',
+            );
+        } else if (event.kind === 'unsafe') {
+          await this.#haltAt(event.table, event.cause);
+        } else {
+          if (
+            event.kind === 'truncate' &&
+            this.#of(event.table).some(({ route }) => route.existingRows === 'keep')
+          )
+            await this.#haltAt(
+              event.table,
+              'It was truncated, and its rows in the target cannot be told from the others there',
+            );
+          open.push(event);
+          weight += event.kind === 'row' ? weightOf(event) : 0;
+          // A huge transaction is written in parts. The position stays before it, so a crash replays it whole.
+          if (open.length < pace.batchRows && weight < HEAVIEST_BATCH) continue;
+          admit();
+        }
+        if (this.#batch.size > 0) this.#wake?.();
+        while (this.#batch.size >= pace.batchRows || this.#batch.weight >= HEAVIEST_BATCH)
+          await pause(this.#scene.link, 1);
+      }
+  }
+
+  async #write(): Promise<void> {
+    const { link } = this.#scene;
+    for (let idleAt = 0; ;) {
+      link.signal.throwIfAborted();
+      if (this.#batch.size > 0) await this.#flush();
+      else
+        await new Promise<void>((resolve) => {
+          const timer = setTimeout(resolve, IDLE_INTERVAL);
+          this.#wake = () => {
+            this.#wake = undefined;
+            clearTimeout(timer);
+            setImmediate(resolve);
+          };
+        });
+      if (performance.now() < idleAt) continue;
+      await this.#flush();
+      const mayBeMore = await this.between(() => this.#applier.retry());
+      idleAt = performance.now() + (mayBeMore ? 0 : IDLE_INTERVAL - 10);
+    }
+  }
+
+  #flush(): Promise<void> {
+    const { pace, progress } = this.#scene;
+    return this.between(async () => {
+      await pace.admit(0);
+      const batch = this.#batch;
+      const position =
+        batch.position !== undefined && batch.position > this.position
+          ? batch.position
+          : this.position;
+      if (batch.size === 0 && position === this.position) return;
+      this.#batch = new Batch(this.#layouts);
+      await pace.admit(batch.size);
+      await this.#applier.apply(batch, position);
+      for (const kind of ['inserted', 'updated', 'deleted'] as const)
+        progress[kind] += batch.counts[kind];
+      progress.deleted += batch.truncated.size;
+      this.position = position;
+      this.time = batch.time ?? this.time;
+      this.#stream?.confirm(position);
+    });
+  }
+
+  #of(table: TableShape): Destination[] {
+    return this.#destinations.filter(({ route }) => route.table === table);
+  }
+
+  /** Applies all that came before, so that the target stands at that very position. */
+  async #halt(destinations: Destination[], cause: string): Promise<void> {
+    await this.#flush();
+    for (const destination of destinations) await destination.revise({ halted: cause });
+  }
+
+  async #haltAt(table: TableShape, cause: string): Promise<never> {
+    await this.#halt(this.#of(table), cause);
+    throw schemaChanged(table.id, cause);
+  }
+
+  async #pollCatalog(): Promise<void> {
+    for (;;) {
+      await pause(this.#scene.link, CATALOG_INTERVAL);
+      await this.#lookAtCatalog();
+    }
+  }
+
+  /** The next attempt adds a column that is safe to add, and halts for any other change. */
+  async #lookAtCatalog(): Promise<void> {
+    const { source, routes, catalog, set, run } = this.#scene;
+    const { tables } = await source.catalog();
+    const now = new Map(tables.map((table) => [table.id, table]));
+    const changed = followedTables(routes).find(
+      (table) => formOf(table) !== formOf(now.get(table.id)),
+    );
+    if (changed) {
+      await this.#flush();
+      throw new Restart(`${changed.id} has changed in the source`);
+    }
+    const known = new Set(catalog.tables.map(({ id }) => id));
+    const added = tables.filter(({ id }) => !known.has(id));
+    for (const { id } of added.filter(isChosenBy(set.mapping)))
+      run.notice(
+        finding('table-added', `The source has a new table, ${id}, which is not yet copied.`, {
+          path: id,
+        }),
+      );
+  }
+}

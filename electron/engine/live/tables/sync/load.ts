@@ -1,0 +1,224 @@
+import { MIB } from '../../../units.ts';
+import { isDatabaseError } from '../link.ts';
+import { copyTextOf, linesIn } from '../postgres/copy-text.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { commonSpans, compareSpan, inBatches, rowsIn } from '../proof/compare.ts';
+import type { Scene } from '../scene.ts';
+import { keyPrefix, spansBetween, type Column, type Span } from '../shape.ts';
+import type { Position, TableReader } from '../source.ts';
+import { hasRows } from '../target/definitions.ts';
+import { sift, type Destination } from '../target/destination.ts';
+import { addKey, addRules } from '../target/rules.ts';
+import { Readers } from './readers.ts';
+
+const ROWS_A_CHUNK = 250_000;
+
+interface Chunk {
+  destination: Destination;
+  span: Span;
+  ordinal: number;
+}
+
+/** Decides how a table is to be read, and gives the chunks that are left. */
+async function plan(
+  scene: Scene,
+  destination: Destination,
+  reader: TableReader,
+  position: Position | null,
+): Promise<Chunk[]> {
+  const { route, sql, target } = destination;
+  const { table } = route;
+  const since = destination.record.since ?? position;
+  const chunksOf = (spans: Span[]): Chunk[] =>
+    spans.map((span, ordinal) => ({ destination, span, ordinal }));
+  if (destination.record.state === 'waiting') {
+    if (table.key.length === 0) await target.control.query(destination.emptying);
+    if (route.existingRows === 'keep' || (await hasRows(target.control, sql.table))) {
+      await destination.revise({ since });
+      await addKey(destination);
+      return chunksOf(await commonSpans(scene, destination, reader));
+    }
+    const { length: width } = keyPrefix(table, ({ order }) => order !== 'none');
+    const rows = scene.set.mapping.chunkRows ?? rowsIn(table, 64 * MIB, ROWS_A_CHUNK);
+    await destination.revise({
+      since,
+      state: 'filling',
+      bounds: width === 0 ? [] : await reader.bounds(table, width, rows),
+    });
+  }
+  const done = await target.ledger.doneChunks(sql.table);
+  return chunksOf(spansBetween(destination.record.bounds)).filter(
+    ({ ordinal }) => !done.has(ordinal),
+  );
+}
+
+function count({ run, progress }: Scene, rows: number): void {
+  const { work } = run.progress;
+  progress.copied += rows;
+  work.itemsDone += rows;
+  work.items = Math.max(work.items, work.itemsDone);
+}
+
+/** Resolves to false, having written nothing, if the target refuses any row. */
+async function copyWhole(
+  scene: Scene,
+  { destination, span }: Chunk,
+  reader: TableReader,
+  session: PostgresSession,
+): Promise<boolean> {
+  const { route, sql } = destination;
+  const { pace } = scene;
+  const places = sql.columns.map(({ place }) => place);
+  const notes: (() => void)[] = [];
+  let sent = 0;
+  async function* pieces(): AsyncGenerator<[piece: Buffer | string, rows: number]> {
+    if (reader.copyText && sql.asBytes.length === 0) {
+      for await (const piece of reader.copyText(
+        route.table,
+        sql.columns.map(({ from }) => from as Column),
+        span,
+      ))
+        yield [piece, linesIn(piece)];
+      return;
+    }
+    for await (const rows of reader.rows(route.table, span)) {
+      notes.push(destination.alterationsIn(rows));
+      yield [copyTextOf(destination.converted(rows), places), rows.length];
+    }
+  }
+  async function* paced(): AsyncGenerator<Buffer | string> {
+    for await (const [piece, rows] of pieces()) {
+      await pace.admit(rows);
+      const offered = performance.now();
+      yield piece;
+      pace.wrote(performance.now() - offered);
+      sent += rows;
+      count(scene, rows);
+    }
+  }
+  try {
+    await session.attempt(() => session.copyIn(sql.copy, paced()));
+  } catch (error) {
+    if (!isDatabaseError(error, 'data')) throw error;
+    count(scene, -sent);
+    return false;
+  }
+  for (const note of notes) note();
+  return true;
+}
+
+/** A chunk's rows and the mark that it is done are one transaction. */
+async function fill(
+  scene: Scene,
+  chunk: Chunk,
+  given: TableReader,
+  renew: () => Promise<TableReader>,
+): Promise<void> {
+  const { destination, span, ordinal } = chunk;
+  const { route, sql, target } = destination;
+  const { pace } = scene;
+  await target.transaction(async (session, ledger) => {
+    if (!(await ledger.claimChunk(sql.table, ordinal))) return;
+    if (sql.isPlain && (await copyWhole(scene, chunk, given, session))) return;
+    const reader = sql.isPlain ? await renew() : given;
+    const { insert } = sql;
+    for await (const rows of inBatches(reader.rows(route.table, span), () => pace.batchRows / 2)) {
+      await pace.admit(rows.length);
+      const refused = await sift(session, rows, (some) =>
+        pace.timed(() => destination.execute(session, insert, some)),
+      );
+      await destination.setAside(session, refused, true);
+      destination.alterationsIn(rows)();
+      count(scene, rows.length);
+    }
+  });
+}
+
+/** Writes only the rows that differ, and removes those that the source has lost. */
+async function merge(
+  scene: Scene,
+  { destination, span }: Chunk,
+  reader: TableReader,
+): Promise<void> {
+  const { upsert, remove } = destination.sql;
+  const { rows } = await compareSpan(
+    scene,
+    { destination, reader, span },
+    async (differences, session) => {
+      const some = differences.map(({ row }) => row);
+      const isExtra = differences[0]?.outcome === 'extra';
+      const refused = await sift(session, some, (part) =>
+        destination.execute(session, isExtra ? remove : upsert, part),
+      );
+      await destination.setAside(session, refused, true);
+      if (!isExtra) destination.alterationsIn(some)();
+    },
+  );
+  count(scene, rows);
+}
+
+/** Reads the tables that are not yet copied. `position` is the snapshot's, or null while writes are stopped. */
+export async function load(
+  scene: Scene,
+  destinations: Destination[],
+  snapshot: { position: Position | null; reader: () => Promise<TableReader>; close: () => void },
+): Promise<void> {
+  const { run, pace } = scene;
+  const { work } = run.progress;
+  const readers = new Readers(pace, snapshot.reader);
+  const chunks: Chunk[][] = [];
+  run.enter('copying');
+  [work.items, work.itemsDone] = [0, 0];
+  await readers.inLanes(destinations, async (destination, reader) => {
+    const left = await plan(scene, destination, reader, snapshot.position);
+    const { state, bounds } = destination.record;
+    work.items += Math.round(
+      destination.route.table.rows * (state === 'filling' ? left.length / (bounds.length + 1) : 1),
+    );
+    chunks.push(left);
+  });
+  await readers.inLanes(chunks.flat(), (chunk, reader, renew) =>
+    chunk.destination.record.state === 'filling'
+      ? fill(scene, chunk, reader, renew)
+      : merge(scene, chunk, reader),
+  );
+  work.items = work.itemsDone;
+  readers.close();
+  snapshot.close();
+
+  run.enter('indexing');
+  await pace.inLanes(destinations, async (destination) => {
+    const { sql, target } = destination;
+    await addKey(destination);
+    await target.borrow((session) => session.query(`ANALYZE ${sql.table}`));
+    await destination.revise({ state: 'copied', bounds: [] });
+  });
+}
+
+/** Takes a snapshot of whatever needs one, and resolves to where the stream is to start. */
+export async function copyFollowed(
+  scene: Scene,
+  destinations: Destination[],
+  from: Position | null,
+): Promise<Position> {
+  const { source, targets, pace, run } = scene;
+  const followed = destinations.filter(({ route }) => route.followed);
+  const lacking = followed.filter(({ record }) => record.state !== 'copied');
+  let start = from;
+  if (start === null || lacking.length > 0) {
+    const tables = [...new Set(followed.map(({ route }) => route.table))];
+    run.log.info('Taking a snapshot, which waits for the transactions that are open in the source');
+    const snapshot = await source.snapshot({ start: from === null, tables, lanes: pace.lanes });
+    start ??= snapshot.position;
+    if (from === null) for (const { ledger } of targets.toReversed()) await ledger.advance(start);
+    await load(scene, lacking, snapshot);
+  }
+  // A unique index must wait until the stream has caught up, as rows of different moments can collide.
+  await pace.inLanes(followed, async (destination) => {
+    const findings = await destination.target.transaction((session) =>
+      addRules(session, destination, ({ kind }) => kind === 'index'),
+    );
+    for (const each of findings) run.notice(each);
+  });
+  return start;
+}

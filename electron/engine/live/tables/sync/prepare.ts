@@ -1,0 +1,305 @@
+import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
+import { cascadesIn, checkCascades, followedTables } from '../mapping/cascades.ts';
+import type { Route } from '../mapping/routes.ts';
+import { qualified } from '../postgres/sql.ts';
+import type { Scene } from '../scene.ts';
+import { positionLost, type Position } from '../source.ts';
+import { checkTarget } from '../target/check.ts';
+import {
+  definitionOf,
+  definitionsOf,
+  ensureSchema,
+  ensureTypes,
+  oidOf,
+} from '../target/definitions.ts';
+import { Destination } from '../target/destination.ts';
+import type { RouteRecord } from '../target/ledger.ts';
+import { RouteSql, targetColumns } from '../target/route-sql.ts';
+import type { Target } from '../target/target.ts';
+import { changeOf, outlineOf } from './outline.ts';
+
+export const schemaChanged = (table: string, cause: string): Problem =>
+  new Problem(
+    finding('schema-changed', `${table} can no longer be followed. ${cause}.`, { path: table }),
+  );
+
+/** All that can be found without reading rows. */
+export async function preflight({
+  source,
+  routes,
+  targets,
+  targetOf,
+  catalog,
+}: Scene): Promise<Finding[]> {
+  const findings = [
+    ...(await source.check(followedTables(routes), [...new Set(routes.map(({ table }) => table))])),
+    ...checkCascades(routes),
+  ];
+  for (const target of targets)
+    findings.push(
+      ...(await checkTarget(
+        target,
+        catalog,
+        routes.filter((route) => targetOf(route) === target),
+      )),
+    );
+  return findings;
+}
+
+/** The earliest position of any target, or null before the first snapshot. */
+export async function positionOf(targets: Target[]): Promise<Position | null> {
+  const positions = await Promise.all(
+    targets.map(async ({ ledger }) => (await ledger.set())?.position),
+  );
+  return positions[0]
+    ? (positions.filter((each) => typeof each === 'string').sort()[0] ?? null)
+    : null;
+}
+
+export async function cutOverAt(targets: Target[]): Promise<string | null> {
+  for (const { ledger } of targets) {
+    const time = (await ledger.set())?.cutOverAt;
+    if (time) return time;
+  }
+  return null;
+}
+
+export async function requireNotCutOver({ set, targets }: Scene): Promise<void> {
+  const time = await cutOverAt(targets);
+  if (time)
+    throw new Problem(
+      finding(
+        'cut-over',
+        `"${set.name}" was cut over at ${time}, so its target may have writes of its own.`,
+      ),
+    );
+}
+
+/** Where to follow from, or null to start the log anew. */
+async function startingPoint(
+  { source, targets, set }: Scene,
+  recopy: boolean,
+): Promise<Position | null> {
+  const known = await targets[0].ledger.set();
+  if (!known && (await source.holdsLog()))
+    throw new Problem(
+      finding(
+        'slot-unknown',
+        `The source has a slot for "${set.name}", and the target knows nothing of it.`,
+      ),
+    );
+  const from = await positionOf(targets);
+  if (from === null) return null;
+  const loss =
+    known?.source !== source.identity
+      ? 'The source is not the server that was copied.'
+      : (await source.retention(from)).status === 'lost' &&
+        "The source no longer has its log from the target's position.";
+  if (loss && !recopy) throw positionLost(loss);
+  return loss ? null : from;
+}
+
+interface Standing {
+  route: Route;
+  record: RouteRecord | undefined;
+  /** Of the table that now has its name in the target. */
+  oid: string | undefined;
+  added: string[];
+  broken: string | undefined;
+}
+
+async function standingOf(
+  route: Route,
+  target: Target,
+  records: Map<string, RouteRecord>,
+): Promise<Standing> {
+  const [record, oid] = [records.get(qualified(route)), await oidOf(target.control, route)];
+  const change =
+    record?.table === route.table.id ? changeOf(record.outline, route.table) : { added: [] };
+  const replaced =
+    record && record.oid !== oid ? 'Its table in the target was dropped or replaced' : undefined;
+  const broken = record?.halted ?? ('unsafe' in change ? change.unsafe : replaced);
+  return { route, record, oid, broken, added: 'added' in change ? change.added : [] };
+}
+
+/** A table that is read afresh skips the log up to then, and with it the cascades into its children. */
+function withCascades(standings: Standing[]): Standing[] {
+  const broken = new Set(
+    standings.flatMap((each) => (each.broken === undefined ? [] : each.route.table)),
+  );
+  const cascades = cascadesIn(standings.map(({ route }) => route));
+  for (const table of broken)
+    for (const { parent, child } of cascades) if (parent === table) broken.add(child);
+  return standings.map((each) =>
+    broken.has(each.route.table) ? { ...each, broken: each.broken ?? '' } : each,
+  );
+}
+
+/** Makes the target's table and its record fit the route, in one transaction. */
+async function arrange(
+  scene: Scene,
+  { route, record, oid, added, broken }: Standing,
+  isAnew: boolean,
+): Promise<RouteRecord> {
+  const table = qualified(route);
+  const isKnown = record !== undefined && record.oid === oid;
+  const goesOn = isKnown && !isAnew && broken === undefined;
+  const isAsPlanned = goesOn && record.fingerprint === route.fingerprint;
+  if (isAsPlanned && added.length === 0) return record;
+  return scene.targetOf(route).transaction(async (session, ledger) => {
+    // A verification that holds the table may be waiting for this run. Giving up lets it go on.
+    await session.query(`SET LOCAL lock_timeout = '5s'`);
+    const [outline, definitions] = [outlineOf(route.table), definitionsOf(route)];
+    if (isAsPlanned) {
+      const present = (await targetColumns(session, table)).map(({ name }) => name);
+      for (const column of route.columns.filter(
+        ({ from, name }) => from && added.includes(from.name) && !present.includes(name),
+      )) {
+        await session.query(`ALTER TABLE ${table} ADD ${definitionOf(column)}`, []);
+        scene.run.notice(
+          finding(
+            'column-added',
+            `${route.id} has gained the column ${column.name}, as the source did.`,
+            { path: route.id },
+          ),
+        );
+      }
+      const revised = { ...record, outline, made: record.made && definitions };
+      await ledger.save(table, revised);
+      return revised;
+    }
+    const isMade = oid === undefined || (isKnown && record.made !== null);
+    const fits =
+      isKnown &&
+      record.made?.toSorted().join() === definitions.toSorted().join() &&
+      record.outline.key.join() === outline.key.join();
+    if (isMade && !fits) {
+      if (oid !== undefined) await session.query(`DROP TABLE ${table}`);
+      await ensureSchema(session, route.schema);
+      await session.query(`CREATE TABLE ${table} (${definitions.join(', ')})`, []);
+    }
+    const { fingerprint, followed } = route;
+    const fresh: RouteRecord = {
+      ...{
+        table: route.table.id,
+        outline,
+        fingerprint,
+        followed,
+        state: 'waiting',
+        bounds: [],
+        halted: null,
+      },
+      oid: (await oidOf(session, route)) ?? '',
+      made: isMade ? definitions : null,
+      since:
+        goesOn && record.table === route.table.id && record.followed && followed
+          ? record.since
+          : null,
+    };
+    await ledger.reset(table);
+    await ledger.save(table, fresh);
+    return fresh;
+  });
+}
+
+/** What the mapping no longer writes goes, if Crossdock made it, so that a corrected mapping leaves nothing behind. */
+async function dropStrays(
+  { run }: Scene,
+  target: Target,
+  strays: [string, RouteRecord][],
+): Promise<void> {
+  for (const [table, { made, oid }] of strays)
+    await target.transaction(async (session, ledger) => {
+      const isThere =
+        (await session.query('SELECT WHERE to_regclass($1)::oid = $2', [table, oid])).length > 0;
+      if (made && isThere) {
+        await session.query(`DROP TABLE ${table}`);
+        run.report(
+          finding(
+            'table-dropped',
+            `${table} is no longer part of the table set, so its copy was dropped.`,
+          ),
+        );
+      }
+      await ledger.forget(table);
+    });
+}
+
+export async function destinationsOf(
+  scene: Scene,
+  records: Map<Route, RouteRecord>,
+): Promise<Destination[]> {
+  const held = new Map<Target, Map<string, number>>();
+  for (const target of scene.targets) held.set(target, await target.ledger.heldCounts());
+  const destinations = [];
+  for (const [route, record] of records) {
+    const target = scene.targetOf(route);
+    const sql = new RouteSql(route, await targetColumns(target.control, qualified(route)));
+    destinations.push(
+      new Destination(sql, target, { record, held: held.get(target)?.get(sql.table) ?? 0 }, scene),
+    );
+  }
+  return destinations;
+}
+
+/**
+ * Brings the targets' tables and ledgers in line with the source and the mapping. It halts before it
+ * changes anything if something can no longer be followed, unless told to `recopy`. It needs the lock.
+ */
+export async function prepare(
+  scene: Scene,
+  recopy: boolean,
+): Promise<{ destinations: Destination[]; from: Position | null }> {
+  const { run, source, targets, targetOf, routes, catalog } = scene;
+  await requireNotCutOver(scene);
+  const [first, ...others] = (await preflight(scene)).filter(
+    ({ severity }) => severity === 'error',
+  );
+  for (const each of others) run.report(each);
+  if (first) throw new Problem(first);
+
+  let from = await startingPoint(scene, recopy);
+  const found: Standing[] = [];
+  const strays = new Map<Target, [string, RouteRecord][]>();
+  for (const target of targets) {
+    const records = await target.ledger.routes();
+    const own = routes.filter((route) => targetOf(route) === target);
+    for (const route of own) found.push(await standingOf(route, target, records));
+    const wanted = new Set(own.map(qualified));
+    strays.set(
+      target,
+      [...records].filter(([table]) => !wanted.has(table)),
+    );
+  }
+  if (!recopy && from !== null) {
+    const halted = found.find(({ broken, record }) => broken !== undefined && record?.followed);
+    const gone = [...strays.values()]
+      .flat()
+      .find(
+        ([, { table, followed }]) => followed && !catalog.tables.some(({ id }) => id === table),
+      );
+    if (halted) throw schemaChanged(halted.route.table.id, halted.broken ?? '');
+    if (gone) throw schemaChanged(gone[1].table, 'The source no longer has it');
+  }
+  const standings = withCascades(found);
+  if (recopy && standings.every(({ broken, route }) => broken !== undefined || !route.followed))
+    from = null;
+
+  for (const target of targets) {
+    if (from === null || !(await target.ledger.set()))
+      await target.ledger.begin(source.identity, from);
+    await target.transaction((session) =>
+      ensureTypes(
+        session,
+        catalog,
+        routes.filter((route) => targetOf(route) === target),
+      ),
+    );
+    await dropStrays(scene, target, strays.get(target) ?? []);
+  }
+  const records = new Map<Route, RouteRecord>();
+  for (const standing of standings)
+    records.set(standing.route, await arrange(scene, standing, from === null));
+  await source.publish(followedTables(routes));
+  return { destinations: await destinationsOf(scene, records), from };
+}

@@ -1,0 +1,34 @@
+import type { Pace } from '../pace.ts';
+import type { TableReader } from '../source.ts';
+
+/** A session of the source for each lane, opened when the lane first has work. */
+export class Readers {
+  readonly #pace: Pace;
+  readonly #open: () => Promise<TableReader>;
+  readonly #readers = new Map<number, TableReader>();
+
+  constructor(pace: Pace, open: () => Promise<TableReader>) {
+    this.#pace = pace;
+    this.#open = open;
+  }
+
+  /** `renew` takes the place of a reader that was left in the middle of its rows. */
+  inLanes<Item>(
+    items: Item[],
+    work: (item: Item, reader: TableReader, renew: () => Promise<TableReader>) => Promise<void>,
+  ): Promise<void> {
+    return this.#pace.inLanes(items, async (item, lane) => {
+      const renew = async (): Promise<TableReader> => {
+        this.#readers.get(lane)?.close();
+        const reader = await this.#open();
+        this.#readers.set(lane, reader);
+        return reader;
+      };
+      await work(item, this.#readers.get(lane) ?? (await renew()), renew);
+    });
+  }
+
+  close(): void {
+    for (const reader of this.#readers.values()) reader.close();
+  }
+}

@@ -1,0 +1,88 @@
+import { carries } from '../mapping/routes.ts';
+import { cascadesIn } from '../mapping/cascades.ts';
+import { quote } from '../postgres/sql.ts';
+import { pause, Restart, type Scene } from '../scene.ts';
+import type { Destination } from '../target/destination.ts';
+import { addRules } from '../target/rules.ts';
+import { Follower } from './follower.ts';
+import { copyFollowed } from './load.ts';
+import { prepare } from './prepare.ts';
+import { watch } from './watch.ts';
+
+export interface Sync {
+  destinations: Destination[];
+  follower: Follower;
+}
+
+/** Copies what is lacking, and resolves once the stream has caught up. The stream goes on until the link ends. It needs the lock. */
+export async function synchronise(scene: Scene, recopy = false): Promise<Sync> {
+  const { run, source, pace } = scene;
+  const { destinations, from } = await prepare(scene, recopy);
+  scene.onPrepared?.();
+  const stream: { follower?: Follower } = {};
+  watch(scene, () => stream.follower);
+  const follower = new Follower(scene, destinations, await copyFollowed(scene, destinations, from));
+  const followed = destinations.filter(({ route }) => route.followed);
+  run.enter('catching-up');
+  stream.follower = follower;
+  follower.start();
+  await follower.reach((await source.head()).position);
+  await rereadOrphans(scene, followed);
+  await follower.between(() =>
+    pace.inLanes(followed, async (destination) => {
+      const findings = await destination.target.transaction((session) =>
+        addRules(session, destination, ({ kind }) => kind !== 'check'),
+      );
+      for (const each of findings) run.notice({ ...each, severity: 'warning' });
+    }),
+  );
+  return { destinations, follower };
+}
+
+/** Resolves once the follower has read again every row that is marked for it. */
+export async function retriesDone(scene: Scene): Promise<void> {
+  for (const { ledger } of scene.targets)
+    while ((await ledger.held(true, 1)).length > 0) await waitForFollower(scene);
+}
+
+/** Waits a moment for the run that follows the table set. If there is none any more, this one is to take its place. */
+export async function waitForFollower({ targets, link }: Scene): Promise<void> {
+  if (!(await targets[0].ledger.isLocked()))
+    throw new Restart('The run that followed the table set has ended');
+  await pause(link);
+}
+
+/**
+ * A cascade is followed down through the rows that the target has. If a row in the middle was read
+ * after it had gone, its children are left behind, and are found here by their missing parent.
+ */
+export async function rereadOrphans(scene: Scene, destinations: Destination[]): Promise<void> {
+  const cascades = cascadesIn(scene.routes);
+  for (const { parent, child, key } of cascades.filter((each) =>
+    cascades.some((above) => above.child === each.parent),
+  ))
+    for (const below of destinations.filter(
+      ({ route }) =>
+        route.table === child && route.existingRows !== 'keep' && carries(route, key.columns),
+    )) {
+      const { sql, target } = below;
+      const above = destinations.find(
+        (each) =>
+          each.route.table === parent &&
+          each.target === target &&
+          !each.route.where &&
+          carries(each.route, key.parentColumns),
+      );
+      const [own, its] = [sql.carrying(key.columns), above?.sql.carrying(key.parentColumns) ?? []];
+      if (!above) continue;
+      const pairs = own.map(
+        ({ name, carrier }, at) => `p.${quote(its[at]?.name ?? '')}::${carrier} = t.${quote(name)}`,
+      );
+      const select = `SELECT ${sql.asInSource(sql.key)} FROM ${sql.table} t WHERE (${sql.names(own, 't')}) IS NOT NULL
+        AND NOT EXISTS (SELECT FROM ${above.sql.table} p WHERE ${pairs.join(' AND ')})`;
+      await target.transaction(async (session) => {
+        for await (const keys of below.pages(session, select)) await below.markForRetry(keys);
+      });
+    }
+  await retriesDone(scene);
+}

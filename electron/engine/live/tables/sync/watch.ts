@@ -1,0 +1,90 @@
+import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
+import type { Retention } from '../../../../../shared/tables.ts';
+import { formatBytes } from '../../../../../shared/wording.ts';
+import { SECOND } from '../../../units.ts';
+import { pause, type Scene } from '../scene.ts';
+import type { Position } from '../source.ts';
+import type { TableSet } from '../table-set-store.ts';
+import type { Target } from '../target/target.ts';
+import { positionOf } from './prepare.ts';
+
+/** Ends a run because another has asked for the table set. */
+export class HandOver extends Problem {
+  constructor() {
+    super(finding('handed-over', 'A cutover, or the abandoning of the table set, has taken over.'));
+  }
+}
+
+export const heldLog = ({ name }: TableSet): string =>
+  `Go on with "crossdock tables run ${name}", or let go of the log with "crossdock tables abandon ${name}".`;
+
+/** Only PostgreSQL keeps its log for a reader, and so only it can fill up. */
+export function retentionWarning(
+  set: TableSet,
+  { bytes, spareBytes }: Retention,
+): Finding | undefined {
+  if (set.source.kind !== 'postgres') return undefined;
+  const remedy = `Give the run more lanes or rate. ${heldLog(set)}`;
+  if (spareBytes !== null && spareBytes < bytes)
+    return finding(
+      'log-retained',
+      'The source keeps over half the log that it may for this table set. Past that limit, everything must be copied again.',
+      { remedy },
+    );
+  if (bytes <= set.logWarningBytes) return undefined;
+  return finding(
+    'log-retained',
+    `The source keeps over ${formatBytes(set.logWarningBytes)} of log for this table set, which can fill its disk.`,
+    { remedy },
+  );
+}
+
+export async function countSetAside(targets: Target[]): Promise<number> {
+  const counts = await Promise.all(
+    targets.map(async ({ ledger }) => [...(await ledger.heldCounts()).values()]),
+  );
+  return counts.flat().reduce((sum, count) => sum + count, 0);
+}
+
+/** Keeps the run's figures up to date until the link ends. `applied` gives the stream's place once there is one. */
+export function watch(
+  scene: Scene,
+  applied: () => { position: Position; time: number | undefined } | undefined,
+): void {
+  const { source, targets, progress, link, run, set } = scene;
+  const total = (): number =>
+    progress.copied + progress.inserted + progress.updated + progress.deleted;
+  async function keepWatch(): Promise<void> {
+    let last = { rows: total(), at: performance.now(), head: await source.head() };
+    let caughtUpAt = 0;
+    for (let round = 0; ; round++) {
+      await pause(link, SECOND / 2);
+      if ((await targets[0].ledger.set())?.handOver && progress.action !== 'cutover')
+        throw new HandOver();
+      const [head, place, at] = [await source.head(), applied(), performance.now()];
+      const speed = (Math.max(0, total() - last.rows) * SECOND) / (at - last.at);
+      progress.speed = Math.floor((progress.speed + speed) / 2);
+      if (place && place.position >= last.head.position) caughtUpAt = head.time;
+      // By the source's own clock: the target has all that was committed up to then.
+      const appliedUpTo = Math.max(caughtUpAt, place?.time ?? 0);
+      progress.lagSeconds =
+        appliedUpTo === 0 ? null : Math.max(0, Math.round((head.time - appliedUpTo) / 100) / 10);
+      last = { rows: total(), at, head };
+      progress.setAside = await countSetAside(targets);
+      const position = round % 4 === 0 ? await positionOf(targets) : null;
+      if (position === null) continue;
+      const { bytes, spareBytes, status } = await source.retention(position);
+      // The slot may be past a position that was read a moment ago. A real loss ends the stream.
+      progress.retention = {
+        bytes,
+        spareBytes,
+        status: status === 'lost' && place ? 'reserved' : status,
+      };
+      const warning = retentionWarning(set, progress.retention);
+      if (warning) run.notice(warning);
+    }
+  }
+  keepWatch().catch((error: unknown) => {
+    link.fail(error as Error);
+  });
+}

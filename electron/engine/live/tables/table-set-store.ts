@@ -1,0 +1,246 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import {
+  MAX_LANES,
+  USUAL_LANES,
+  type Load,
+  type TableSetInput,
+  type TableSetView,
+} from '../../../../shared/tables.ts';
+import { parseSize } from '../../../../shared/workload.ts';
+import type { ConnectionStore } from '../../connections/connection-store.ts';
+import { tidy } from '../../connections/normalise.ts';
+import type { Db } from '../../state/database.ts';
+import type { Vault } from '../../state/vault.ts';
+import { inField, localPath } from '../../stores/parse-location.ts';
+import { readSmallFile } from '../../versioned-yaml.ts';
+import { parseDatabase, type DatabaseAddress } from './address.ts';
+import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping/mapping.ts';
+
+const USUAL_LOG_WARNING = 10e9;
+
+/** With its secrets, and with its mapping as it is now. */
+export interface TableSet extends Load {
+  name: string;
+  /** The name that the databases know it by. */
+  id: string;
+  source: DatabaseAddress;
+  primary: DatabaseAddress | undefined;
+  /** By the mapping's names. The set's own target is first, under the empty name. */
+  targets: Map<string, DatabaseAddress>;
+  mapping: Mapping;
+  logWarningBytes: number;
+}
+
+/** The URLs that were given with a password. */
+type Secrets = Partial<Record<'source' | 'target' | 'primary', string>>;
+
+export const tableSetIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
+
+/** "5,000", "5000/s" and "5000 rows/s" are the same. */
+function countIn(typed: string, most: number, field: string): number {
+  const count = Number(
+    /^(\d{1,3}(?:[,_ ]\d{3})+|\d+)(?: ?(?:rows)?\/s)?$/i.exec(typed)?.[1]?.replace(/\D/g, ''),
+  );
+  if (count >= 1 && count <= most) return count;
+  throw invalidInput(
+    `"${typed}" cannot be the ${field}.`,
+    `Give a whole number from 1 to ${most.toLocaleString('en')}.`,
+    field,
+  );
+}
+
+export function mappingTextOf({ mapping, mappingFile }: TableSetView): string | null {
+  return mappingFile === null
+    ? mapping
+    : readSmallFile(mappingFile, { ...MAPPING_FORMAT, field: 'mappingFile' });
+}
+
+/** The saved table sets. Names are matched without regard to case. */
+export class TableSetStore {
+  readonly #db: Db;
+  readonly #vault: Vault;
+  readonly #connections: ConnectionStore;
+
+  constructor({
+    state,
+    vault,
+    connections,
+  }: {
+    state: Db;
+    vault: Vault;
+    connections: ConnectionStore;
+  }) {
+    this.#db = state;
+    this.#vault = vault;
+    this.#connections = connections;
+  }
+
+  list(): TableSetView[] {
+    const rows = this.#db
+      .prepare<[], string>('SELECT view FROM table_sets ORDER BY id')
+      .pluck()
+      .all();
+    return rows.map((row) => JSON.parse(row) as TableSetView);
+  }
+
+  find(name: string): TableSetView | undefined {
+    return this.list().find((each) => tableSetIdOf(each.name) === tableSetIdOf(name));
+  }
+
+  get(name: string): TableSetView {
+    const view = this.find(name);
+    if (view) return view;
+    throw invalidInput(
+      `There is no table set "${name}".`,
+      'See them with "crossdock tables list".',
+      'name',
+    );
+  }
+
+  create(input: TableSetInput): TableSetView {
+    const name = input.name.trim().normalize('NFC');
+    if (!/^\P{Cc}{1,100}$/u.test(name))
+      throw invalidInput(
+        'A table set needs a name.',
+        'Give one, of up to 100 characters on one line.',
+        'name',
+      );
+    if (this.find(name))
+      throw invalidInput(
+        `There is already a table set "${name}".`,
+        'Choose another name, or edit that one.',
+        'name',
+      );
+    const usual = {
+      primary: null,
+      mapping: null,
+      mappingFile: null,
+      lanes: USUAL_LANES,
+      rowsASecond: null,
+      logWarningBytes: USUAL_LOG_WARNING,
+    };
+    return this.#save(
+      { name, source: '', target: '', ...usual },
+      {},
+      { ...input, source: input.source ?? '', target: input.target ?? '' },
+    );
+  }
+
+  edit(name: string, changes: Partial<TableSetInput>): TableSetView {
+    const view = this.get(name);
+    return this.#save(view, this.#secretsOf(view), changes);
+  }
+
+  remove(name: string): void {
+    this.#db.prepare('DELETE FROM table_sets WHERE id = ?').run(tableSetIdOf(name));
+  }
+
+  /** Takes a view that is not saved here too, as a plan's step has. */
+  open(view: TableSetView, secrets = this.#secretsOf(view)): TableSet {
+    const address = (field: keyof Secrets, label: string): DatabaseAddress =>
+      inField(field, () => parseDatabase(secrets[field] ?? label, this.#connections));
+    const text = mappingTextOf(view);
+    const mapping = text === null ? {} : parseMapping(text, view.mappingFile ?? 'The mapping');
+    const others = Object.entries(mapping.databases ?? {}).map(([name, typed]) => {
+      const other = inField('mapping', () => parseDatabase(typed, this.#connections));
+      if (other.text === other.label) return [name, other] as const;
+      throw invalidInput(
+        `The mapping's database "${name}" comes with a password, and a mapping holds none.`,
+        'Save it as a connection, and write it as CONNECTION:database.',
+        'mapping',
+      );
+    });
+    const source = address('source', view.source);
+    const primary = view.primary === null ? undefined : address('primary', view.primary);
+    const targets = new Map([['', address('target', view.target)], ...others]);
+    for (const [name, { kind, label }] of targets)
+      if (kind !== 'postgres')
+        throw invalidInput(
+          `${label} is not PostgreSQL.`,
+          'A target must be.',
+          name === '' ? 'target' : 'mapping',
+        );
+    if (primary && primary.kind !== source.kind)
+      throw invalidInput(
+        'The primary is not the kind of database that the source is.',
+        'Correct it, or leave it out.',
+        'primary',
+      );
+    const { name, lanes, rowsASecond, logWarningBytes } = view;
+    return {
+      name,
+      id: tableSetIdOf(name),
+      source,
+      primary,
+      targets,
+      mapping,
+      lanes,
+      rowsASecond,
+      logWarningBytes,
+    };
+  }
+
+  holdsPassword(view: TableSetView): boolean {
+    return Object.keys(this.#secretsOf(view)).length > 0;
+  }
+
+  #secretsOf({ name }: TableSetView): Secrets {
+    const sealed = this.#db
+      .prepare<[string], string | null>('SELECT sealed_secrets FROM table_sets WHERE id = ?')
+      .pluck()
+      .get(tableSetIdOf(name));
+    return sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Secrets) : {};
+  }
+
+  #save(earlier: TableSetView, kept: Secrets, changes: Partial<TableSetInput>): TableSetView {
+    const [view, secrets] = [{ ...earlier }, { ...kept }];
+    for (const field of ['source', 'target', 'primary'] as const) {
+      const typed = changes[field];
+      // What is shown of a URL, given back, keeps its password.
+      if (typed === undefined || (typed !== '' && typed === earlier[field])) continue;
+      Reflect.deleteProperty(secrets, field);
+      if (field === 'primary' && tidy(typed) === undefined) {
+        view.primary = null;
+        continue;
+      }
+      const { label, text } = inField(field, () => parseDatabase(typed, this.#connections));
+      view[field] = label;
+      if (text !== label) secrets[field] = text;
+    }
+    const { mapping, mappingFile } = changes;
+    if (mapping !== undefined || mappingFile !== undefined) {
+      const file = tidy(mappingFile);
+      view.mappingFile = file === undefined ? null : localPath(file, 'mappingFile');
+      view.mapping = file === undefined && mapping?.trim() ? mapping : null;
+    }
+    const [lanes, rate, warning] = [
+      tidy(changes.lanes),
+      tidy(changes.rate),
+      tidy(changes.logWarning),
+    ];
+    if (changes.lanes !== undefined)
+      view.lanes = lanes ? countIn(lanes, MAX_LANES, 'lanes') : USUAL_LANES;
+    if (changes.rate !== undefined)
+      view.rowsASecond = rate && !/^(?:none|off)$/i.test(rate) ? countIn(rate, 1e9, 'rate') : null;
+    if (changes.logWarning !== undefined)
+      view.logWarningBytes = warning
+        ? inField('logWarning', () => parseSize(warning))
+        : USUAL_LOG_WARNING;
+    // A run can be slowed down while its mapping is half edited.
+    if (
+      Object.entries(changes).some(
+        ([field, value]) =>
+          !['name', 'lanes', 'rate'].includes(field) && (value as unknown) !== undefined,
+      )
+    )
+      this.open(view, secrets);
+    this.#db
+      .prepare('INSERT OR REPLACE INTO table_sets VALUES (?, ?, ?)')
+      .run(
+        tableSetIdOf(view.name),
+        JSON.stringify(view),
+        Object.keys(secrets).length > 0 ? this.#vault.seal(JSON.stringify(secrets)) : null,
+      );
+    return view;
+  }
+}

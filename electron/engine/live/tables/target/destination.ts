@@ -1,0 +1,230 @@
+import { finding, Problem } from '../../../../../shared/findings.ts';
+import type { TableItem, TablesProgress } from '../../../../../shared/tables.ts';
+import { formatNumber } from '../../../../../shared/wording.ts';
+import type { Run } from '../../../runs/run.ts';
+import { isDatabaseError, type DatabaseError } from '../link.ts';
+import type { Conversion } from '../mapping/conversions.ts';
+import type { Route } from '../mapping/routes.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { pick, placesOf, type Row, type Value } from '../shape.ts';
+import type { RouteRecord } from './ledger.ts';
+import type { RouteSql, Statement } from './route-sql.ts';
+import type { Target } from './target.ts';
+
+const MOST_SET_ASIDE = 10_000;
+const ROWS_A_FETCH = 2000;
+
+export const DUPLICATE = '23505';
+
+const ERROR_KINDS: [state: RegExp, kind: string][] = [
+  [/^2200[78]$/, 'bad-date'],
+  [/^(?:22021|22P05)$/, 'bad-character'],
+  [/^(?:22001|54000)$/, 'too-long'],
+  [/^22003$/, 'out-of-range'],
+  [/^23502$/, 'null'],
+  [/^23(?:505|P01)$/, 'duplicate'],
+  [/^23/, 'constraint'],
+];
+
+export interface Refusal {
+  row: Row;
+  error: DatabaseError;
+}
+
+export interface Tally {
+  run: Run;
+  progress: TablesProgress;
+}
+
+export function countError({ errors }: TablesProgress, kind: string): void {
+  errors[kind] = (errors[kind] ?? 0) + 1;
+}
+
+/** Within a transaction, has `write` take all the rows that it can, by halving what it refuses. */
+export async function sift(
+  session: PostgresSession,
+  rows: Row[],
+  write: (some: Row[]) => Promise<unknown>,
+): Promise<Refusal[]> {
+  const [row] = rows;
+  if (!row) return [];
+  try {
+    await session.attempt(() => write(rows));
+    return [];
+  } catch (error) {
+    if (!isDatabaseError(error, 'data')) throw error;
+    if (rows.length === 1) return [{ row, error }];
+    const half = rows.length >> 1;
+    return [
+      ...(await sift(session, rows.slice(0, half), write)),
+      ...(await sift(session, rows.slice(half), write)),
+    ];
+  }
+}
+
+/** A route's table, as it stands in its target. Every row here has the source table's columns. */
+export class Destination {
+  readonly route: Route;
+  readonly sql: RouteSql;
+  readonly target: Target;
+  record: RouteRecord;
+  /** At least as many as are set aside. */
+  held: number;
+  readonly #tally: Tally;
+  readonly #keyPlaces: number[];
+  readonly #conversions: Map<number, Conversion>;
+  #cursors = 0;
+
+  constructor(
+    sql: RouteSql,
+    target: Target,
+    state: { record: RouteRecord; held: number },
+    tally: Tally,
+  ) {
+    const { route } = sql;
+    this.route = route;
+    this.sql = sql;
+    this.target = target;
+    this.record = state.record;
+    this.held = state.held;
+    this.#tally = tally;
+    this.#keyPlaces = placesOf(route.table, route.table.key);
+    this.#conversions = new Map(
+      [...route.conversions].flatMap(([column, conversion]) => {
+        const place = route.table.columns.indexOf(column);
+        return sql.inputs.includes(place) && !sql.asBytes.includes(place)
+          ? [[place, conversion]]
+          : [];
+      }),
+    );
+  }
+
+  async revise(changes: Partial<RouteRecord>, ledger = this.target.ledger): Promise<void> {
+    this.record = { ...this.record, ...changes };
+    await ledger.save(this.sql.table, this.record);
+  }
+
+  keyOf(row: Row): Row {
+    return pick(row, this.#keyPlaces);
+  }
+
+  /** A row that has nothing but these values. */
+  rowWith(values: Row, places = this.#keyPlaces): Row {
+    const row: Row = [];
+    places.forEach((place, at) => (row[place] = values[at] ?? null));
+    return row;
+  }
+
+  /** The rows as the target is to be given them. */
+  converted(rows: Row[]): Row[] {
+    const { asBytes } = this.sql;
+    if (this.#conversions.size === 0 && asBytes.length === 0) return rows;
+    return rows.map((row) =>
+      row.map((value, place): Value => {
+        if (typeof value !== 'string') return value;
+        if (asBytes.includes(place)) return `\\x${Buffer.from(value).toString('hex')}`;
+        const conversion = this.#conversions.get(place);
+        return conversion ? conversion.convert(value) : value;
+      }),
+    );
+  }
+
+  /** Finds the values that the mapping's policies change. The result puts them into the run's account. */
+  alterationsIn(rows: Row[]): () => void {
+    const { id, table } = this.route;
+    const items: TableItem[] = [];
+    for (const [place, { cause, convert }] of this.#conversions)
+      for (const row of rows) {
+        const value = row[place];
+        if (typeof value !== 'string' || convert(value) === value) continue;
+        const [key, reason] = [this.keyOf(row), `${cause} in ${table.columns[place]?.name ?? ''}`];
+        items.push({ bucket: 'altered', path: pathOf(id, key), table: id, key, rows: 1, reason });
+      }
+    return this.#recording(items);
+  }
+
+  /** Has the run that follows the table read these rows again. */
+  markForRetry(keys: Row[]): Promise<void> {
+    return this.target.ledger.hold(
+      this.sql.table,
+      keys.map((key) => ({ key, reason: '', retry: true })),
+    );
+  }
+
+  /** TRUNCATE would wait for a verification that is itself waiting for the stream. */
+  get emptying(): string {
+    return `DELETE FROM ${this.sql.table}`;
+  }
+
+  values({ places }: Statement, rows: Row[]): Value[][] {
+    const converted = this.converted(rows);
+    return places.map((place) => converted.map((row) => row[place] ?? null));
+  }
+
+  execute(session: PostgresSession, statement: Statement, rows: Row[]): Promise<Row[]> {
+    return session.texts(statement.text, this.values(statement, rows));
+  }
+
+  /** Within a transaction, reads a query of any size. Other statements may run meanwhile, and are not seen. */
+  async *pages(
+    session: PostgresSession,
+    text: string,
+    values: unknown[] = [],
+  ): AsyncGenerator<Row[]> {
+    const cursor = `rows_${this.record.oid}_${String(this.#cursors++)}`;
+    await session.query(`DECLARE ${cursor} NO SCROLL CURSOR FOR ${text}`, values);
+    for (let more = true; more;) {
+      const rows = await session.texts(`FETCH ${String(ROWS_A_FETCH)} FROM ${cursor}`);
+      more = rows.length === ROWS_A_FETCH;
+      if (rows.length > 0) yield rows;
+    }
+    await session.query(`CLOSE ${cursor}`);
+  }
+
+  /** With `retry`, a row that only collided with another is read again once the stream runs. */
+  async setAside(session: PostgresSession, refusals: Refusal[], retry = false): Promise<void> {
+    if (refusals.length === 0) return;
+    const { id, table } = this.route;
+    const ledger = this.target.ledger.on(session);
+    const held = refusals.map(({ row, error }, at) => ({
+      key: table.key.length > 0 ? this.keyOf(row) : [String(this.held + at + 1)],
+      reason: error.reason,
+      retry: retry && this.route.followed && error.state === DUPLICATE,
+    }));
+    this.held += held.length;
+    await ledger.hold(this.sql.table, held);
+    for (const { error } of refusals)
+      countError(
+        this.#tally.progress,
+        ERROR_KINDS.find(([state]) => state.test(error.state))?.[1] ?? 'bad-value',
+      );
+    this.#tally.run.notice(
+      finding('rows-set-aside', `The target refused rows of ${id}.`, {
+        severity: 'warning',
+        path: id,
+      }),
+    );
+    if (this.held <= MOST_SET_ASIDE) return;
+    this.held = (await ledger.heldCounts()).get(this.sql.table) ?? 0;
+    if (this.held <= MOST_SET_ASIDE) return;
+    const reason = refusals[0]?.error.reason.replace(/: ".*/s, '') ?? '';
+    throw new Problem(
+      finding(
+        'too-many-refused',
+        `The target refused over ${formatNumber(MOST_SET_ASIDE)} rows of ${id}: ${reason}.`,
+        { path: id },
+      ),
+    );
+  }
+
+  /** Apart, so that what it returns holds on to no rows. */
+  #recording(items: TableItem[]): () => void {
+    return () => {
+      this.#tally.progress.altered += items.length;
+      for (const item of items) this.#tally.run.item(item);
+    };
+  }
+}
+
+export const pathOf = (table: string, key: Row): string =>
+  key.length > 0 ? `${table} (${key.join(', ')})` : table;

@@ -1,0 +1,273 @@
+import { finding, Problem } from '../../../../../shared/findings.ts';
+import type { SetAsideRow } from '../../../../../shared/tables.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import type { Row } from '../shape.ts';
+import type { Position } from '../source.ts';
+
+const FORMAT_VERSION = 1;
+
+const SCHEMA = `
+  CREATE TABLE crossdock_tables.format (version integer NOT NULL);
+  INSERT INTO crossdock_tables.format VALUES (${String(FORMAT_VERSION)});
+  CREATE TABLE crossdock_tables.sets (
+    name text PRIMARY KEY,
+    source text NOT NULL,
+    position text,
+    hand_over boolean NOT NULL DEFAULT false,
+    cut_over_at timestamptz
+  );
+  CREATE TABLE crossdock_tables.routes (
+    target text PRIMARY KEY,
+    set_name text NOT NULL REFERENCES crossdock_tables.sets,
+    record json NOT NULL
+  );
+  CREATE TABLE crossdock_tables.chunks (
+    target text NOT NULL,
+    ordinal integer NOT NULL,
+    PRIMARY KEY (target, ordinal)
+  );
+  CREATE TABLE crossdock_tables.set_aside (
+    target text NOT NULL,
+    key text NOT NULL,
+    reason text NOT NULL,
+    retry boolean NOT NULL
+  );
+  CREATE UNIQUE INDEX ON crossdock_tables.set_aside (target, md5(key));
+  CREATE INDEX ON crossdock_tables.set_aside (target) WHERE retry`;
+
+const OWN_TARGETS = 'target IN (SELECT target FROM crossdock_tables.routes WHERE set_name = $1)';
+
+export interface SetRecord {
+  source: string;
+  /** The rows of every change before it are committed. Null until the first snapshot. */
+  position: Position | null;
+  /** Asks whichever run holds the table set to end. */
+  handOver: boolean;
+  cutOverAt: string | null;
+}
+
+/** What the source table was like, as far as the meaning of its rows goes. */
+export interface Outline {
+  identity: string;
+  key: string[];
+  columns: [name: string, form: string][];
+}
+
+export interface RouteRecord {
+  table: string;
+  outline: Outline;
+  fingerprint: string;
+  followed: boolean;
+  /** Of the target table. */
+  oid: string;
+  /** Its columns, if Crossdock made the table and so may make it anew. */
+  made: string[] | null;
+  /** `filling` is an empty table, chunk by chunk. One that has rows is compared and stays `waiting` until that ends. */
+  state: 'waiting' | 'filling' | 'copied';
+  bounds: Row[];
+  since: Position | null;
+  /** Why it can no longer be followed. */
+  halted: string | null;
+}
+
+export interface Held {
+  key: Row;
+  reason: string;
+  retry: boolean;
+}
+
+/**
+ * One table set's progress, in the target itself, so that it is committed with the rows and any
+ * machine can go on. docs/tables.md gives the format. A `target` is a table's quoted name.
+ */
+export class Ledger {
+  readonly #session: PostgresSession;
+  readonly #set: string;
+
+  constructor(session: PostgresSession, set: string) {
+    this.#session = session;
+    this.#set = set;
+  }
+
+  /** The same ledger, within whatever transaction that session is in. */
+  on(session: PostgresSession): Ledger {
+    return new Ledger(session, this.#set);
+  }
+
+  async exists(): Promise<boolean> {
+    const tables = await this.#session.query(
+      `SELECT FROM pg_tables WHERE schemaname = 'crossdock_tables' AND tablename = 'format'`,
+    );
+    if (tables.length === 0) return false;
+    const { version } = await this.#session.one<{ version: number }>(
+      'SELECT version FROM crossdock_tables.format',
+    );
+    if (version <= FORMAT_VERSION) return true;
+    throw new Problem(
+      finding('format-too-new', `A later Crossdock has worked on ${this.#session.address.label}.`),
+    );
+  }
+
+  /** It holds until the session ends. */
+  async tryLock(): Promise<boolean> {
+    const sql = `SELECT pg_try_advisory_lock(hashtextextended('crossdock_tables ' || $1, 0)) AS taken`;
+    return (await this.#session.one<{ taken: boolean }>(sql, [this.#set])).taken;
+  }
+
+  async isLocked(): Promise<boolean> {
+    const holders = await this.#session.query(
+      `SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+       AND (classid::int8 << 32 | objid::int8) = hashtextextended('crossdock_tables ' || $1, 0)`,
+      [this.#set],
+    );
+    return holders.length > 0;
+  }
+
+  async set(): Promise<SetRecord | undefined> {
+    if (!(await this.exists())) return undefined;
+    const [found] = await this.#session.query<SetRecord>(
+      `SELECT source, position, hand_over AS "handOver", to_char(cut_over_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS "cutOverAt"
+       FROM crossdock_tables.sets WHERE name = $1`,
+      [this.#set],
+    );
+    return found;
+  }
+
+  /** Creates the set, or gives it another source. */
+  async begin(source: string, position: Position | null): Promise<void> {
+    await this.#session.transaction(async () => {
+      await this.#session.query(
+        `SELECT pg_advisory_xact_lock(hashtextextended('crossdock_tables', 0))`,
+      );
+      const schemas = await this.#session.query(
+        `SELECT FROM pg_namespace WHERE nspname = 'crossdock_tables'`,
+      );
+      if (schemas.length === 0) await this.#session.query('CREATE SCHEMA crossdock_tables');
+      if (!(await this.exists())) await this.#session.query(SCHEMA);
+      await this.#session.query(
+        'INSERT INTO crossdock_tables.sets VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET source = $2, position = $3',
+        [this.#set, source, position],
+      );
+    });
+  }
+
+  advance = (position: Position): Promise<void> => this.#update('position = $2', position);
+  askHandOver = (wanted: boolean): Promise<void> => this.#update('hand_over = $2', wanted);
+  markCutOver = (done: boolean): Promise<void> =>
+    this.#update('cut_over_at = CASE WHEN $2 THEN now() END', done);
+
+  /** Removes the set. The tables stay. */
+  async erase(): Promise<void> {
+    if (!(await this.exists())) return;
+    await this.#session.transaction(async () => {
+      for (const target of (await this.routes()).keys()) await this.forget(target);
+      await this.#session.query('DELETE FROM crossdock_tables.sets WHERE name = $1', [this.#set]);
+    });
+  }
+
+  async routes(): Promise<Map<string, RouteRecord>> {
+    if (!(await this.exists())) return new Map();
+    const rows = await this.#session.query<{ target: string; record: RouteRecord }>(
+      'SELECT target, record FROM crossdock_tables.routes WHERE set_name = $1 ORDER BY target',
+      [this.#set],
+    );
+    return new Map(rows.map(({ target, record }) => [target, record]));
+  }
+
+  /** The tables that other table sets write, each with that set's name. */
+  async othersRoutes(): Promise<Map<string, string>> {
+    if (!(await this.exists())) return new Map();
+    const rows = await this.#session.texts(
+      'SELECT target, set_name FROM crossdock_tables.routes WHERE set_name <> $1',
+      [this.#set],
+    );
+    return new Map(rows as [string, string][]);
+  }
+
+  async save(target: string, record: RouteRecord): Promise<void> {
+    await this.#session.query(
+      'INSERT INTO crossdock_tables.routes VALUES ($1, $2, $3) ON CONFLICT (target) DO UPDATE SET record = $3',
+      [target, this.#set, JSON.stringify(record)],
+    );
+  }
+
+  /** Drops what is known of a table's rows, as they are to be read again. */
+  async reset(target: string): Promise<void> {
+    for (const table of ['chunks', 'set_aside'])
+      await this.#session.query(`DELETE FROM crossdock_tables.${table} WHERE target = $1`, [
+        target,
+      ]);
+  }
+
+  async forget(target: string): Promise<void> {
+    await this.reset(target);
+    await this.#session.query('DELETE FROM crossdock_tables.routes WHERE target = $1', [target]);
+  }
+
+  async doneChunks(target: string): Promise<Set<number>> {
+    const rows = await this.#session.query<{ ordinal: number }>(
+      'SELECT ordinal FROM crossdock_tables.chunks WHERE target = $1',
+      [target],
+    );
+    return new Set(rows.map(({ ordinal }) => ordinal));
+  }
+
+  /** False if it is done, as when a killed run's last commit came late. */
+  async claimChunk(target: string, ordinal: number): Promise<boolean> {
+    const sql =
+      'INSERT INTO crossdock_tables.chunks VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1';
+    return (await this.#session.query(sql, [target, ordinal])).length > 0;
+  }
+
+  async hold(target: string, rows: Held[]): Promise<void> {
+    const distinct = [...new Map(rows.map((row) => [JSON.stringify(row.key), row]))];
+    await this.#session.query(
+      `INSERT INTO crossdock_tables.set_aside SELECT $1, * FROM unnest($2::text[], $3::text[], $4::boolean[])
+       ON CONFLICT (target, md5(key)) DO UPDATE SET reason = excluded.reason, retry = excluded.retry`,
+      [
+        target,
+        distinct.map(([key]) => key),
+        distinct.map(([, { reason }]) => reason),
+        distinct.map(([, { retry }]) => retry),
+      ],
+    );
+  }
+
+  async release(target: string, keys: Row[]): Promise<void> {
+    await this.#session.query(
+      'DELETE FROM crossdock_tables.set_aside WHERE target = $1 AND md5(key) IN (SELECT md5(unnest($2::text[])))',
+      [target, keys.map((key) => JSON.stringify(key))],
+    );
+  }
+
+  /** Those that wait to be read again are not counted. */
+  async heldCounts(): Promise<Map<string, number>> {
+    const rows = await this.#session.query<{ target: string; count: number }>(
+      `SELECT target, count(*)::int FROM crossdock_tables.set_aside WHERE ${OWN_TARGETS} AND NOT retry GROUP BY target`,
+      [this.#set],
+    );
+    return new Map(rows.map(({ target, count }) => [target, count]));
+  }
+
+  /** With `retry`, the rows that wait to be read again, and without it the others. */
+  held(retry: boolean, limit: number): Promise<SetAsideRow[]> {
+    return this.#session.query(
+      `SELECT target AS "table", key::json, reason FROM crossdock_tables.set_aside WHERE ${OWN_TARGETS} AND retry = $2 ORDER BY target LIMIT $3`,
+      [this.#set, retry, limit],
+    );
+  }
+
+  async retryAll(targets: string[]): Promise<void> {
+    await this.#session.query(
+      'UPDATE crossdock_tables.set_aside SET retry = true WHERE target = ANY ($1)',
+      [targets],
+    );
+  }
+
+  async #update(assignment: string, ...values: unknown[]): Promise<void> {
+    await this.#session.query(`UPDATE crossdock_tables.sets SET ${assignment} WHERE name = $1`, [
+      this.#set,
+      ...values,
+    ]);
+  }
+}

@@ -1,0 +1,213 @@
+import { isText } from '../mapping/conversions.ts';
+import { mappingProblem, type Route, type RouteColumn } from '../mapping/routes.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { qualified, quote } from '../postgres/sql.ts';
+import { placesOf, type Column } from '../shape.ts';
+
+/** A column as the target really has it. */
+export interface TargetColumn {
+  name: string;
+  /** With no length or domain, so that a value that does not fit is refused and not cut short. */
+  carrier: string;
+  /** What a value is like once it is stored. */
+  stored: string;
+  isGenerated: boolean;
+  isAlwaysCounted: boolean;
+  isNeeded: boolean;
+}
+
+export function targetColumns(session: PostgresSession, table: string): Promise<TargetColumn[]> {
+  return session.query(
+    `SELECT a.attname AS name, format_type(base, -1) AS carrier, a.attgenerated <> '' AS "isGenerated",
+       format_type(base, CASE WHEN base = 'varchar'::regtype THEN -1 ELSE greatest(a.atttypmod, t.typtypmod) END) AS stored,
+       a.attidentity = 'a' AS "isAlwaysCounted", a.attnotnull AND NOT a.atthasdef AND a.attidentity = '' AS "isNeeded"
+     FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid, coalesce(nullif(t.typbasetype, 0), t.oid) base
+     WHERE a.attrelid = $1::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`,
+    [table],
+  );
+}
+
+export type Written = RouteColumn & TargetColumn & { place: number };
+
+/** A statement, and the places in a source row whose values it takes, each as one array. */
+export interface Statement {
+  text: string;
+  places: number[];
+}
+
+const input = (place: number): string => `"#${String(place)}"`;
+const list = <Each>(all: Each[], sqlOf: (each: Each) => string, separator = ', '): string =>
+  all.map(sqlOf).join(separator);
+
+/** Whether the source's text cannot be read as the target's type as it stands. */
+const isRecoded = ({ from, carrier }: Written): boolean =>
+  from?.carrier === 'bytea' && carrier !== 'bytea';
+
+/**
+ * The statements of one route. Rows go in as arrays of text, and the target itself casts, filters and
+ * computes them, so a snapshot, the stream and a verification cannot understand a mapping differently.
+ */
+export class RouteSql {
+  readonly route: Route;
+  readonly table: string;
+  readonly columns: Written[];
+  readonly key: Written[];
+  /** The places that any of its statements need. */
+  readonly inputs: number[];
+  /** Whether COPY can write the source's text as it is. */
+  readonly isPlain: boolean;
+  /** The places of text that the target keeps as bytes. */
+  readonly asBytes: number[];
+
+  constructor(route: Route, found: TargetColumn[], table = qualified(route)) {
+    const { columns: source, key } = route.table;
+    this.route = route;
+    this.table = table;
+    this.columns = route.columns.flatMap((column) => {
+      const there = found.find(({ name }) => name === column.name);
+      if (!there)
+        throw mappingProblem(
+          `${route.id} has no column ${column.name}.`,
+          `Rename or skip it in the mapping, or run on the target: ALTER TABLE ${table} ADD ${quote(column.name)} ${column.type};`,
+        );
+      return there.isGenerated
+        ? []
+        : { ...column, ...there, place: column.from ? source.indexOf(column.from) : -1 };
+    });
+    this.key = this.carrying(key);
+    const sql = [route.where, ...this.columns.map((column) => column.sql)].join(' ').toLowerCase();
+    const isUsed = (column: Column): boolean =>
+      this.columns.some(({ from }) => from === column) ||
+      (sql.match(/[\w$]+/g)?.includes(column.name.toLowerCase()) ?? false) ||
+      (/\W/.test(column.name) && sql.includes(column.name.toLowerCase()));
+    this.inputs = source.flatMap((column, place) => (isUsed(column) ? place : []));
+    this.asBytes = this.columns.flatMap(({ from, carrier, place }) =>
+      from && isText(from) && carrier === 'bytea' ? place : [],
+    );
+    this.isPlain =
+      !route.where && this.columns.every((column) => column.from && !isRecoded(column));
+  }
+
+  /** The target's columns for these of the source, as far as it has them. */
+  carrying(names: string[]): Written[] {
+    return placesOf(this.route.table, names).flatMap(
+      (wanted) => this.columns.find(({ place }) => place === wanted) ?? [],
+    );
+  }
+
+  /** Selects each row's number as "#n", and these columns by their names in the target. */
+  select(
+    columns: Written[],
+    condition: string | undefined,
+    places = this.inputs,
+    first = 1,
+  ): Statement {
+    const { columns: source, name } = this.route.table;
+    const arrays = list([...places.keys()], (at) => `$${String(first + at)}::text[]`);
+    const asSource = list(places, (place) => {
+      const { name: own, carrier } = source[place] as Column;
+      return `${input(place)}::${this.asBytes.includes(place) ? 'bytea' : carrier} AS ${quote(own)}`;
+    });
+    const needsSource = condition !== undefined || columns.some(({ sql }) => sql);
+    return {
+      places,
+      text: `SELECT "#n", ${list(columns, (column) => `${valueOf(column)} AS ${quote(column.name)}`)}
+        FROM unnest(${arrays}) WITH ORDINALITY "#"(${list(places, input)}, "#n")${needsSource ? `, LATERAL (SELECT ${asSource}) ${quote(name)}` : ''}
+        WHERE ${condition ?? 'true'}`,
+    };
+  }
+
+  /** The rows as the mapping wants them. */
+  get wanted(): Statement {
+    const { where } = this.route;
+    return this.select(this.columns, where && `(${where}\n) IS TRUE`);
+  }
+
+  /** Just these columns of the given rows. */
+  only(columns: Written[], first = 1): Statement {
+    return this.select(
+      columns,
+      undefined,
+      columns.map(({ place }) => place),
+      first,
+    );
+  }
+
+  names(columns: Written[], owner?: string): string {
+    return list(columns, ({ name }) => `${owner ? `${owner}.` : ''}${quote(name)}`);
+  }
+
+  match(columns = this.key): string {
+    return list(columns, ({ name }) => `t.${quote(name)} = s.${quote(name)}`, ' AND ');
+  }
+
+  /** By their text, as some types have no equality and others take 1.0 for 1.00. */
+  print(columns: Written[], owner: string): string {
+    return `ROW(${list(columns, ({ name, stored }) => `${owner}.${quote(name)}::${stored}`)})::text COLLATE "C"`;
+  }
+
+  /** The source's text for these columns of the target's row `t`. */
+  asInSource(columns: Written[]): string {
+    return list(columns, ({ name, carrier, from, place }) => {
+      const sql = `t.${quote(name)}`;
+      if (this.asBytes.includes(place)) return `convert_from(${sql}, 'UTF8')`;
+      if (from?.carrier === 'bytea' && carrier !== 'bytea')
+        return `${carrier === 'uuid' ? `uuid_send(${sql})` : `convert_to(${sql}::text, 'UTF8')`}::text`;
+      return carrier === 'boolean' && from?.carrier !== 'boolean'
+        ? `${sql}::int::text`
+        : `${sql}::text`;
+    });
+  }
+
+  get copy(): string {
+    return `COPY ${this.table} (${this.names(this.columns)}) FROM STDIN`;
+  }
+
+  get insert(): Statement {
+    const { text, places } = this.wanted;
+    const names = this.names(this.columns);
+    return {
+      places,
+      text: `INSERT INTO ${this.table} AS t (${names}) OVERRIDING SYSTEM VALUE SELECT ${names} FROM (${text}) s`,
+    };
+  }
+
+  /** A row that the filter no longer passes is deleted, and one that is as it should be is not rewritten. */
+  get upsert(): Statement {
+    const { where } = this.route;
+    const set = this.columns.filter(({ isAlwaysCounted }) => !isAlwaysCounted);
+    const unwanted = where && this.select(this.key, `(${where}\n) IS NOT TRUE`).text;
+    const update = `UPDATE SET (${this.names(set)}) = ROW(${this.names(set, 'excluded')}) WHERE ${this.print(set, 't')} <> ${this.print(set, 'excluded')}`;
+    return {
+      places: this.inputs,
+      text: `${unwanted ? `WITH unwanted AS (DELETE FROM ${this.table} t USING (${unwanted}) s WHERE ${this.match()}) ` : ''}${this.insert.text}
+        ON CONFLICT (${this.names(this.key)}) DO ${set.length > 0 ? update : 'NOTHING'}`,
+    };
+  }
+
+  get remove(): Statement {
+    const { text, places } = this.only(this.key);
+    return { places, text: `DELETE FROM ${this.table} t USING (${text}) s WHERE ${this.match()}` };
+  }
+
+  /** Updates these columns alone, and gives the numbers of the rows that the target lacks. */
+  patch(columns: Written[]): Statement {
+    const { text, places } = this.only(columns);
+    const set = columns.filter(({ isAlwaysCounted }) => !isAlwaysCounted);
+    return {
+      places,
+      text: `WITH s AS (${text}), patched AS (
+          UPDATE ${this.table} t SET (${this.names(set)}) = ROW(${this.names(set, 's')}) FROM s
+          WHERE ${this.match()} AND ${this.print(set, 't')} <> ${this.print(set, 's')})
+        SELECT "#n" FROM s WHERE NOT EXISTS (SELECT FROM ${this.table} t WHERE ${this.match()})`,
+    };
+  }
+}
+
+function valueOf(column: Written): string {
+  const { sql, place, carrier } = column;
+  if (sql !== undefined) return `(${sql}\n)::${carrier}`;
+  if (!isRecoded(column)) return `${input(place)}::${carrier}`;
+  const bytes = `${input(place)}::bytea`;
+  return `${carrier === 'uuid' ? `encode(${bytes}, 'hex')` : `convert_from(${bytes}, 'UTF8')`}::${carrier}`;
+}

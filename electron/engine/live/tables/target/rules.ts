@@ -1,0 +1,217 @@
+import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
+import { isDatabaseError } from '../link.ts';
+import { carrierOf, carries, type Route } from '../mapping/routes.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { digest, fitted, literal, qualified, quote, quoteAll } from '../postgres/sql.ts';
+import type { IndexPart, Rule } from '../shape.ts';
+import type { Destination } from './destination.ts';
+
+const NAME_TAKEN = '42P07';
+
+export const isKey = ({ table }: Route, { kind, parts }: Rule): boolean =>
+  kind !== 'index' &&
+  parts?.map(({ column, prefix }) => column + String(prefix ?? '')).join('\0') ===
+    table.key.join('\0');
+
+/** Whether SQL over these columns of the source means the same in the target. */
+const keepsAsIs = (route: Route, names: string[]): boolean =>
+  names.every((name) =>
+    route.columns.some(
+      ({ name: own, from, type, generated }) =>
+        own === name && (generated ?? (from?.name === name && from.type === type)),
+    ),
+  );
+
+/** Takes the name that the rule is to have. Undefined if the rule cannot be carried. */
+export function statementFor(route: Route, rule: Rule): ((name: string) => string) | undefined {
+  const table = qualified(route);
+  const unique = rule.kind === 'index' ? '' : 'UNIQUE ';
+  if (keepsAsIs(route, rule.columns)) {
+    const { constraint, index } = rule;
+    if (constraint)
+      return (name) => `ALTER TABLE ${table} ADD CONSTRAINT ${quote(name)} ${constraint}`;
+    if (index) return (name) => `CREATE ${unique}INDEX ${quote(name)} ON ${table} ${index}`;
+  }
+  if (
+    !rule.parts ||
+    !carries(
+      route,
+      rule.parts.map(({ column }) => column),
+    )
+  )
+    return undefined;
+  const partOf = ({ column, prefix, descending }: IndexPart): string => {
+    const name = quote(carrierOf(route, column)?.name ?? column);
+    return `${prefix ? `substr(${name}, 1, ${String(prefix)})` : name}${descending ? ' DESC' : ''}`;
+  };
+  const parts = rule.parts.map(partOf).join(', ');
+  return rule.kind === 'primary'
+    ? (name) => `ALTER TABLE ${table} ADD CONSTRAINT ${quote(name)} PRIMARY KEY (${parts})`
+    : (name) => `CREATE ${unique}INDEX ${quote(name)} ON ${table} (${parts})`;
+}
+
+/** An index's name is the whole schema's in PostgreSQL, and only its table's in MySQL. */
+function namesFor({ table, name }: Route, own: string): [string, string] {
+  const first =
+    table.schema !== null && table.name === name
+      ? own
+      : fitted(`${name}_${own.replace(`${table.name}_`, '')}`);
+  return [first, fitted(first, `_${digest(`${name}\0${own}`, 6)}`)];
+}
+
+async function namesOn(session: PostgresSession, table: string): Promise<Set<string | null>> {
+  const rows = await session.texts(
+    `SELECT conname::text FROM pg_constraint WHERE conrelid = $1::regclass
+     UNION SELECT relname::text FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = $1::regclass`,
+    [table],
+  );
+  return new Set(rows.flat());
+}
+
+/** Within a transaction. A refusal comes back as a finding: an error if the rows are at fault. */
+async function tryStatement(
+  session: PostgresSession,
+  route: Route,
+  what: string,
+  statement: string,
+  orElse?: string,
+): Promise<Finding[]> {
+  try {
+    await session.attempt(() => session.query(statement, []));
+    return [];
+  } catch (error) {
+    if (!isDatabaseError(error, 'data', 'refused', 'denied')) throw error;
+    if (error.state === NAME_TAKEN && orElse) return tryStatement(session, route, what, orElse);
+    const message = `${what} of ${route.id} could not be made: ${error.reason}.`;
+    if (error.state.startsWith('23'))
+      return [finding('constraint-failed', message, { path: route.id })];
+    return [
+      finding('not-carried', message, {
+        severity: 'warning',
+        path: route.id,
+        remedy: `If it is needed, correct this and run it on the target: ${statement};`,
+      }),
+    ];
+  }
+}
+
+/** Within a transaction, adds those of the chosen indexes and checks that a table of Crossdock's making lacks. */
+export async function addRules(
+  session: PostgresSession,
+  { route, record }: Destination,
+  isChosen: (rule: Rule) => boolean,
+): Promise<Finding[]> {
+  if (!record.made) return [];
+  const present = await namesOn(session, qualified(route));
+  const findings: Finding[] = [];
+  await session.query(`SET LOCAL maintenance_work_mem = '256MB'`);
+  for (const rule of route.table.rules.filter(isChosen)) {
+    const [statement, [name, spare]] = [statementFor(route, rule), namesFor(route, rule.name)];
+    if (!statement || present.has(name) || present.has(spare)) continue;
+    findings.push(
+      ...(await tryStatement(
+        session,
+        route,
+        `The ${rule.kind === 'check' ? 'check' : 'index'} ${rule.name}`,
+        statement(name),
+        statement(spare),
+      )),
+    );
+  }
+  return findings;
+}
+
+/** Nothing can be followed without it. */
+export async function addKey(destination: Destination): Promise<void> {
+  const { route, target } = destination;
+  const key = route.table.rules.find((rule) => isKey(route, rule));
+  const [failure] = await target.transaction((session) =>
+    addRules(session, destination, (rule) => rule === key),
+  );
+  if (failure) throw new Problem({ ...failure, severity: 'error' });
+}
+
+export async function addDefaults(
+  session: PostgresSession,
+  { route, record }: Destination,
+): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const { name, from, type } of record.made ? route.columns : []) {
+    if (from?.default === undefined || /^'(?:0000-|\d{4}-00|\d{4}-\d\d-00)/.test(from.default))
+      continue;
+    const value = from.type === type ? from.default : `(${from.default})::text::${type}`;
+    const statement = `ALTER TABLE ${qualified(route)} ALTER ${quote(name)} SET DEFAULT ${value}`;
+    findings.push(...(await tryStatement(session, route, `The default for ${name}`, statement)));
+  }
+  return findings;
+}
+
+/** Each of a route's foreign keys, with the parent's route if the key can hold there. */
+export function foreignKeysOf(
+  route: Route,
+  routes: Route[],
+): { name: string; clause: string | undefined }[] {
+  return route.table.foreignKeys
+    .filter(({ columns }) => carries(route, columns))
+    .map(({ name, columns, parent: id, parentColumns, actions }) => {
+      const parent = routes.find(
+        (each) =>
+          each.table.id === id &&
+          each.database === route.database &&
+          !each.where &&
+          carries(each, parentColumns),
+      );
+      const there = (of: Route, names: string[]): string =>
+        quoteAll(names.map((each) => carrierOf(of, each)?.name ?? each));
+      const clause =
+        parent &&
+        `FOREIGN KEY (${there(route, columns)}) REFERENCES ${qualified(parent)} (${there(parent, parentColumns)}) ${actions}`;
+      return { name: fitted(name), clause };
+    });
+}
+
+export async function addForeignKeys(
+  session: PostgresSession,
+  { route, record }: Destination,
+  routes: Route[],
+): Promise<Finding[]> {
+  const table = qualified(route);
+  const findings = await brokenForeignKeys(session, route);
+  const present = await namesOn(session, table);
+  for (const { name, clause } of record.made ? foreignKeysOf(route, routes) : [])
+    if (clause && !present.has(name))
+      findings.push(
+        ...(await tryStatement(
+          session,
+          route,
+          `The foreign key ${name}`,
+          `ALTER TABLE ${table} ADD CONSTRAINT ${quote(name)} ${clause}`,
+        )),
+      );
+  return findings;
+}
+
+/** The target's own foreign keys were off while the rows arrived. */
+async function brokenForeignKeys(
+  session: PostgresSession,
+  { id, ...place }: Route,
+): Promise<Finding[]> {
+  const keys = await session.query<Record<'name' | 'orphans', string>>(
+    `SELECT k.conname AS name, format('SELECT * FROM %s c WHERE %s AND NOT EXISTS (SELECT FROM %s p WHERE %s)', k.conrelid::regclass,
+       string_agg(format('c.%I IS NOT NULL', c.attname), ' AND '), k.confrelid::regclass, string_agg(format('p.%I = c.%I', p.attname, c.attname), ' AND ')) AS orphans
+     FROM pg_constraint k, unnest(k.conkey, k.confkey) u(child, parent), pg_attribute c, pg_attribute p
+     WHERE k.contype = 'f' AND k.convalidated AND k.conparentid = 0 AND ${literal(qualified(place))}::regclass IN (k.conrelid, k.confrelid)
+       AND (c.attrelid, c.attnum, p.attrelid, p.attnum) = (k.conrelid, u.child, k.confrelid, u.parent)
+     GROUP BY k.oid, k.conname, k.conrelid, k.confrelid`,
+  );
+  const findings = [];
+  for (const { name, orphans } of keys)
+    if ((await session.query(`${orphans} LIMIT 1`)).length > 0)
+      findings.push(
+        finding('constraint-failed', `Some rows break the target's foreign key ${name}.`, {
+          path: id,
+          remedy: `Correct them in the source or by the mapping, then cut over again. To see them, run on the target: ${orphans};`,
+        }),
+      );
+  return findings;
+}

@@ -1,0 +1,104 @@
+import type { RouteColumn } from '../mapping/routes.ts';
+import type { PostgresSession } from '../postgres/session.ts';
+import { digest, fitted, literal, qualified, quote } from '../postgres/sql.ts';
+import type { SequenceState } from '../source.ts';
+import { ensureSchema, oidOf } from './definitions.ts';
+import type { Destination } from './destination.ts';
+
+const COUNTABLE = ['smallint', 'integer', 'bigint'];
+
+/** Moves it past every one of `values`, and never back. */
+async function advance(
+  session: PostgresSession,
+  sequence: string,
+  values: (string | null)[],
+): Promise<void> {
+  await session.query(
+    `SELECT setval(seqrelid, CASE WHEN seqincrement > 0 THEN least(high, seqmax) ELSE greatest(low, seqmin) END::int8)
+     FROM pg_sequence, LATERAL (SELECT max(value) AS high, min(value) AS low FROM unnest($2::numeric[] || pg_sequence_last_value(seqrelid)::numeric) value) known
+     WHERE seqrelid = $1::regclass AND CASE WHEN seqincrement > 0 THEN high >= seqmin ELSE low <= seqmax END`,
+    [sequence, values],
+  );
+}
+
+/** Creates and advances the sequences that belong to no column. */
+export async function carryLooseSequences(
+  session: PostgresSession,
+  sequences: SequenceState[],
+): Promise<void> {
+  for (const sequence of sequences) {
+    await ensureSchema(session, sequence.schema);
+    if ((await oidOf(session, sequence)) === undefined)
+      await session.query(`CREATE SEQUENCE ${qualified(sequence)} ${sequence.options}`);
+    await advance(session, qualified(sequence), [sequence.last]);
+  }
+}
+
+/** The sequence that gives a column its values, if any. */
+async function sequenceOf(
+  session: PostgresSession,
+  table: string,
+  column: string,
+): Promise<{ sequence: string; rises: boolean } | undefined> {
+  const [found] = await session.query<{ sequence: string; rises: boolean }>(
+    `SELECT s.seqrelid::regclass::text AS sequence, s.seqincrement > 0 AS rises FROM pg_sequence s
+     WHERE s.seqrelid = coalesce(pg_get_serial_sequence($1, $2)::regclass, (
+       SELECT o.refobjid FROM pg_attribute a JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+       JOIN pg_depend o ON o.classid = d.tableoid AND o.objid = d.oid JOIN pg_sequence ON seqrelid = o.refobjid
+       WHERE a.attrelid = $1::regclass AND a.attname = $2 LIMIT 1)::regclass)`,
+    [table, column],
+  );
+  return found;
+}
+
+async function addCounter(
+  session: PostgresSession,
+  { route, sql }: Destination,
+  { name, from, type }: RouteColumn,
+): Promise<void> {
+  if (!from?.counter) return;
+  const { identity, options } = from.counter;
+  const alter = `ALTER TABLE ${sql.table} ALTER ${quote(name)}`;
+  if (identity && type === from.type && COUNTABLE.includes(type) && !from.nullable) {
+    await session.query(
+      `${alter} ADD GENERATED ${identity} AS IDENTITY${options && ` (${options})`}`,
+    );
+    return;
+  }
+  const usual = { schema: route.schema, name: fitted(`${route.name}_${name}_seq`) };
+  const isTaken = (await oidOf(session, usual)) !== undefined;
+  const sequence = qualified(
+    isTaken ? { ...usual, name: fitted(usual.name, `_${digest(route.id, 6)}`) } : usual,
+  );
+  await session.query(
+    `CREATE SEQUENCE ${sequence} ${options} OWNED BY ${sql.table}.${quote(name)}`,
+  );
+  await session.query(`${alter} SET DEFAULT nextval(${literal(sequence)})`);
+}
+
+/** The log has no sequences. Each is set past both the source's counter and the highest value in its column. */
+export async function carryCounters(
+  session: PostgresSession,
+  destination: Destination,
+  sequences: SequenceState[],
+): Promise<void> {
+  const { route, sql, record } = destination;
+  for (const column of sql.columns.filter(({ carrier }) =>
+    [...COUNTABLE, 'numeric'].includes(carrier),
+  )) {
+    const { name, from } = column;
+    if (record.made && !(await sequenceOf(session, sql.table, name)))
+      await addCounter(session, destination, column);
+    const found = await sequenceOf(session, sql.table, name);
+    if (!found) continue;
+    const [[furthest = null] = []] = await session.texts(
+      `SELECT ${found.rises ? 'max' : 'min'}(${quote(name)})::text FROM ${sql.table}`,
+    );
+    const own =
+      from?.counter &&
+      sequences.find(
+        ({ table, column: its }) => table === route.table.id && (its ?? from.name) === from.name,
+      );
+    await advance(session, found.sequence, [furthest, own?.last ?? null]);
+  }
+}

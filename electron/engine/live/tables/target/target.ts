@@ -1,0 +1,76 @@
+import type { DatabaseAddress } from '../address.ts';
+import { isDatabaseError, type Link } from '../link.ts';
+import { PostgresSession } from '../postgres/session.ts';
+import { Ledger } from './ledger.ts';
+
+/** One target database, for one attempt. */
+export class Target {
+  readonly address: DatabaseAddress;
+  /** Holds the lock, and is never in a transaction. */
+  readonly control: PostgresSession;
+  readonly ledger: Ledger;
+  /** Whether its sessions write with triggers and foreign keys off. */
+  readonly isQuiet: boolean;
+  readonly #link: Link;
+  readonly #idle: PostgresSession[] = [];
+
+  private constructor(control: PostgresSession, set: string, link: Link, isQuiet: boolean) {
+    this.address = control.address;
+    this.control = control;
+    this.ledger = new Ledger(control, set);
+    this.isQuiet = isQuiet;
+    this.#link = link;
+  }
+
+  static async open(address: DatabaseAddress, set: string, link: Link): Promise<Target> {
+    const control = await PostgresSession.open(address, link);
+    const isQuiet = await control.query('SET session_replication_role = replica').then(
+      () => true,
+      (error: unknown) => {
+        if (isDatabaseError(error, 'denied')) return false;
+        throw error;
+      },
+    );
+    return new Target(control, set, link, isQuiet);
+  }
+
+  /** `work` has the session to itself, and must leave it in no transaction. */
+  async borrow<Result>(work: (session: PostgresSession) => Promise<Result>): Promise<Result> {
+    const session = this.#idle.pop() ?? (await this.#connect());
+    try {
+      return await work(session);
+    } finally {
+      this.#idle.push(session);
+    }
+  }
+
+  transaction<Result>(
+    work: (session: PostgresSession, ledger: Ledger) => Promise<Result>,
+  ): Promise<Result> {
+    return this.borrow((session) =>
+      session.transaction(() => work(session, this.ledger.on(session))),
+    );
+  }
+
+  async #connect(): Promise<PostgresSession> {
+    const session = await PostgresSession.open(this.address, this.#link);
+    if (this.isQuiet) await session.query('SET session_replication_role = replica');
+    return session;
+  }
+}
+
+/** Gives `work` a transaction in every target. They are committed once all of it has succeeded, the first target's last. */
+export function inEveryTarget<Result>(
+  targets: Target[],
+  work: (sessionOf: (target: Target) => PostgresSession) => Promise<Result>,
+  sessions = new Map<Target, PostgresSession>(),
+): Promise<Result> {
+  const [first, ...rest] = targets;
+  if (first)
+    return first.transaction((session) => inEveryTarget(rest, work, sessions.set(first, session)));
+  return work((target) => {
+    const session = sessions.get(target);
+    if (!session) throw new Error(`No transaction is open in ${target.address.label}.`);
+    return session;
+  });
+}

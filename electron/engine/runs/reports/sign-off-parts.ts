@@ -1,0 +1,102 @@
+import { html, raw } from 'hono/html';
+import manifest from '../../../../package.json' with { type: 'json' };
+import type { Finding } from '../../../../shared/findings.ts';
+import type { RunReport } from '../../../../shared/runs.ts';
+import { formatNumber, printable } from '../../../../shared/wording.ts';
+import { STYLE } from './sign-off-style.ts';
+
+/** The template escapes every value that is put into it. */
+export type Markup = ReturnType<typeof html>;
+
+/** For each bucket. A page with a million rows would not open. */
+export const ITEMS_LISTED = 2000;
+
+/** Keeps right-to-left text, and characters that cannot be seen, from changing what stands around it. */
+export const text = (value: string): Markup => html`<bdi>${printable(value)}</bdi>`;
+export const when = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;
+
+/** One page that loads nothing and runs nothing. */
+export async function page(name: string, report: RunReport, body: unknown[]): Promise<string> {
+  const whole = html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta
+          http-equiv="Content-Security-Policy"
+          content="default-src 'none'; style-src 'unsafe-inline'"
+        />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <title>Migration sign-off: ${name}</title>
+        ${raw(`<style>${STYLE}</style>`)}
+      </head>
+      <body>
+        <main>
+          <p class="kicker">Migration sign-off</p>
+          <h1>${text(name)}</h1>
+          ${body}
+        </main>
+        <footer>Written by Crossdock ${manifest.version} from run ${report.run}.</footer>
+      </body>
+    </html>`;
+  return (await whole).toString();
+}
+
+export const banner = (tone: string, headline: string, sentences: string[]): Markup =>
+  html`<div class="verdict ${tone}">
+    <strong>${headline}</strong>
+    <p>${text(sentences.join(' '))}</p>
+  </div>`;
+
+export function compared(rows: Record<string, string>): Markup {
+  return html`<h2>What was compared</h2>
+    <table class="facts">
+      ${Object.entries(rows).map(
+        ([name, value]) =>
+          html`<tr>
+            <th scope="row">${name}</th>
+            <td>${text(value)}</td>
+          </tr>`,
+      )}
+    </table>`;
+}
+
+/** Findings that call for the same action are shown once, by their first. */
+export function findings(all: Iterable<Finding>): Markup | undefined {
+  const groups = new Map<string, { first: Finding; count: number }>();
+  for (const found of all) {
+    const key = `${found.code} ${found.severity} ${found.remedy}`;
+    const group = groups.get(key) ?? { first: found, count: 0 };
+    groups.set(key, { ...group, count: group.count + 1 });
+  }
+  if (groups.size === 0) return undefined;
+  const rows = [...groups.values()].map(
+    ({ first, count }) =>
+      html`<tr>
+        <td>
+          ${text(first.message)}
+          ${count > 1 && html`<span class="note">And ${formatNumber(count - 1)} more like it.</span>`}
+        </td>
+        <td>${text(first.remedy)}</td>
+        <td>${first.severity}</td>
+      </tr>`,
+  );
+  return html`<h2>Findings</h2>
+    <table class="list">
+      <thead>
+        <tr>
+          <th>What was found</th>
+          <th>What to do</th>
+          <th>Severity</th>
+        </tr>
+      </thead>
+      <tbody>
+        ${rows}
+      </tbody>
+    </table>`;
+}
+
+export function signatures(): Markup {
+  const lines = ['Migrated by', 'Signature', 'Date', 'Accepted by', 'Signature', 'Date'];
+  return html`<h2>Sign-off</h2>
+    <div class="signatures">${lines.map((line) => html`<span>${line}</span>`)}</div>`;
+}

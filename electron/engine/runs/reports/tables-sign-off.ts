@@ -1,0 +1,116 @@
+import { html } from 'hono/html';
+import type { RunReport } from '../../../../shared/runs.ts';
+import { CUTOVER_STEPS, type RowVerification, type TableItem } from '../../../../shared/tables.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import type { Evidence } from './evidence.ts';
+import {
+  banner,
+  compared,
+  findings,
+  ITEMS_LISTED,
+  page,
+  signatures,
+  text,
+  when,
+  type Markup,
+} from './sign-off-parts.ts';
+
+function verdict(
+  { status, tables, findings: [first] }: RunReport,
+  result: RowVerification | undefined,
+): Markup {
+  if (!result)
+    return banner('failed', 'Not verified', [
+      'The verification did not finish.',
+      first?.message ?? '',
+    ]);
+  const { verified, ...others } = result.rows;
+  const rest = Object.entries(others).flatMap(([outcome, count]) =>
+    count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
+  );
+  const sentences = [
+    `The target has ${countOf(verified, 'row')} as the source and the mapping give them.`,
+    ...(rest.length > 0 ? [`Besides those: ${rest.join(', ')}.`] : []),
+    ...(result.leftOut > 0
+      ? [`${countOf(result.leftOut, 'table')} will be copied at the cutover.`]
+      : []),
+  ];
+  if (status !== 'complete')
+    return banner('failed', rest.length > 0 ? 'Differences found' : 'Not complete', [
+      ...sentences,
+      first?.message ?? '',
+    ]);
+  if (tables?.action === 'cutover')
+    return banner('passed', 'Cut over: nothing was lost', sentences);
+  return banner(
+    rest.length + result.leftOut > 0 ? 'caution' : 'passed',
+    'Verified, before the cutover',
+    sentences,
+  );
+}
+
+function listOf(
+  title: string,
+  columns: string[],
+  rows: string[][],
+  count = rows.length,
+): Markup | undefined {
+  if (count === 0) return undefined;
+  return html`<h2>${title}</h2>
+    <table class="list">
+      <thead>
+        <tr>
+          ${columns.map((name) => html`<th>${name}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row) =>
+            html`<tr>
+              ${row.map((cell) => html`<td>${text(cell)}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+    ${count > rows.length && html`<p class="note">These are the first ${formatNumber(rows.length)}. The CSV and JSON reports list them all.</p>`}`;
+}
+
+export async function tablesSignOffPage(evidence: Evidence): Promise<string> {
+  const { report } = evidence;
+  const { name = '', verification: result, checklist } = report.tables ?? {};
+  const [tables, rows]: [TableItem[], TableItem[]] = [[], []];
+  let rowCount = 0;
+  for await (const item of evidence.items()) {
+    if (!('table' in item)) continue;
+    if (item.bucket === 'verified') tables.push(item);
+    else if (++rowCount <= ITEMS_LISTED) rows.push(item);
+  }
+  const steps = Object.entries(checklist ? CUTOVER_STEPS : {}).map(([step, title]) => [
+    title,
+    checklist?.some((each) => each === step) ? 'Done' : 'Not done',
+  ]);
+  return page(name, report, [
+    verdict(report, result),
+    result &&
+      compared({
+        Source: result.source,
+        Target: result.target,
+        Verified: `${when(report.startedAt)} to ${when(report.finishedAt ?? report.startedAt)}`,
+        Method: `${countOf(result.chunksByChecksum, 'chunk')} by a checksum from each server, and ${formatNumber(result.chunks - result.chunksByChecksum)} row by row`,
+      }),
+    listOf('Checklist', ['Step', 'State'], steps),
+    listOf(
+      'Tables',
+      ['Table', 'Note', 'Verified rows'],
+      tables.map(({ path, reason = '', rows: count }) => [path, reason, formatNumber(count)]),
+    ),
+    listOf(
+      'Rows',
+      ['Row', 'Why', 'Outcome'],
+      rows.map(({ path, reason = '', bucket }) => [path, reason, bucket]),
+      rowCount,
+    ),
+    findings(evidence.findings()),
+    result && signatures(),
+  ]);
+}

@@ -1,0 +1,180 @@
+import * as z from 'zod';
+import type { Finding } from './findings.ts';
+import { countOf } from './wording.ts';
+
+export const MAX_LANES = 32;
+export const USUAL_LANES = 4;
+export const LONGEST_MAPPING = 4 * 1024 * 1024;
+
+const text = z.string().max(8192);
+
+/** Numbers are as typed. An empty value is the default. */
+export const tableSetInputSchema = z.object({
+  name: text,
+  source: text.optional(),
+  target: text.optional(),
+  /** Only for a source that is a replica. */
+  primary: text.optional(),
+  /** A file is read again by every run. */
+  mappingFile: text.optional(),
+  mapping: z.string().max(LONGEST_MAPPING).optional(),
+  lanes: text.optional(),
+  rate: text.optional(),
+  logWarning: text.optional(),
+});
+export type TableSetInput = z.infer<typeof tableSetInputSchema>;
+
+/** How hard a table set's runs may work. */
+export interface Load {
+  lanes: number;
+  /** Null for no limit. */
+  rowsASecond: number | null;
+}
+
+/** A database is given by its connection, or else by its address with no password. */
+export interface TableSetView extends Load {
+  name: string;
+  source: string;
+  target: string;
+  primary: string | null;
+  mappingFile: string | null;
+  mapping: string | null;
+  logWarningBytes: number;
+}
+
+export const TABLE_ACTIONS = ['check', 'run', 'verify', 'retry', 'cutover', 'abandon'] as const;
+export type TableAction = (typeof TABLE_ACTIONS)[number];
+
+export const tableRequestSchema = z.object({
+  name: text,
+  action: z.enum(TABLE_ACTIONS),
+  /** For `run`: end once the target has caught up. */
+  once: z.boolean().optional(),
+  /** For `run`: copy again whatever can no longer be followed. */
+  recopy: z.boolean().optional(),
+  /** For `verify`. */
+  repair: z.boolean().optional(),
+  /** For `cutover`: the admin's word for it. */
+  writesStopped: z.boolean().optional(),
+});
+export type TableRequest = z.infer<typeof tableRequestSchema>;
+
+export const CUTOVER_STEPS = {
+  marker: 'Pass a marker through the log',
+  frozen: 'Copy the tables that are not followed',
+  verify: 'Verify every table',
+  stopped: 'Confirm that nothing was written meanwhile',
+  constraints: 'Add indexes and foreign keys',
+  sequences: 'Set sequences',
+  release: "Release the source's log",
+} as const;
+export type CutoverStep = keyof typeof CUTOVER_STEPS;
+
+/** What the source keeps of its log for one table set. */
+export interface Retention {
+  bytes: number;
+  /** PostgreSQL's `wal_status`, or for MySQL `reserved` or `lost`. */
+  status: string;
+  /** How much more may pile up before the source gives up the position. Null for no limit. */
+  spareBytes: number | null;
+}
+
+export type RowOutcome = 'verified' | 'missing' | 'different' | 'extra' | 'changing';
+
+/** A line in a table run's account: a whole table, or one row that differs or was altered. */
+export interface TableItem {
+  bucket: RowOutcome | 'altered';
+  /** The target table, and for a row its key. */
+  path: string;
+  table: string;
+  key?: (string | null)[];
+  rows: number;
+  reason?: string;
+}
+
+export const tableItemText = ({ bucket, path, rows, reason }: TableItem): string =>
+  [bucket === 'verified' ? `${path}: ${countOf(rows, 'row')}` : path, reason]
+    .filter(Boolean)
+    .join(', ');
+
+export interface RowVerification {
+  source: string;
+  target: string;
+  rows: Record<RowOutcome, number>;
+  /** How many of the chunks agreed by checksum. The others were compared row by row. */
+  chunks: number;
+  chunksByChecksum: number;
+  repaired: number;
+  /** Tables that are not there until the cutover. */
+  leftOut: number;
+}
+
+export interface TablesProgress extends Load {
+  name: string;
+  action: TableAction;
+  count: number;
+  /** Rows that snapshots have read, and changes that the log has given, in this run. */
+  copied: number;
+  inserted: number;
+  updated: number;
+  deleted: number;
+  /** Rows that were read again from the source, as after a cascade. */
+  reread: number;
+  /** Values that the mapping's policy for zero dates or NUL has changed. */
+  altered: number;
+  setAside: number;
+  errors: Record<string, number>;
+  speed: number;
+  /** Null until it follows the log. */
+  lagSeconds: number | null;
+  retention: Retention | null;
+  /** Whether it is holding back for a slow target. */
+  slowed: boolean;
+  verification?: RowVerification;
+  /** The steps of a cutover that are done. */
+  checklist?: CutoverStep[];
+}
+
+export const tableSetStates = {
+  new: 'Not started',
+  copying: 'Copying',
+  following: 'Following',
+  paused: 'Paused',
+  'cut-over': 'Cut over',
+} as const;
+
+export const tableStates = {
+  waiting: 'To copy',
+  copying: 'Copying',
+  followed: 'Copied',
+  'at-cutover': 'At cutover',
+  halted: 'Halted',
+} as const;
+
+export interface TableStatus {
+  source: string;
+  /** With its database, unless that is the set's own target. */
+  target: string;
+  state: keyof typeof tableStates;
+  setAside: number;
+}
+
+/** As the databases have it, whether or not anything runs. */
+export interface TableSetStatus {
+  name: string;
+  state: keyof typeof tableSetStates;
+  cutOverAt: string | null;
+  tables: TableStatus[];
+  retention: Retention | null;
+  /** The run on this machine that is at work on it. */
+  run: string | null;
+  progress: TablesProgress | null;
+  findings: Finding[];
+}
+
+export interface SetAsideRow {
+  table: string;
+  key: (string | null)[];
+  /** The target's own words, which may quote a value. */
+  reason: string;
+}
