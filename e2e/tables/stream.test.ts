@@ -46,6 +46,23 @@ forSources(ALL, (flavour) => {
     await same(EVERY_ITEM);
   });
 
+  test('a snapshot that is stopped, or loses a connection in the middle of a chunk, goes on', async () => {
+    const { target, admin, ok, same } = await tableSet(flavour, fill(20_000), {
+      flags: ['--rate', '100'],
+    });
+    const copying = `FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY%' AND state = 'active'`;
+    const first = admin.start('tables', 'run', 'shop', '--json');
+    await until(() => target.value(`SELECT 1 ${copying}`));
+    first.child.kill('SIGINT');
+    expect((await first.report()).status).toBe('stopped');
+    await until(async () => !(await target.value(`SELECT 1 ${copying}`)));
+    const second = admin.start('tables', 'run', 'shop', '--once', '--json');
+    await until(() => target.value(`SELECT pg_terminate_backend(pid) ${copying}`));
+    await ok('edit', '--rate', 'none');
+    expect(await second.report()).toMatchObject({ exit: 0, tables: { errors: { connection: 1 } } });
+    await same('SELECT count(*), sum(id) FROM items');
+  });
+
   test('many changes to a key, swapped unique values and a TRUNCATE arrive', async () => {
     const { source, sync, same } = await tableSet(
       flavour,
@@ -271,7 +288,7 @@ forSources(MYSQLS, (flavour) => {
          FOREIGN KEY (folder) REFERENCES folders (id) ON DELETE CASCADE ON UPDATE CASCADE,
          FOREIGN KEY (seen_in) REFERENCES folders (id) ON DELETE SET NULL ON UPDATE CASCADE);
        INSERT INTO folders VALUES (1, NULL), (2, 1), (3, 2), (4, NULL), (5, NULL), (6, NULL);
-       INSERT INTO files VALUES (3, 'a', 4), (4, 'b', 3), (5, 'c', 5), (6, 'd', 6)`,
+       INSERT INTO files VALUES (3, 'a', 4), (4, 'b', 3), (5, 'c', 4), (4, 'e', 5), (6, 'd', 6)`,
     );
     await sync();
     await source.run(`DELETE FROM folders WHERE id = 1; UPDATE folders SET id = 50 WHERE id = 5;
@@ -279,6 +296,23 @@ forSources(MYSQLS, (flavour) => {
     expect((await sync()).tables).toMatchObject({ deleted: 2, updated: 1 });
     await same('SELECT * FROM folders ORDER BY id');
     await same('SELECT * FROM files ORDER BY name');
+  });
+
+  test('a parent that a cascade removed and that comes back does not inherit its children', async () => {
+    const follows = 'ON DELETE CASCADE ON UPDATE CASCADE';
+    const { source, sync, ok, same } = await tableSet(
+      flavour,
+      `CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY, a int, FOREIGN KEY (a) REFERENCES a (id) ${follows});
+       CREATE TABLE c (id int PRIMARY KEY, b int, FOREIGN KEY (b) REFERENCES b (id) ${follows});
+       INSERT INTO a VALUES (1), (9); INSERT INTO b VALUES (1, 1), (2, 1)`,
+    );
+    await sync();
+    await source.run(`UPDATE a SET id = 2 WHERE id = 1; INSERT INTO c VALUES (1, 1), (2, 2); DELETE FROM a WHERE id = 2;
+      INSERT INTO b VALUES (1, 9); INSERT INTO c VALUES (3, 1)`);
+    // At this rate each transaction is a batch, and b is read again when it is already ahead of the log.
+    await ok('edit', '--rate', '4');
+    await sync();
+    await same('SELECT * FROM c ORDER BY id');
   });
 
   test('a row of many packets and a new log file arrive, and a generated column keeps its values', async () => {

@@ -58,3 +58,6 @@ export function checkCascades(routes: Route[]): Finding[] {
     }),
   );
 }
+
+/** Whether its parent can itself vanish unseen. */
+export const isNested = ({ parent }: Cascade): boolean => hiddenKeys(parent).length > 0;

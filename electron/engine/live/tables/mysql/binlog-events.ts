@@ -72,7 +72,7 @@ export class BinlogEvents {
         this.#doubt('It was written in an XA transaction, which may yet be rolled back');
       this.#state = 'between';
     }
-    if (this.#state !== 'between') return;
+    if (this.#state !== 'between' || name === 'heartbeat') return;
     const isRotation = name === 'rotate' && 'binlogName' in event && 'position' in event;
     if (isRotation) this.#file = event.binlogName;
     const position = positionOf(

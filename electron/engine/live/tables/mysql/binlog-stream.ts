@@ -13,6 +13,9 @@ import { BinlogEvents } from './binlog-events.ts';
 import { Mailbox } from './mailbox.ts';
 import { connectionOptions, explainMysql, PATIENT, sever } from './session.ts';
 
+/** In nanoseconds. An idle server notices that its reader has gone only when it sends something. */
+const HEARTBEAT = '@master_heartbeat_period = 5000000000, @source_heartbeat_period = 5000000000';
+
 const CANNOT_SEND_LOG = '1236';
 const UNDECODABLE = /TRANSACTION_PAYLOAD|PARTIAL_UPDATE_ROWS/;
 
@@ -49,7 +52,7 @@ export function binlogStream(
     );
   };
   for (const each of [connection, ctrlConnection])
-    each.query(PATIENT, (error) => {
+    each.query(`${PATIENT}, ${HEARTBEAT}`, (error) => {
       if (error) fail(error);
     });
   const events = new BinlogEvents({ ...start, database }, (event) => {

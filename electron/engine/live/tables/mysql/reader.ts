@@ -42,7 +42,10 @@ export function checksumInTarget(columns: { column: Column; sql: string }[]): st
 export function mysqlReader(session: MysqlSession): TableReader {
   async function* select(columns: Column[], rest: string): AsyncGenerator<Row[]> {
     const types = columns.map(typeOf);
-    const list = columns.map((column) => typeOf(column).select(backquote(column.name)));
+    // The library refuses a result that has a column called __proto__.
+    const list = columns.map(
+      (column) => `${typeOf(column).select(backquote(column.name))} AS \`#\``,
+    );
     for await (const rows of session.rows(`SELECT ${list.join(', ')} ${rest}`)) {
       for (const row of rows)
         types.forEach(({ text }, at) => {

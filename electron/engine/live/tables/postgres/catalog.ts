@@ -106,7 +106,7 @@ const SEQUENCES = `SELECT ${idOf('owner.relname', 'n')} AS "table", a.attname AS
   FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
   LEFT JOIN pg_depend o ON o.classid = 'pg_class'::regclass AND o.objid = c.oid AND o.refclassid = o.classid AND o.deptype IN ('a', 'i')
   LEFT JOIN pg_class owner ON owner.oid = o.refobjid LEFT JOIN pg_attribute a ON a.attrelid = o.refobjid AND a.attnum = o.refobjsubid
-  WHERE ${isUsers('c')} AND has_sequence_privilege(c.oid, 'SELECT') = $1`;
+  WHERE ${isUsers('c')} AND has_table_privilege(c.oid, 'SELECT') = $1`;
 
 interface TableRow extends Pick<
   TableShape,

@@ -1,5 +1,5 @@
+import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import pg from 'pg';
 import copyStreams from 'pg-copy-streams';
 import { Problem } from '../../../../../shared/findings.ts';
@@ -109,14 +109,27 @@ export class PostgresSession {
     yield* this.#read(this.#client.query(copyStreams.to(`COPY (${select}) TO STDOUT`)));
   }
 
-  /** A failure of `pieces` is passed on as it is. */
+  /** If `pieces` fails, what it gave may have been written, and is for the caller to roll back. */
   async copyIn(statement: string, pieces: AsyncIterable<Buffer | string>): Promise<void> {
+    // The stream is never destroyed, as a pipeline would: it then waits for a server that may be gone.
+    const sink = this.#client.query(copyStreams.from(statement));
+    const refusal = new AbortController();
+    const { signal } = refusal;
+    sink.on('error', (error) => {
+      refusal.abort(error);
+    });
     try {
-      await pipeline(pieces, this.#client.query(copyStreams.from(statement)), {
-        signal: this.#link.signal,
-      });
+      try {
+        for await (const piece of pieces) {
+          signal.throwIfAborted();
+          if (!sink.write(piece)) await once(sink, 'drain', { signal });
+        }
+      } finally {
+        if (!signal.aborted) await once(sink.end(), 'finish', { signal });
+      }
+      signal.throwIfAborted();
     } catch (error) {
-      throw this.explain(error);
+      throw this.explain(signal.aborted ? signal.reason : error);
     }
   }
 

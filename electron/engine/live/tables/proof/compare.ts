@@ -12,6 +12,7 @@ import {
 } from '../shape.ts';
 import type { Checksum, TableReader } from '../source.ts';
 import { sift, type Destination } from '../target/destination.ts';
+import type { Written } from '../target/route-sql.ts';
 
 const ROWS_A_CHUNK = 20_000;
 
@@ -83,20 +84,16 @@ const sumIn = (
 
 /** Has each server sum its own rows. Gives their number if the two agree. That they do not may be just a matter of spelling. */
 export async function agreedRows(
-  { source }: Scene,
+  { source, set }: Scene,
   destination: Destination,
   reader: TableReader,
   span: Span,
 ): Promise<number | undefined> {
   const { route, sql, target } = destination;
-  if (
-    !sql.isPlain ||
-    sql.columns.some(
-      ({ from, carrier }) =>
-        carrier.replace('"bit"', 'bit varying') !== from?.carrier.replace('"bit"', 'bit varying'),
-    )
-  )
-    return undefined;
+  // How the target is to spell a value of MySQL's is known only for the type that it usually gets.
+  const isSpelt = ({ from, carrier }: Written): boolean =>
+    set.source.kind === 'postgres' || from?.carrier === carrier.replace('"bit"', 'bit varying');
+  if (!sql.isPlain || !sql.columns.every(isSpelt)) return undefined;
   const columns = sql.columns.map(({ from, name }) => ({
     column: from as Column,
     sql: `t.${quote(name)}`,

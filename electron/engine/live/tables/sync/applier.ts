@@ -133,6 +133,13 @@ export class Applier {
       await writer.settle();
       for (const [cascade, { lost, gained }] of batch.departures)
         await writer.cascade(cascade, [...lost.values()], [...gained.values()]);
+      for (const [cascade, arrivals] of batch.arrivals)
+        await writer.cascade(
+          cascade,
+          [...arrivals.values()].map(({ value }) => value),
+          [],
+          (key) => batch.isNewer(cascade, key),
+        );
       await writer.settle();
       for (const target of targets) await target.ledger.on(sessionOf(target)).advance(position);
     });

@@ -1,11 +1,11 @@
-import type { Cascade } from '../mapping/cascades.ts';
+import { isNested, type Cascade } from '../mapping/cascades.ts';
 import { pick, placesOf, type Row, type TableShape } from '../shape.ts';
 import { UNCHANGED, type LoggedRow, type Position, type RowChange } from '../source.ts';
 
 /** What a key comes to. `unknown` is a row that has moved to it without all of its values. */
 export type Outcome =
   | { kind: 'absent' | 'unknown'; key: Row }
-  | { kind: 'whole'; key: Row; row: Row }
+  | { kind: 'whole'; key: Row; row: Row; order: number }
   | { kind: 'partial'; key: Row; row: LoggedRow };
 
 /** The values that a parent has lost, and those that took their place. */
@@ -50,6 +50,11 @@ export class Batch {
   /** Emptied before any outcome is written. */
   readonly truncated = new Set<TableShape>();
   readonly departures = new Map<Cascade, Departures>();
+  /**
+   * Values that parents have come to have, where a cascade can remove such a parent. If an earlier
+   * holder was read again after it had gone, the target may still have that one's children.
+   */
+  readonly arrivals = new Map<Cascade, Map<string, { value: Row; order: number }>>();
   readonly counts = { inserted: 0, updated: 0, deleted: 0 };
   /** The last change of each transaction. */
   readonly lasts: RowChange[] = [];
@@ -89,14 +94,35 @@ export class Batch {
     if (oldKey && oldName !== null && oldName !== name)
       outcomes.set(oldName, { kind: 'absent', key: oldKey });
     if (after && key && name !== null)
-      outcomes.set(name, outcomeOf(key, after, earlier, oldName === name));
-    if (before)
-      for (const [cascade, referred] of cascades)
-        this.#noteDeparture(
-          cascade,
-          pick(before, referred),
-          after && (pick(after, referred) as Row),
-        );
+      outcomes.set(name, outcomeOf({ key, order: this.size }, after, earlier, oldName === name));
+    for (const [cascade, referred] of cascades) {
+      const [old, current] = [
+        before && pick(before, referred),
+        after && (pick(after, referred) as Row),
+      ];
+      if (old) this.#noteDeparture(cascade, old, current);
+      if (
+        !current ||
+        current.includes(null) ||
+        (old && nameOf(old) === nameOf(current)) ||
+        !isNested(cascade)
+      )
+        continue;
+      const arrivals =
+        this.arrivals.get(cascade) ?? new Map<string, { value: Row; order: number }>();
+      this.arrivals.set(
+        cascade,
+        arrivals.set(nameOf(current), { value: current, order: this.size }),
+      );
+    }
+  }
+
+  /** Whether the log gave this child after its parent had arrived, so that it cannot be an earlier parent's. */
+  isNewer(cascade: Cascade, key: Row): boolean {
+    const outcome = this.outcomes.get(cascade.child)?.get(nameOf(key));
+    if (outcome?.kind !== 'whole') return false;
+    const parent = nameOf(pick(outcome.row, placesOf(cascade.child, cascade.key.columns)));
+    return outcome.order > (this.arrivals.get(cascade)?.get(parent)?.order ?? Infinity);
   }
 
   #noteDeparture(cascade: Cascade, old: Row, current: Row | null): void {
@@ -118,17 +144,17 @@ export class Batch {
  * is replayed over newer rows, and that key may by then belong to another.
  */
 function outcomeOf(
-  key: Row,
+  { key, order }: { key: Row; order: number },
   after: LoggedRow,
   earlier: Outcome | undefined,
   staysPut: boolean,
 ): Outcome {
-  if (!after.includes(UNCHANGED)) return { kind: 'whole', key, row: after as Row };
+  if (!after.includes(UNCHANGED)) return { kind: 'whole', key, row: after as Row, order };
   const row =
     earlier && 'row' in earlier
       ? after.map((value, at) => (value === UNCHANGED ? (earlier.row[at] ?? null) : value))
       : after;
-  if (!row.includes(UNCHANGED)) return { kind: 'whole', key, row: row as Row };
+  if (!row.includes(UNCHANGED)) return { kind: 'whole', key, row: row as Row, order };
   return staysPut && earlier?.kind !== 'unknown'
     ? { kind: 'partial', key, row }
     : { kind: 'unknown', key };

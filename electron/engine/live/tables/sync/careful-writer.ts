@@ -118,7 +118,12 @@ export class CarefulWriter {
   }
 
   /** Reads again the children that the target has under the `lost` values, and that the source has under the `gained`. */
-  async cascade({ child, key: { columns } }: Cascade, lost: Row[], gained: Row[]): Promise<void> {
+  async cascade(
+    { child, key: { columns } }: Cascade,
+    lost: Row[],
+    gained: Row[],
+    isSound: (key: Row) => boolean = () => false,
+  ): Promise<void> {
     for (const destination of this.#holding(child, columns)) {
       const { sql, target } = destination;
       const referring = sql.carrying(columns);
@@ -130,7 +135,10 @@ export class CarefulWriter {
           some.map((each) => destination.rowWith(each, given.places)),
         );
         for await (const keys of destination.pages(this.#sessionOf(target), select, values))
-          await this.reread(child, keys);
+          await this.reread(
+            child,
+            keys.filter((key) => !isSound(key)),
+          );
       }
     }
     const places = placesOf(child, child.key);

@@ -1,5 +1,5 @@
 import { carries } from '../mapping/routes.ts';
-import { cascadesIn } from '../mapping/cascades.ts';
+import { cascadesIn, isNested } from '../mapping/cascades.ts';
 import { quote } from '../postgres/sql.ts';
 import { pause, Restart, type Scene } from '../scene.ts';
 import type { Destination } from '../target/destination.ts';
@@ -57,10 +57,7 @@ export async function waitForFollower({ targets, link }: Scene): Promise<void> {
  * after it had gone, its children are left behind, and are found here by their missing parent.
  */
 export async function rereadOrphans(scene: Scene, destinations: Destination[]): Promise<void> {
-  const cascades = cascadesIn(scene.routes);
-  for (const { parent, child, key } of cascades.filter((each) =>
-    cascades.some((above) => above.child === each.parent),
-  ))
+  for (const { parent, child, key } of cascadesIn(scene.routes).filter(isNested))
     for (const below of destinations.filter(
       ({ route }) =>
         route.table === child && route.existingRows !== 'keep' && carries(route, key.columns),

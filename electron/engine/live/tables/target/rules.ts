@@ -105,7 +105,12 @@ export async function addRules(
   const present = await namesOn(session, qualified(route));
   const findings: Finding[] = [];
   await session.query(`SET LOCAL maintenance_work_mem = '256MB'`);
+  const keys = await session.query(
+    'SELECT FROM pg_index WHERE indrelid = $1::regclass AND indisprimary',
+    [qualified(route)],
+  );
   for (const rule of route.table.rules.filter(isChosen)) {
+    if (rule.kind === 'primary' && keys.length > 0) continue;
     const [statement, [name, spare]] = [statementFor(route, rule), namesFor(route, rule.name)];
     if (!statement || present.has(name) || present.has(spare)) continue;
     findings.push(
