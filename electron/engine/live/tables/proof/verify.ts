@@ -1,7 +1,6 @@
 import { finding } from '../../../../../shared/findings.ts';
 import type { RowOutcome, RowVerification } from '../../../../../shared/tables.ts';
 import { countOf, formatNumber } from '../../../../../shared/wording.ts';
-import { Semaphore } from '../../../semaphore.ts';
 import { MIB } from '../../../units.ts';
 import { digest } from '../postgres/sql.ts';
 import type { Scene } from '../scene.ts';
@@ -46,8 +45,7 @@ export interface VerifyOptions {
 class SecondLook {
   readonly #scene: Scene;
   readonly #options: VerifyOptions;
-  readonly #turn = new Semaphore(1);
-  #reader: Promise<TableReader> | undefined;
+  readonly #idle: TableReader[] = [];
 
   constructor(scene: Scene, options: VerifyOptions) {
     this.#scene = scene;
@@ -55,26 +53,26 @@ class SecondLook {
   }
 
   /** Of these keys, those that really differ, and how many more did until they were repaired. */
-  judge(destination: Destination, keys: Row[]): Promise<{ verdicts: Verdict[]; repaired: number }> {
-    return this.#turn.holding(1, async () => {
-      const found = await this.#settle(destination, keys);
-      if (!this.#options.repair || found.length === 0) return { verdicts: found, repaired: 0 };
-      await destination.markForRetry(found.map(({ key }) => key));
-      await retriesDone(this.#scene);
-      const verdicts = await this.#settle(
-        destination,
-        found.map(({ key }) => key),
-      );
-      const left = new Set(
-        verdicts.flatMap(({ key, outcome }) => (outcome === 'changing' ? [] : nameOf(key))),
-      );
-      return {
-        verdicts,
-        repaired: found.filter(
-          ({ key, outcome }) => outcome !== 'changing' && !left.has(nameOf(key)),
-        ).length,
-      };
-    });
+  async judge(
+    destination: Destination,
+    keys: Row[],
+  ): Promise<{ verdicts: Verdict[]; repaired: number }> {
+    const found = await this.#settle(destination, keys);
+    if (!this.#options.repair || found.length === 0) return { verdicts: found, repaired: 0 };
+    await destination.markForRetry(found.map(({ key }) => key));
+    await retriesDone(this.#scene);
+    const verdicts = await this.#settle(
+      destination,
+      found.map(({ key }) => key),
+    );
+    const left = new Set(
+      verdicts.flatMap(({ key, outcome }) => (outcome === 'changing' ? [] : nameOf(key))),
+    );
+    return {
+      verdicts,
+      repaired: found.filter(({ key, outcome }) => outcome !== 'changing' && !left.has(nameOf(key)))
+        .length,
+    };
   }
 
   async #settle(destination: Destination, given: Row[]): Promise<Verdict[]> {
@@ -105,10 +103,11 @@ class SecondLook {
 
   async #look(destination: Destination, keys: Row[]): Promise<Difference[]> {
     const { table } = destination.route;
-    const reader = await (this.#reader ??= this.#scene.source.reader());
+    const reader = this.#idle.pop() ?? (await this.#scene.source.reader());
     const rows: Row[][] = [];
     for (const some of slices(keys, 1000))
       for await (const found of reader.find(table, table.key, some)) rows.push(found);
+    this.#idle.push(reader);
     await this.#options.catchUp();
     return destination.target.transaction(async (session) => {
       const comparison = await RowComparison.begin(session, destination);
@@ -247,7 +246,7 @@ export async function verify(
   });
   readers.close();
   work.items = work.itemsDone;
-  for (const [destination, tally] of tallies) await judge(destination, tally);
+  await pace.inLanes([...tallies], ([destination, tally]) => judge(destination, tally));
   for (const [destination, { counts }] of tallies) {
     counts.verified = Math.max(0, counts.verified);
     account(scene, destination, counts);

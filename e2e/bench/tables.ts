@@ -1,0 +1,317 @@
+// Times a snapshot beside pgloader and pg_dump, and the stream beside PostgreSQL's own subscription.
+// docs/performance.md gives the method.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { cpus } from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { POSTGRES_PASSWORD, sql, startPostgres, urlOf } from '../support/postgres.ts';
+import { fastFolder, findProgram } from '../support/servers.ts';
+import { crossdock } from '../support/standalone.ts';
+import { MYSQL_PASSWORD, mysqlClient, mysqlUrl, startMysql } from '../support/tables/mysql.ts';
+import { CLI } from './measure.ts';
+import { timed } from './peers/tools.ts';
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    rows: { type: 'string', default: '5000000' },
+    alone: { type: 'boolean' },
+  },
+});
+const [ROUNDS, ROWS] = [Number(values.rounds), Number(values.rows)];
+const CHANGES = Math.min(200_000, ROWS / 25);
+const lacking = ['time', 'pg_dump', 'pgloader'].filter((name) => !findProgram(name));
+if (lacking.length > 0)
+  throw new Error(`The benchmark needs these on the PATH: ${lacking.join(', ')}.`);
+
+const TABLE = (
+  moment,
+) => `CREATE TABLE orders (id bigint PRIMARY KEY, account integer NOT NULL, email varchar(60) NOT NULL,
+  amount decimal(12,2) NOT NULL, placed ${moment} NOT NULL, state smallint NOT NULL, note text)`;
+const ROW = (
+  id,
+  placed,
+) => `${id}, ${id} * 7919 % 100000, CONCAT('customer', ${id}, '@example.org'), ${id} % 99991 / 100.0,
+  ${placed}, ${id} % 5, CASE WHEN ${id} % 4 > 0 THEN CONCAT('Leave at door ', MD5(CONCAT(${id}, ''))) END`;
+const SUMS = `SELECT CONCAT(count(*), ' ', sum(id), ' ', sum(account), ' ', sum(amount), ' ', sum(state), ' ',
+  sum(length(email)), ' ', sum(length(note)), ' ', sum(extract(minute FROM placed))) AS sums FROM orders`;
+
+/** Step `n` of the writer is five changes, to rows that no other step touches, so that a batch can collapse nothing. */
+function steps(placed, perTransaction) {
+  const scattered = (nth) => `1 + (n * 3 + ${nth}) * 7919 % ${ROWS}`;
+  return [
+    `INSERT INTO orders VALUES (${ROW(`(${ROWS} + 1 + n * 2)`, placed)})`,
+    `INSERT INTO orders VALUES (${ROW(`(${ROWS} + 2 + n * 2)`, placed)})`,
+    `UPDATE orders SET state = state + 1, amount = amount + 1 WHERE id = ${scattered(0)}`,
+    `UPDATE orders SET state = state + 1, amount = amount + 1 WHERE id = ${scattered(1)}`,
+    `DELETE FROM orders WHERE id = ${scattered(2)}`,
+  ]
+    .map((statement, at) => `${statement};${perTransaction === 1 || at === 4 ? ' COMMIT;' : ''}`)
+    .join('\n');
+}
+
+async function postgresSource() {
+  const server = await startPostgres();
+  const url = urlOf(server.port, 'postgres');
+  const placed = (id) => `timestamp '2020-01-01' + ${id} * interval '13 s'`;
+  await sql(
+    url,
+    `${TABLE('timestamp')}; INSERT INTO orders SELECT ${ROW('n', placed('n'))} FROM generate_series(1::int8, ${ROWS}) n; CREATE INDEX by_account ON orders (account)`,
+  );
+  await sql(url, 'VACUUM ANALYZE');
+  return {
+    ...{ ...server, url, query: (text) => sql(url, text) },
+    write: (from, to, perTransaction) =>
+      sql(
+        url,
+        `DO $$ DECLARE n int8 := ${from}; BEGIN WHILE n < ${to} LOOP ${steps(placed('n'), perTransaction)} n := n + 1; END LOOP; END $$`,
+      ),
+  };
+}
+
+async function mysqlSource(flavour) {
+  // pgloader knows only the older way of signing in.
+  const server = await startMysql(
+    flavour,
+    '--innodb-buffer-pool-size=2G',
+    ...(flavour === 'mysql' ? ['--mysql-native-password=ON', '--authentication-policy=mysql_native_password'] : []),
+  );
+  const client = await mysqlClient(mysqlUrl(server.port));
+  const query = async (text) => (await client.query(text))[0];
+  const placed = (id) => `'2020-01-01 00:00:00' + INTERVAL ${id} * 13 SECOND`;
+  const thousand = `(WITH RECURSIVE t(d) AS (SELECT 0 UNION ALL SELECT d + 1 FROM t WHERE d < 999) SELECT d FROM t)`;
+  if (flavour === 'mysql')
+    await query(
+      `ALTER USER crossdock IDENTIFIED WITH mysql_native_password BY '${MYSQL_PASSWORD}'`,
+    );
+  await query(`CREATE DATABASE shop; USE shop; ${TABLE('datetime')}; SET sql_log_bin = 0`);
+  for (let first = 1; first <= ROWS; first += 1e6)
+    await query(
+      `INSERT INTO orders SELECT ${ROW('n', placed('n'))} FROM (SELECT ${first} + a.d * 1000 + b.d AS n FROM ${thousand} a, ${thousand} b) s WHERE n <= ${ROWS} ORDER BY n`,
+    );
+  await query(
+    'CREATE INDEX by_account ON orders (account); ANALYZE TABLE orders; SET sql_log_bin = 1',
+  );
+  return {
+    ...{ url: mysqlUrl(server.port, 'shop'), query },
+    stop: () => (client.destroy(), server.stop()),
+    async write(from, to, perTransaction) {
+      await query(`DROP PROCEDURE IF EXISTS writer; CREATE PROCEDURE writer() BEGIN DECLARE n bigint DEFAULT ${from};
+        WHILE n < ${to} DO ${steps(placed('n'), perTransaction)} SET n = n + 1; END WHILE; END`);
+      await query('SET autocommit = 0; CALL writer(); SET autocommit = 1');
+    },
+  };
+}
+
+/** pgloader decodes nothing in a URL. It takes a password as it is, with each @ doubled. */
+const forPgloader = (url) =>
+  url
+    .replace(encodeURIComponent(POSTGRES_PASSWORD), () => POSTGRES_PASSWORD.replaceAll('@', '@@'))
+    .replace(encodeURIComponent(MYSQL_PASSWORD), () => MYSQL_PASSWORD.replaceAll('@', '@@'));
+
+const home = fastFolder();
+const target = await startPostgres();
+const sync = (name) => [process.execPath, CLI, 'tables', 'run', name, '--once'];
+const median = (figures) => figures.toSorted((a, b) => a - b)[figures.length >> 1];
+const spread = (figures, show) =>
+  `${show(median(figures))}${figures.length > 1 ? ` (${show(Math.min(...figures))} to ${show(Math.max(...figures))})` : ''}`;
+const judged = (text, isMet) => (
+  (process.exitCode ||= Number(!isMet)),
+  `${text}, ${isMet ? 'met' : '**missed**'}`
+);
+
+async function newTarget(name) {
+  await sql(urlOf(target.port, 'postgres'), `CREATE DATABASE ${name}`);
+  await sql(urlOf(target.port, 'postgres'), 'CHECKPOINT');
+  return urlOf(target.port, name);
+}
+const dropTarget = (name) =>
+  sql(urlOf(target.port, 'postgres'), `DROP DATABASE ${name} WITH (FORCE)`);
+
+async function requireEqual(source, url) {
+  const [{ sums }] = await sql(
+    url,
+    `${SUMS.replace('FROM orders', `FROM ${(await sql(url, `SELECT schemaname FROM pg_tables WHERE tablename = 'orders'`))[0].schemaname}.orders`)}`,
+  );
+  assert.equal(sums, String((await source.query(SUMS))[0].sums));
+  assert.equal((await sql(url, `SELECT FROM pg_indexes WHERE tablename = 'orders'`)).length, 2);
+}
+
+async function snapshots(flavour, source) {
+  const tools = {
+    async Crossdock(url) {
+      await crossdock(home, 'tables', 'create', 'trial', '--source', source.url, '--target', url);
+      const figures = await timed([sync('trial')], home);
+      await crossdock(home, 'tables', 'abandon', 'trial', '--yes');
+      await crossdock(home, 'tables', 'delete', 'trial');
+      return figures;
+    },
+    ...(!values.alone && {
+      pgloader: (url) =>
+        timed(
+          [
+            [
+              'pgloader',
+              '--dynamic-space-size',
+              '4096',
+              '--root-dir',
+              path.join(home, 'pgloader/'),
+              '--on-error-stop',
+              forPgloader(source.url),
+              forPgloader(url),
+            ],
+          ],
+          home,
+        ),
+    }),
+    ...(flavour === 'postgres' && {
+      'pg_dump \\| psql': (url) =>
+        timed(
+          [
+            [
+              'sh',
+              '-c',
+              'pg_dump --no-publications "$0" | psql -qX -v ON_ERROR_STOP=1 "$1"',
+              source.url,
+              url,
+            ],
+          ],
+          home,
+        ),
+    }),
+  };
+  const trials = Object.fromEntries(Object.keys(tools).map((name) => [name, []]));
+  for (let round = 0; round < ROUNDS; round++)
+    for (const name of round % 2 === 0 ? Object.keys(tools) : Object.keys(tools).reverse()) {
+      const url = await newTarget('trial');
+      trials[name].push(await tools[name](url));
+      await requireEqual(source, url);
+      await dropTarget('trial');
+      console.error(`${flavour}, ${name}: ${JSON.stringify(trials[name].at(-1))}`);
+    }
+  const of = (name, figure) => trials[name].map((trial) => trial[figure]);
+  const over = (name) => median(of('Crossdock', 'seconds')) / median(of(name, 'seconds'));
+  const targets = [
+    trials.pgloader &&
+      judged(`Time over pgloader's < 1: ${over('pgloader').toFixed(2)}`, over('pgloader') < 1),
+    flavour === 'postgres' &&
+      judged(
+        `over pg_dump's ≤ 1.2: ${over('pg_dump \\| psql').toFixed(2)}`,
+        over('pg_dump \\| psql') <= 1.2,
+      ),
+    judged('under 400 MiB', Math.max(...of('Crossdock', 'mebibytes')) < 400),
+  ].filter(Boolean);
+  return Object.keys(tools).map((name, at) => [
+    ...[
+      at === 0 ? flavour : '',
+      name,
+      spread(of(name, 'seconds'), (each) => each.toFixed(1)),
+      median(of(name, 'cpu')).toFixed(1),
+    ],
+    ...[Math.round(Math.max(...of(name, 'mebibytes'))), at === 0 ? targets.join('; ') : ''],
+  ]);
+}
+
+/** Gives what times a subscription from being enabled until it has applied all that waits. */
+async function subscription(source) {
+  const url = await newTarget('subscriber');
+  await source.query('CREATE PUBLICATION own FOR TABLE orders');
+  await sql(url, `${TABLE('timestamp')}; CREATE INDEX ON orders (account)`);
+  await sql(url, `CREATE SUBSCRIPTION own CONNECTION '${source.url}' PUBLICATION own`);
+  const until = async (at, query) => {
+    while ((await sql(at, query)).length === 0) await sleep(50);
+  };
+  const disable = async () => {
+    await sql(url, 'ALTER SUBSCRIPTION own DISABLE');
+    await until(url, 'SELECT FROM pg_stat_subscription WHERE pid IS NULL');
+  };
+  await until(url, `SELECT FROM pg_subscription_rel WHERE srsubstate = 'r'`);
+  await disable();
+  return async (lastId) => {
+    await sql(url, 'ALTER SUBSCRIPTION own ENABLE');
+    // The launcher may wait seconds before it starts the worker, which is no part of applying.
+    await until(url, 'SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL');
+    const started = performance.now();
+    await until(url, `SELECT FROM orders WHERE id = ${lastId}`);
+    const seconds = (performance.now() - started) / 1000;
+    await sleep(500);
+    await disable();
+    await requireEqual(source, url);
+    return seconds;
+  };
+}
+
+async function streams(flavour, source) {
+  const url = await newTarget('follower');
+  await crossdock(home, 'tables', 'create', flavour, '--source', source.url, '--target', url);
+  await timed([sync(flavour)], home);
+  const subscribe = flavour === 'postgres' && (await subscription(source));
+  const lines = [];
+  let step = 0;
+  for (const perTransaction of [1, 5]) {
+    const [own, theirs, memory] = [[], [], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      await source.write(step, (step += CHANGES / 5), perTransaction);
+      const { seconds, mebibytes } = await timed([sync(flavour)], home);
+      own.push(CHANGES / seconds);
+      memory.push(mebibytes);
+      if (subscribe) theirs.push(CHANGES / (await subscribe(ROWS + step * 2)));
+      await requireEqual(source, url);
+      console.error(
+        `${flavour}, ${perTransaction} a transaction: ${own.at(-1)} ${theirs.at(-1) ?? ''}`,
+      );
+    }
+    const show = (rate) => (Math.round(rate / 100) * 100).toLocaleString('en');
+    lines.push([
+      ...[flavour, perTransaction, spread(own, show), Math.round(Math.max(...memory))],
+      subscribe
+        ? `${spread(theirs, show)}; ratio ${(median(own) / median(theirs)).toFixed(2)}`
+        : '',
+      judged('20,000', median(own) >= 20_000),
+    ]);
+  }
+  const verifying = await timed([[process.execPath, CLI, 'tables', 'verify', flavour]], home);
+  console.error(`${flavour}, verification: ${JSON.stringify(verifying)}`);
+  await dropTarget('follower');
+  return lines;
+}
+
+const print = (head, rows) =>
+  console.log(
+    ['', ...[head, head.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`)].join(
+      '\n',
+    ),
+  );
+const [snapshotRows, streamRows] = [[], []];
+try {
+  for (const flavour of positionals.length > 0 ? positionals : ['postgres', 'mysql', 'mariadb']) {
+    const source = await (flavour === 'postgres' ? postgresSource() : mysqlSource(flavour));
+    try {
+      snapshotRows.push(...(await snapshots(flavour, source)));
+      streamRows.push(...(await streams(flavour, source)));
+    } finally {
+      await source.stop();
+    }
+  }
+} finally {
+  await target.stop();
+  fs.rmSync(home, { recursive: true });
+  console.log(
+    `Medians of ${ROUNDS} on ${cpus().length} × ${cpus()[0].model}, Node ${process.version}.`,
+  );
+  print(['Source', 'Tool', 'Seconds (range)', 'CPU seconds', 'Peak MiB', 'Targets'], snapshotRows);
+  print(
+    [
+      'Source',
+      'Changes a transaction',
+      'Changes a second (range)',
+      'Peak MiB',
+      'A subscription',
+      'Target',
+    ],
+    streamRows,
+  );
+}
