@@ -96,7 +96,11 @@ const tasks = {
     }
     if (name === 'oak') ensureOak();
     if (['plans', 'tables'].includes(name)) condaTools('postgres', ['postgresql']);
-    if (name === 'tables') condaTools('mysql', ['mysql-server=8']);
+    if (name === 'tables') {
+      condaTools('time', ['time']);
+      // pgloader cannot sign in to a later one.
+      condaTools('mysql-8.0', ['mysql-server=8.0']);
+    }
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
 

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { MAX_ITEMS } from './plan-definition.ts';
 import type { Destination } from './requests.ts';
 import type { SetView } from './sets.ts';
+import { LONGEST_MAPPING } from './tables.ts';
 
 const text = z.string().max(8192).default('');
 const list = z.array(z.string().max(8192)).max(1000);
@@ -9,7 +10,7 @@ const list = z.array(z.string().max(8192)).max(1000);
 /** A wizard as far as it has got. Every field has a default, so a draft outlives a release that adds one. */
 export const draftSchema = z.object({
   id: z.string().regex(/^[\w-]{1,64}$/),
-  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan']),
+  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan', 'tables']),
   step: text,
   name: text,
   /** Whether the set of that name has been saved. */
@@ -41,6 +42,12 @@ export const draftSchema = z.object({
   planSaved: z.boolean().default(false),
   spaces: z.array(z.string().max(8192)).max(MAX_ITEMS).default([]),
   setTargets: z.record(z.string(), text).default({}),
+  /** The table sets in a plan. */
+  tableSets: list.default([]),
+  /** These three are a table set's. */
+  tableSetSaved: z.boolean().default(false),
+  primary: text,
+  mapping: z.string().max(LONGEST_MAPPING).default(''),
   /** The latest run of each step. */
   runs: z.record(z.string().max(64), z.string().max(64)).default({}),
 });

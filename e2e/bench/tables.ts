@@ -77,16 +77,12 @@ async function mysqlSource(flavour) {
   const server = await startMysql(
     flavour,
     '--innodb-buffer-pool-size=2G',
-    ...(flavour === 'mysql' ? ['--mysql-native-password=ON', '--authentication-policy=mysql_native_password'] : []),
+    ...(flavour === 'mysql' ? ['--default-authentication-plugin=mysql_native_password'] : []),
   );
   const client = await mysqlClient(mysqlUrl(server.port));
   const query = async (text) => (await client.query(text))[0];
   const placed = (id) => `'2020-01-01 00:00:00' + INTERVAL ${id} * 13 SECOND`;
   const thousand = `(WITH RECURSIVE t(d) AS (SELECT 0 UNION ALL SELECT d + 1 FROM t WHERE d < 999) SELECT d FROM t)`;
-  if (flavour === 'mysql')
-    await query(
-      `ALTER USER crossdock IDENTIFIED WITH mysql_native_password BY '${MYSQL_PASSWORD}'`,
-    );
   await query(`CREATE DATABASE shop; USE shop; ${TABLE('datetime')}; SET sql_log_bin = 0`);
   for (let first = 1; first <= ROWS; first += 1e6)
     await query(

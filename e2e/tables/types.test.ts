@@ -1,5 +1,6 @@
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ALL, forSources, tableSet } from '../support/tables/databases.ts';
+import { ALL, forSources, MYSQLS, tableSet } from '../support/tables/databases.ts';
 import { bothSides, everyType, POSTGRES_TYPES } from '../support/tables/every-type.ts';
 
 forSources(ALL, (flavour) => {
@@ -53,5 +54,45 @@ forSources(ALL, (flavour) => {
         .map(({ path }) => path)
         .sort(),
     ).toEqual(columns.map(({ name }) => `${name} (1)`).sort());
+  });
+});
+
+forSources(MYSQLS, (flavour) => {
+  test('seeded random values come out of the log as a query gives them', async () => {
+    const two = (most) => fc.oneof(fc.constant(0), fc.nat(most));
+    const values = fc.sample(
+      fc.tuple(
+        fc
+          .jsonValue({ stringUnit: 'grapheme' })
+          .map(
+            (value) =>
+              `CONVERT(X'${Buffer.from(JSON.stringify(value)).toString('hex')}' USING utf8mb4)`,
+          ),
+        fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value.toExponential()),
+        fc.float({ noNaN: true, noDefaultInfinity: true }).map((value) => value.toExponential()),
+        fc.bigInt(1n - 10n ** 37n, 10n ** 37n - 1n).map((value) => `${value} * 0.00000000001`),
+        fc
+          .tuple(fc.constantFrom('', '-'), two(837), two(59), two(59), two(999))
+          .map(([sign, h, m, s, f]) => `'${sign}${h}:${m}:${s}.${f}'`),
+      ),
+    );
+    const { source, target, sync } = await tableSet(
+      flavour,
+      ['streamed', 'copied']
+        .map(
+          (name) =>
+            `CREATE TABLE ${name} (id int PRIMARY KEY, j json, d double, f float, n decimal(37,11), t time(3))`,
+        )
+        .join(';'),
+    );
+    const insert = (table) =>
+      source.run(`INSERT INTO ${table} VALUES ${values.map((row, id) => `(${id}, ${row})`)}`);
+    await insert('copied');
+    await sync();
+    await insert('streamed');
+    expect((await sync()).tables).toMatchObject({ inserted: values.length, setAside: 0 });
+    expect(await target.rows('TABLE streamed ORDER BY id')).toEqual(
+      await target.rows('TABLE copied ORDER BY id'),
+    );
   });
 });

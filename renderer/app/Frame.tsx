@@ -7,6 +7,7 @@ import { LockedNotice } from '../settings/LockedNotice.tsx';
 
 const PAGES = [
   ['/', 'Dashboard'],
+  ['/tables', 'Tables'],
   ['/plans', 'Plans'],
   ['/connections', 'Connections'],
   ['/calculator', 'Time calculator'],

@@ -17,6 +17,8 @@ import { RunPage } from '../runs/RunPage.tsx';
 import { SetPage } from '../sets/SetPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { SupportPage } from '../support/SupportPage.tsx';
+import { TableSetPage } from '../tables/TableSetPage.tsx';
+import { TablesPage } from '../tables/TablesPage.tsx';
 import { WizardPage } from '../wizards/WizardPage.tsx';
 import { Frame } from './Frame.tsx';
 
@@ -32,6 +34,8 @@ const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage 
 const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
 const plans = createRoute({ getParentRoute, path: '/plans', component: PlansPage });
 const board = createRoute({ getParentRoute, path: '/plans/$name', component: BoardPage });
+const tables = createRoute({ getParentRoute, path: '/tables', component: TablesPage });
+const tableSet = createRoute({ getParentRoute, path: '/tables/$name', component: TableSetPage });
 const connections = createRoute({
   getParentRoute,
   path: '/connections',
@@ -65,6 +69,8 @@ const routeTree = root.addChildren([
   run,
   plans,
   board,
+  tables,
+  tableSet,
   connections,
   calculator,
   support,

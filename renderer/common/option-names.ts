@@ -10,6 +10,8 @@ export const OPTIONS = {
   map: 'Path mappings',
   'space-key': 'New space keys',
   layout: 'Layout',
+  recopy: 'Copy again',
+  primary: 'Primary',
   'dry-run': 'Preview',
   datastore: 'Data store',
   'reference-key': 'Reference key file',
@@ -26,6 +28,12 @@ export function inAppTerms(remedy: string): string {
     .replace('--space-key OLD=NEW', '--space-key')
     .replace('pass --no-server-side', 'turn off server-side copying')
     .replace('"crossdock verify NAME --repair"', 'a verification with --repair')
+    .replace('See why with "crossdock tables set-aside"', "The table set's page says why")
+    .replace('changed them, then verify with --repair', 'changed them, then repair them')
+    .replace(
+      /Go on with "crossdock tables run .*", or let go of the log with ".*"/,
+      'Run the table set, or abandon it to let go of the log',
+    )
     .replace(/(?<!\S)--([a-z-]+)/g, (flag, name: string) =>
       isOption(name) ? `“${OPTIONS[name]}”` : flag,
     )

@@ -9,6 +9,7 @@ import {
 } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
 import {
+  isDatabase,
   SECRET_FIELDS,
   SIGN_INS,
   type ConnectionInput,
@@ -21,19 +22,27 @@ import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
 import { Notice } from '../common/Notice.tsx';
-import { ASKED, FIELDS, HINTS, KINDS } from './connection-fields.ts';
+import { ASKED, DATABASE_FIELDS, FIELDS, HINTS, KINDS, TLS_CHOICES } from './connection-fields.ts';
 import { FolderButton } from './FolderButton.tsx';
 
 interface Props {
   saved?: ConnectionView;
+  /** What a new one starts as. */
+  kind?: ConnectionInput['kind'];
   onSaved: (connection: ConnectionView) => void;
   onCancel: () => void;
   children?: ReactNode;
 }
 
-export function ConnectionForm({ saved, onSaved, onCancel, children }: Props): ReactNode {
+export function ConnectionForm({
+  saved,
+  kind: usual = 's3',
+  onSaved,
+  onCancel,
+  children,
+}: Props): ReactNode {
   const [connection, setConnection] = useValues<ConnectionInput>(
-    saved ?? { name: '', kind: 's3', signIn: 'keys' },
+    saved ?? { name: '', kind: usual, signIn: SIGN_INS[usual][0] },
   );
   const [write, setWrite] = useState(false);
   const { kind, signIn } = connection;
@@ -62,14 +71,16 @@ export function ConnectionForm({ saved, onSaved, onCancel, children }: Props): R
       >
         Test connection
       </Button>
-      <Checkbox
-        label="Try writing too"
-        checked={write}
-        onChange={(event) => {
-          setWrite(event.currentTarget.checked);
-          test.reset();
-        }}
-      />
+      {!isDatabase(kind) && (
+        <Checkbox
+          label="Try writing too"
+          checked={write}
+          onChange={(event) => {
+            setWrite(event.currentTarget.checked);
+            test.reset();
+          }}
+        />
+      )}
     </>
   );
   return (
@@ -108,10 +119,11 @@ export function ConnectionForm({ saved, onSaved, onCancel, children }: Props): R
       <SimpleGrid cols={kind === 'folder' ? 1 : 2} spacing="sm" verticalSpacing="xs">
         {ASKED[signIn].map((name, index) => {
           const props = {
-            ...FIELDS[name],
+            ...((isDatabase(kind) ? DATABASE_FIELDS[name] : undefined) ?? FIELDS[name]),
             ...text(name),
             'data-autofocus': (edited && index === 0) || undefined,
           };
+          if (name === 'tls') return <NativeSelect key={name} {...props} data={TLS_CHOICES} />;
           if (!(SECRET_FIELDS as readonly string[]).includes(name))
             return <TextInput key={name} {...props} />;
           const kept = keepsSecrets && name !== 'sessionToken';
@@ -131,9 +143,11 @@ export function ConnectionForm({ saved, onSaved, onCancel, children }: Props): R
       )}
       {test.data?.status === 'complete' && (
         <Notice tone="success" title="The connection works.">
-          {write
-            ? 'A small test object was written, read back and removed.'
-            : 'The store answered, and can be read.'}
+          {isDatabase(kind)
+            ? 'The database took the sign-in.'
+            : write
+              ? 'A small test object was written, read back and removed.'
+              : 'The store answered, and can be read.'}
         </Notice>
       )}
       {test.data?.findings.map((finding, index) => (

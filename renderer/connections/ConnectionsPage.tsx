@@ -1,6 +1,6 @@
 import { Group, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import type { ConnectionView } from '../../shared/connections.ts';
+import { isDatabase, type ConnectionView } from '../../shared/connections.ts';
 import { protectionSentence, signInNames } from '../../shared/wording.ts';
 import { call } from '../app/api.ts';
 import { useAnswer, useLive } from '../app/queries.ts';
@@ -39,7 +39,8 @@ export function ConnectionsPage(): ReactNode {
         {({ connections }) =>
           connections.length === 0 ? (
             <Empty title="No connections yet">
-              Add one for each S3 or Azure account. A folder on this computer needs none.
+              Add one for each S3 or Azure account, and for each database server. A folder on this
+              computer needs none.
             </Empty>
           ) : (
             <Grid
@@ -82,7 +83,7 @@ function placeOf({ kind, folder, endpoint, account, path }: ConnectionView): Rea
 }
 
 function Actions({ connection }: { connection: ConnectionView }): ReactNode {
-  const { name, location } = connection;
+  const { name, kind, location } = connection;
   const button = (verb: string): Record<'label' | 'title' | 'aria-label' | 'size', string> => ({
     label: verb,
     title: `${verb} ${name}`,
@@ -91,7 +92,9 @@ function Actions({ connection }: { connection: ConnectionView }): ReactNode {
   });
   return (
     <Group gap={6} wrap="nowrap">
-      <DialogButton {...button('Browse')}>{() => <StoreBrowser start={location} />}</DialogButton>
+      {!isDatabase(kind) && (
+        <DialogButton {...button('Browse')}>{() => <StoreBrowser start={location} />}</DialogButton>
+      )}
       <DialogButton {...button('Edit')}>
         {(close) => <ConnectionForm saved={connection} onSaved={close} onCancel={close} />}
       </DialogButton>

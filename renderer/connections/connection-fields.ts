@@ -1,6 +1,12 @@
 import type { ConnectionInput } from '../../shared/connections.ts';
 
-export const KINDS = { s3: 'S3', azure: 'Azure', folder: 'Folder' };
+export const KINDS = {
+  s3: 'S3',
+  azure: 'Azure',
+  folder: 'Folder',
+  postgres: 'PostgreSQL',
+  mysql: 'MySQL or MariaDB',
+};
 
 export type FieldName = Exclude<keyof ConnectionInput, 'kind' | 'signIn' | 'name'>;
 
@@ -17,7 +23,23 @@ export const FIELDS: Record<FieldName, { label: string; placeholder?: string }> 
   sessionToken: { label: 'Session token', placeholder: 'Only for temporary keys' },
   accountKey: { label: 'Account key' },
   sas: { label: 'SAS URL or token' },
+  user: { label: 'User' },
+  password: { label: 'Password' },
+  tls: { label: 'TLS' },
 };
+
+/** What a database calls the fields that it shares with stores. */
+export const DATABASE_FIELDS: Partial<typeof FIELDS> = {
+  endpoint: { label: 'Server', placeholder: 'As host or host:port' },
+  path: { label: 'Database', placeholder: 'Optional' },
+};
+
+export const TLS_CHOICES = [
+  { value: '', label: 'Verified, except to this computer' },
+  { value: 'verify-full', label: 'Verified' },
+  { value: 'require', label: 'Encrypted, but not verified' },
+  { value: 'disable', label: 'Off' },
+];
 
 const S3: FieldName[] = ['endpoint', 'region', 'path'];
 const AZURE: FieldName[] = ['account', 'endpoint', 'path'];
@@ -31,6 +53,7 @@ export const ASKED: Record<ConnectionInput['signIn'], FieldName[]> = {
   sas: ['sas', ...AZURE],
   'account-key': ['accountKey', ...AZURE],
   entra: AZURE,
+  password: ['endpoint', 'path', 'user', 'password', 'tls'],
 };
 
 export const HINTS: Partial<Record<ConnectionInput['signIn'], string>> = {

@@ -54,6 +54,9 @@ export function Welcome(): ReactNode {
         <TextLink to="/start/$wizard" params={{ wizard: 'plan' }}>
           Plan many spaces
         </TextLink>
+        <TextLink to="/start/$wizard" params={{ wizard: 'tables' }}>
+          Move live tables
+        </TextLink>
         <AttachButton />
       </Group>
     </Stack>

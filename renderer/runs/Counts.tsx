@@ -2,9 +2,13 @@ import { Paper, SimpleGrid, Text, Title } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { formatNumber } from '../../shared/wording.ts';
 
-const TROUBLE = /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit)/;
+const TROUBLE =
+  /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit|set aside)/;
 
-export function Counts(props: { title: string; values: Record<string, number> }): ReactNode {
+export function Counts(props: {
+  title: string;
+  values: Record<string, number | string>;
+}): ReactNode {
   return (
     <Paper component="section" aria-label={props.title} px="sm" py="xs">
       <Title order={2} size="h6">
@@ -21,9 +25,9 @@ export function Counts(props: { title: string; values: Record<string, number> })
               size="lg"
               lh="xs"
               fw={600}
-              c={value > 0 && TROUBLE.test(name) ? 'var(--mantine-color-error)' : undefined}
+              c={value !== 0 && TROUBLE.test(name) ? 'var(--mantine-color-error)' : undefined}
             >
-              {formatNumber(value)}
+              {typeof value === 'number' ? formatNumber(value) : value}
             </Text>
           </div>
         ))}

@@ -9,6 +9,7 @@ import { DialogButton } from '../common/DialogButton.tsx';
 import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
+import { LoadForm } from '../tables/TableSetForms.tsx';
 import { needsNewPreview } from './useRun.ts';
 
 interface Props {
@@ -17,14 +18,24 @@ interface Props {
 }
 
 export function RunControls({ report, onRepeat }: Props): ReactNode {
-  const { run, status, paused = false, bytesASecond } = report;
+  const { run, status, paused = false, bytesASecond, tables } = report;
   const pause = useAction(() => call('runs.steer', { run, paused: !paused }));
   const stop = useAction(() => call('runs.stop', { run }));
   const repeat = useAction(
     () => call('runs.repeat', { run }),
     (started) => onRepeat(started.run),
   );
-  const refused = [pause, stop, repeat].find(({ error }) => error);
+  const repair = useAction(
+    () =>
+      call('runs.start', {
+        kind: 'tables',
+        name: tables?.name ?? '',
+        action: 'verify',
+        repair: true,
+      }),
+    (started) => onRepeat(started.run),
+  );
+  const refused = [pause, stop, repeat, repair].find(({ error }) => error);
   const again = repeatLabel(report);
   // Its board has its controls.
   if (report.kind === 'plan') return null;
@@ -32,12 +43,20 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
     <Group gap="xs" wrap="nowrap">
       {status === 'running' ? (
         <>
-          <DialogButton
-            label={bytesASecond === undefined ? 'Limit…' : `Limit: ${formatBytes(bytesASecond)}/s`}
-            title="Bandwidth limit"
-          >
-            {(close) => <LimitForm report={report} onClose={close} />}
-          </DialogButton>
+          {tables ? (
+            <DialogButton label="Lanes and rate…" title="Lanes and rate">
+              {(close) => <LoadForm of={tables} onClose={close} />}
+            </DialogButton>
+          ) : (
+            <DialogButton
+              label={
+                bytesASecond === undefined ? 'Limit…' : `Limit: ${formatBytes(bytesASecond)}/s`
+              }
+              title="Bandwidth limit"
+            >
+              {(close) => <LimitForm report={report} onClose={close} />}
+            </DialogButton>
+          )}
           <Button variant="default" onClick={() => pause.mutate()}>
             {paused ? 'Resume' : 'Pause'}
           </Button>
@@ -56,6 +75,13 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
           </Button>
         )
       )}
+      {status !== 'running' &&
+        report.findings.some(({ code }) => code === 'rows-differ') &&
+        tables && (
+          <Button variant="default" loading={repair.isPending} onClick={() => repair.mutate()}>
+            Repair
+          </Button>
+        )}
       {refused?.error && (
         <Dialog title="That did not work" onClose={refused.reset}>
           <FindingAlert finding={refused.error.finding} />
@@ -71,9 +97,10 @@ function repeatLabel({
   kind,
   dryRun,
   findings,
+  tables,
 }: RunDetails): string | undefined {
   if (!repeatable || needsNewPreview(findings)) return undefined;
-  if (dryRun || ['check', 'verify', 'probe'].includes(kind)) return 'Run again';
+  if (dryRun || ['check', 'verify', 'probe'].includes(tables?.action ?? kind)) return 'Run again';
   if (status === 'complete') return undefined;
   return status === 'stopped' ? 'Resume' : status === 'failed' ? 'Try again' : 'Retry failed items';
 }

@@ -18,6 +18,10 @@ export function RunPage(): ReactNode {
     <TextLink to="/plans/$name" params={{ name: report.plan.name }} maw={240} truncate>
       ← Board of {report.plan.name}
     </TextLink>
+  ) : report?.tables ? (
+    <TextLink to="/tables/$name" params={{ name: report.tables.name }} maw={240} truncate>
+      ← {report.tables.name}
+    </TextLink>
   ) : (
     set && (
       <TextLink to="/sets/$id" params={{ id: set.id }} maw={240} truncate>
@@ -35,7 +39,9 @@ export function RunPage(): ReactNode {
         run={run}
         onRepeat={(next) => void navigate({ to: '/runs/$run', params: { run: next } })}
       />
-      {report?.verification && report.phase === 'done' && <ReportButtons report={report} />}
+      {(report?.verification ?? report?.tables?.verification) && report?.phase === 'done' && (
+        <ReportButtons report={report} />
+      )}
     </Page>
   );
 }

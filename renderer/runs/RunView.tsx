@@ -55,7 +55,9 @@ export function RunView(props: { run: string; onRepeat: (run: string) => void })
               </Suspense>
             )}
             {(report.status === 'complete' || !ended) && findings}
-            {ended && (report.ingestion ?? report.verification) && <RunItems report={report} />}
+            {ended && (report.ingestion ?? report.verification ?? report.tables) && (
+              <RunItems report={report} />
+            )}
           </Stack>
         );
       }}
@@ -70,6 +72,7 @@ function timing(report: RunDetails): string {
       ? ''
       : `after ${formatDuration((Date.parse(finishedAt) - Date.parse(startedAt)) / 1000)}`;
   if (report.waitingFor) return 'for a new credential';
+  if (report.tables && !report.paused) return '';
   if (report.paused) return 'No new requests are sent.';
   const left = secondsLeft(report, history);
   return left === undefined ? 'Time left is not yet known' : `About ${formatDuration(left)} left`;

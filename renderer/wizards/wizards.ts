@@ -8,6 +8,7 @@ import { report } from './steps/ReportStep.tsx';
 import { verify } from './steps/VerifyStep.tsx';
 import { paths, source, staging } from './steps/set-steps.tsx';
 import { check, extract } from './steps/staging-steps.tsx';
+import { tableSteps } from './steps/table-steps.tsx';
 import { chooseSet, chooseTarget, cutOver } from './steps/top-up-steps.tsx';
 
 export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...Step[]] }> = {
@@ -18,6 +19,7 @@ export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...
   ingestion: { title: 'Ingestion', steps: [chooseTarget, preview, ingest, verify, report] },
   plan: { title: 'Plan', steps: planSteps },
   precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
+  tables: { title: 'Tables', steps: tableSteps },
   'top-up': {
     title: 'Top-up',
     steps: [chooseSet, cutOver, extract, preview, ingest, verify, report],

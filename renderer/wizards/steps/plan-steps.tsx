@@ -116,7 +116,8 @@ function ExportStep({ draft, change, back, next }: StepProps): ReactNode {
 }
 
 function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
-  const { source, spaces, setTargets } = draft;
+  const { source, spaces, setTargets, tableSets } = draft;
+  const tables = useAnswer('tables.list', {}).data?.sets ?? [];
   const listed = useAnswer(
     'sources.spaces',
     { source },
@@ -124,7 +125,7 @@ function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
   );
   const sets = useAnswer('sets.list', {}).data?.sets ?? [];
   const action = useAction(async () => {
-    if (spaces.length + Object.keys(setTargets).length === 0)
+    if (spaces.length + Object.keys(setTargets).length + tableSets.length === 0)
       throw invalidInput('Nothing is ticked.', 'Tick at least one space or set.');
     await next();
   });
@@ -164,7 +165,26 @@ function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
           ))}
         </Section>
       )}
-      {source === '' && sets.length === 0 && (
+      {tables.length > 0 && (
+        <Section title="Table sets">
+          {tables.map(({ name, source: from }) => (
+            <Checkbox
+              key={name}
+              label={name}
+              description={from}
+              checked={tableSets.includes(name)}
+              onChange={(event) =>
+                revise({
+                  tableSets: event.currentTarget.checked
+                    ? [...tableSets, name]
+                    : tableSets.filter((each) => each !== name),
+                })
+              }
+            />
+          ))}
+        </Section>
+      )}
+      {source === '' && sets.length + tables.length === 0 && (
         <Text>There is no export and no saved set. Go back and give an export.</Text>
       )}
     </StepForm>
@@ -191,7 +211,14 @@ function definitionOf(draft: Draft): PlanDefinition {
     spaces,
   };
   const ofSets = Object.entries(setTargets).map(([set, own]) => ({ set, target: own }));
-  return { name, items: [...(spaces.length > 0 ? [ofSpaces] : []), ...ofSets] };
+  return {
+    name,
+    items: [
+      ...(spaces.length > 0 ? [ofSpaces] : []),
+      ...ofSets,
+      ...draft.tableSets.map((tables) => ({ tables })),
+    ],
+  };
 }
 
 function DestinationStep({ draft, change, back, next }: StepProps): ReactNode {
@@ -260,6 +287,11 @@ function DestinationStep({ draft, change, back, next }: StepProps): ReactNode {
           {draft.writeAs === 'spaces' && <NewKeysField text={text} />}
         </>
       )}
+      {draft.tableSets.length > 0 && (
+        <Text>
+          Each table set has its own target. The plan copies and verifies it, and you cut it over.
+        </Text>
+      )}
       {sets.map((set) => (
         <LocationInput
           key={set}
@@ -289,7 +321,13 @@ function StartStep({ draft, back, next }: StepProps): ReactNode {
   };
   return (
     <StepForm action={action} back={back} submit="Run now">
-      <Facts facts={{ ...ofSpaces, Sets: Object.keys(setTargets).join(', ') }} />
+      <Facts
+        facts={{
+          ...ofSpaces,
+          Sets: Object.keys(setTargets).join(', '),
+          Tables: draft.tableSets.join(', '),
+        }}
+      />
       <Reach until={until} onChange={setUntil} />
     </StepForm>
   );

@@ -48,8 +48,11 @@ export interface Checksum {
 
 /** One session. Each call must end before the next. A span's bounds are of the first columns of the key. */
 export interface TableReader {
-  /** Cuts the table into spans of about `rows` rows by the first `width` columns of its key. */
-  bounds(table: TableShape, width: number, rows: number): Promise<Row[]>;
+  /** The first `width` columns of the key that has `skip` others between it and `after`, or the start, or the end. */
+  keyAt(
+    table: TableShape,
+    place: { width: number; after: Row | null; skip: number; fromEnd?: boolean },
+  ): Promise<Row | undefined>;
   rows(table: TableShape, span: Span): AsyncIterable<Row[]>;
   /** The rows in which `columns` hold one of `values`. */
   find(table: TableShape, columns: string[], values: Row[]): AsyncIterable<Row[]>;

@@ -55,19 +55,18 @@ export function mysqlReader(session: MysqlSession): TableReader {
     }
   }
   return {
-    async bounds(table, width, rows) {
-      const key = table.key.slice(0, width);
-      const bounds: Row[] = [];
-      for (let found = 0; found === bounds.length; found++) {
-        const rest = within(table, { after: bounds.at(-1) ?? null, upTo: null });
-        const order = `ORDER BY ${key.map(backquote).join(', ')} LIMIT ${String(rows - 1)}, 1`;
-        for await (const next of select(
-          key.map((name) => columnOf(table, name)),
-          `${rest} ${order}`,
-        ))
-          bounds.push(...next);
-      }
-      return bounds;
+    async keyAt(table, { width, after, skip, fromEnd }) {
+      const key = table.key.slice(0, width).map((name) => columnOf(table, name));
+      const order = key.map(
+        ({ name }) => `${backquote(table.name)}.${backquote(name)}${fromEnd ? ' DESC' : ''}`,
+      );
+      let found: Row | undefined;
+      for await (const rows of select(
+        key,
+        `${within(table, { after, upTo: null })} ORDER BY ${order.join(', ')} LIMIT ${String(skip)}, 1`,
+      ))
+        [found] = rows;
+      return found;
     },
     rows: (table, span) => select(table.columns, within(table, span)),
     find: (table, columns, values) => select(table.columns, matching(table, columns, values)),

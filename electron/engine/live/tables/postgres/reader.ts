@@ -1,4 +1,4 @@
-import { columnOf, type Column, type Row, type Span, type TableShape } from '../shape.ts';
+import { columnOf, type Column, type Span, type TableShape } from '../shape.ts';
 import type { TableReader } from '../source.ts';
 import { isPartitioned } from './catalog.ts';
 import { rowsOfCopyText } from './copy-text.ts';
@@ -18,18 +18,14 @@ export function postgresReader(session: PostgresSession): TableReader {
   const copyText = (table: TableShape, columns: Column[], span: Span): AsyncIterable<Buffer> =>
     session.copyOut(`SELECT ${namesOf(columns).join(', ')} ${within(table, span)}`);
   return {
-    async bounds(table, width, rows) {
+    async keyAt(table, { width, after, skip, fromEnd }) {
       const key = table.key.slice(0, width).map((name) => `t.${quote(name)}`);
-      const bounds: Row[] = [];
-      for (;;) {
-        const rest = spanCondition(key, { after: bounds.at(-1) ?? null, upTo: null });
-        const [next] = await session.texts(
-          `SELECT ${key.map((each) => `${each}::text`).join(', ')} FROM (
-             SELECT ${key.join(', ')} ${from(table)} t WHERE ${rest} ORDER BY ${key.join(', ')} OFFSET ${String(rows - 1)} LIMIT 1) t`,
-        );
-        if (!next) return bounds;
-        bounds.push(next);
-      }
+      const [found] = await session.texts(
+        `SELECT ${key.map((each) => `${each}::text`).join(', ')} FROM (
+           SELECT ${key.join(', ')} ${from(table)} t WHERE ${spanCondition(key, { after, upTo: null })}
+           ORDER BY ${key.map((each) => (fromEnd ? `${each} DESC` : each)).join(', ')} OFFSET ${String(skip)} LIMIT 1) t`,
+      );
+      return found;
     },
     copyText,
     rows: (table, span) => rowsOfCopyText(copyText(table, table.columns, span)),

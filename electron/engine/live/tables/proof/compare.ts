@@ -1,15 +1,9 @@
 import { MIB } from '../../../units.ts';
+import { boundsOf, rowsIn } from '../bounds.ts';
 import type { PostgresSession } from '../postgres/session.ts';
 import { literal, quote, rowChecksum, spanCondition } from '../postgres/sql.ts';
 import type { Scene } from '../scene.ts';
-import {
-  keyPrefix,
-  spansBetween,
-  type Column,
-  type Row,
-  type Span,
-  type TableShape,
-} from '../shape.ts';
+import { keyPrefix, spansBetween, type Column, type Row, type Span } from '../shape.ts';
 import type { Checksum, TableReader } from '../source.ts';
 import { sift, type Destination } from '../target/destination.ts';
 import type { Written } from '../target/route-sql.ts';
@@ -22,10 +16,6 @@ export interface Difference {
   row: Row;
   reason?: string;
 }
-
-/** How many rows make up about so many bytes, within bounds. */
-export const rowsIn = ({ rows, bytes }: TableShape, wanted: number, most: number): number =>
-  Math.max(100, Math.min(most, Math.floor(rows > 0 && bytes > 0 ? (wanted * rows) / bytes : most)));
 
 /** Gathers what a reader gives into batches that are worth a statement. */
 export async function* inBatches(
@@ -58,13 +48,12 @@ export async function commonSpans(
       sql.key.some(({ from, carrier }) => from === column && carrier === column.carrier),
   );
   return spansBetween(
-    width === 0
-      ? []
-      : await reader.bounds(
-          table,
-          width,
-          set.mapping.chunkRows ?? rowsIn(table, 32 * MIB, ROWS_A_CHUNK),
-        ),
+    await boundsOf(
+      reader,
+      table,
+      width,
+      set.mapping.chunkRows ?? rowsIn(table, 32 * MIB, ROWS_A_CHUNK),
+    ),
   );
 }
 

@@ -2,6 +2,7 @@ import { finding } from '../../../../../shared/findings.ts';
 import type { RowOutcome, RowVerification } from '../../../../../shared/tables.ts';
 import { countOf, formatNumber } from '../../../../../shared/wording.ts';
 import { MIB } from '../../../units.ts';
+import { rowsIn } from '../bounds.ts';
 import { digest } from '../postgres/sql.ts';
 import type { Scene } from '../scene.ts';
 import type { Row, Span } from '../shape.ts';
@@ -17,7 +18,6 @@ import {
   compareSpan,
   keylessSums,
   RowComparison,
-  rowsIn,
   type Difference,
 } from './compare.ts';
 

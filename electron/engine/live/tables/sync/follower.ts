@@ -70,7 +70,10 @@ export class Follower {
   }
 
   async reach(position: Position): Promise<void> {
-    while (this.position < position) await pause(this.#scene.link, 10);
+    while (this.position < position) {
+      if ((this.#batch.position ?? '') >= position) await this.#flush();
+      else await pause(this.#scene.link, 5);
+    }
   }
 
   /** Nothing is written while `work` runs. */
@@ -164,8 +167,9 @@ export class Follower {
   }
 
   #flush(): Promise<void> {
-    const { pace, progress } = this.#scene;
+    const { pace, progress, link } = this.#scene;
     return this.between(async () => {
+      link.signal.throwIfAborted();
       await pace.admit(0);
       const batch = this.#batch;
       const position =
@@ -175,7 +179,11 @@ export class Follower {
       if (batch.size === 0 && position === this.position) return;
       this.#batch = new Batch(this.#layouts);
       await pace.admit(batch.size);
-      await this.#applier.apply(batch, position);
+      // No later batch may carry the position past one that failed.
+      await this.#applier.apply(batch, position).catch((error: unknown) => {
+        link.fail(error as Error);
+        throw error;
+      });
       for (const kind of ['inserted', 'updated', 'deleted'] as const)
         progress[kind] += batch.counts[kind];
       progress.deleted += batch.truncated.size;

@@ -1,14 +1,15 @@
 import { MIB } from '../../../units.ts';
+import { boundsOf, rowsIn } from '../bounds.ts';
 import { isDatabaseError } from '../link.ts';
 import { copyTextOf, linesIn } from '../postgres/copy-text.ts';
 import type { PostgresSession } from '../postgres/session.ts';
-import { commonSpans, compareSpan, inBatches, rowsIn } from '../proof/compare.ts';
+import { commonSpans, compareSpan, inBatches } from '../proof/compare.ts';
 import type { Scene } from '../scene.ts';
 import { keyPrefix, spansBetween, type Column, type Span } from '../shape.ts';
 import type { Position, TableReader } from '../source.ts';
 import { hasRows } from '../target/definitions.ts';
 import { sift, type Destination } from '../target/destination.ts';
-import { addKey, addRules } from '../target/rules.ts';
+import { addKey, addRules, promoteKey } from '../target/rules.ts';
 import { Readers } from './readers.ts';
 
 const ROWS_A_CHUNK = 250_000;
@@ -43,7 +44,7 @@ async function plan(
     await destination.revise({
       since,
       state: 'filling',
-      bounds: width === 0 ? [] : await reader.bounds(table, width, rows),
+      bounds: await boundsOf(reader, table, width, rows),
     });
   }
   const done = await target.ledger.doneChunks(sql.table);
@@ -187,9 +188,23 @@ export async function load(
   snapshot.close();
 
   run.enter('indexing');
+  // The other unique indexes wait until the stream has caught up, as rows of different moments can collide.
+  const indexes = destinations.flatMap((destination) =>
+    destination.route.table.rules
+      .filter((rule) => rule.kind === 'index')
+      .map((rule) => async () => {
+        const findings = await destination.target.transaction((session) =>
+          addRules(session, destination, (each) => each === rule),
+        );
+        for (const each of findings) run.notice(each);
+      }),
+  );
+  await pace.inLanes([...destinations.map((each) => () => addKey(each)), ...indexes], (build) =>
+    build(),
+  );
   await pace.inLanes(destinations, async (destination) => {
     const { sql, target } = destination;
-    await addKey(destination);
+    await promoteKey(destination);
     await target.borrow((session) => session.query(`ANALYZE ${sql.table}`));
     await destination.revise({ state: 'copied', bounds: [] });
   });
@@ -213,12 +228,5 @@ export async function copyFollowed(
     if (from === null) for (const { ledger } of targets.toReversed()) await ledger.advance(start);
     await load(scene, lacking, snapshot);
   }
-  // A unique index must wait until the stream has caught up, as rows of different moments can collide.
-  await pace.inLanes(followed, async (destination) => {
-    const findings = await destination.target.transaction((session) =>
-      addRules(session, destination, ({ kind }) => kind === 'index'),
-    );
-    for (const each of findings) run.notice(each);
-  });
   return start;
 }

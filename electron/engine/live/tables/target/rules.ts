@@ -8,7 +8,7 @@ import type { Destination } from './destination.ts';
 
 const NAME_TAKEN = '42P07';
 
-export const isKey = ({ table }: Route, { kind, parts }: Rule): boolean =>
+const isKey = ({ table }: Route, { kind, parts }: Rule): boolean =>
   kind !== 'index' &&
   parts?.map(({ column, prefix }) => column + String(prefix ?? '')).join('\0') ===
     table.key.join('\0');
@@ -26,9 +26,11 @@ const keepsAsIs = (route: Route, names: string[]): boolean =>
 export function statementFor(route: Route, rule: Rule): ((name: string) => string) | undefined {
   const table = qualified(route);
   const unique = rule.kind === 'index' ? '' : 'UNIQUE ';
+  // As a constraint it would lock out the table's other indexes while it is built, so it is promoted afterwards.
+  const isPromoted = rule.kind === 'primary' && isKey(route, rule);
   if (keepsAsIs(route, rule.columns)) {
     const { constraint, index } = rule;
-    if (constraint)
+    if (constraint && !isPromoted)
       return (name) => `ALTER TABLE ${table} ADD CONSTRAINT ${quote(name)} ${constraint}`;
     if (index) return (name) => `CREATE ${unique}INDEX ${quote(name)} ON ${table} ${index}`;
   }
@@ -45,7 +47,7 @@ export function statementFor(route: Route, rule: Rule): ((name: string) => strin
     return `${prefix ? `substr(${name}, 1, ${String(prefix)})` : name}${descending ? ' DESC' : ''}`;
   };
   const parts = rule.parts.map(partOf).join(', ');
-  return rule.kind === 'primary'
+  return rule.kind === 'primary' && !isPromoted
     ? (name) => `ALTER TABLE ${table} ADD CONSTRAINT ${quote(name)} PRIMARY KEY (${parts})`
     : (name) => `CREATE ${unique}INDEX ${quote(name)} ON ${table} (${parts})`;
 }
@@ -134,6 +136,20 @@ export async function addKey(destination: Destination): Promise<void> {
     addRules(session, destination, (rule) => rule === key),
   );
   if (failure) throw new Problem({ ...failure, severity: 'error' });
+}
+
+export async function promoteKey({ route, record, sql, target }: Destination): Promise<void> {
+  const key = route.table.rules.find((rule) => rule.kind === 'primary' && isKey(route, rule));
+  if (!key || !record.made) return;
+  const indexes = await target.control.query<{ name: string }>(
+    `SELECT relname AS name FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = $1::regclass AND relname = ANY ($2)
+     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1::regclass AND indisprimary)`,
+    [sql.table, namesFor(route, key.name)],
+  );
+  for (const { name } of indexes)
+    await target.borrow((session) =>
+      session.query(`ALTER TABLE ${sql.table} ADD PRIMARY KEY USING INDEX ${quote(name)}`),
+    );
 }
 
 export async function addDefaults(

@@ -1,0 +1,132 @@
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { POSTGRES_PASSWORD } from '../support/postgres.ts';
+import { programs } from '../support/stores.ts';
+import { database } from '../support/tables/databases.ts';
+import { windows } from '../support/window.ts';
+
+describe.skipIf(!programs.chromium || !programs.postgres)('tables in the app', () => {
+  const open = windows();
+
+  test('go from the wizard through a refused row, a halt and a repair to the cutover', async () => {
+    const [source, target] = [await database(), await database()];
+    await source.run(`CREATE TABLE orders (id serial PRIMARY KEY, code text); INSERT INTO orders (code) SELECT n FROM generate_series(1, 3000) n;
+      CREATE TABLE "<b>notes</b>" (body text); CREATE TABLE coded (code text NOT NULL UNIQUE); CREATE VIEW recent AS SELECT 1`);
+    const {
+      page,
+      admin,
+      press,
+      see,
+      onTo,
+      heading,
+      status,
+      review,
+      type,
+      select,
+      toggle,
+      count,
+      answers,
+    } = await open();
+    const state = (text) =>
+      page.getByRole('status', { name: 'State' }).getByText(text, { exact: true }).waitFor();
+
+    await onTo('Tables', 'Tables');
+    await review('tables-empty');
+    await onTo('Which database, and where to?', 'Move tables');
+    await type('Name', 'Shop');
+    await press('Continue');
+    await see('No database is given.');
+    await press('New connection…', 'Target');
+    await type('Name', 'main');
+    await type('Server', `127.0.0.1:${source.port}`);
+    await type('User', 'crossdock');
+    await type('Password', 'wrong');
+    await press('Test connection');
+    await see('password authentication failed');
+    await type('Password', POSTGRES_PASSWORD);
+    await press('Test connection');
+    await see('The connection works.');
+    await review('tables-connection');
+    await press('Save');
+    await type('Target database', target.name);
+    await select('Source connection', 'main');
+    await type('Source database', source.name);
+    await review('tables-databases');
+
+    await onTo('Should anything change on the way?');
+    await type('Mapping', 'version: 1\ntabels: {}');
+    await press('Continue');
+    await see('Unrecognized key: "tabels"');
+    await type(
+      'Mapping',
+      'version: 1\ntables:\n  orders:\n    columns: { code: { type: integer } }',
+    );
+    await review('tables-mapping');
+
+    await onTo('Will it work?');
+    await status('incomplete');
+    await see('REPLICA IDENTITY USING INDEX');
+    await review('tables-check');
+    await source.run('ALTER TABLE coded REPLICA IDENTITY FULL');
+    await press('Run again');
+    await status('complete');
+    await onTo('Copy and follow');
+    await review('tables-start');
+    await onTo('Shop', 'Start copying');
+    await state('Following');
+    await expect.poll(() => count('At a glance', 'copied')).toBe(3000);
+
+    await press('Lanes and rate…');
+    await type('Lanes', '99');
+    await press('Apply');
+    await see('from 1 to 32');
+    await type('Lanes', '2');
+    await press('Apply');
+    await source.run(`INSERT INTO orders (code) VALUES ('<img src=x>'), ('7')`);
+    await see('invalid input syntax for type integer: "<img src=x>"');
+    await review('tables-following');
+    await source.run(
+      `UPDATE orders SET code = '8' WHERE id = 3001; ALTER TABLE orders ADD state int DEFAULT 1; UPDATE orders SET state = 2 WHERE id = 1`,
+    );
+    await see('orders can no longer be followed');
+    await state('Paused');
+    await review('tables-halted');
+    await press('Copy again');
+    await state('Following');
+
+    await target.run('DELETE FROM orders WHERE id = 5');
+    await press('Verify');
+    await status('incomplete');
+    await see('orders (5)');
+    await review('tables-verification');
+    await press('Repair');
+    await status('complete');
+    await onTo('Shop', '← Shop');
+    await press('Cut over…');
+    await toggle(/Nothing writes to/);
+    await review('tables-cutover-form');
+    await press('Cut over');
+    await see('Point the application at the target.');
+    await review('tables-cutover');
+    const file = path.join(admin.home, 'sign-off.html');
+    await press('Save the sign-off report…');
+    await type('File', file);
+    await press('Save');
+    await see(file);
+    expect(readFileSync(file, 'utf8')).toMatch(/Cut over: nothing was lost.*&lt;b&gt;notes/s);
+    expect(await target.rows('TABLE orders ORDER BY id')).toEqual(
+      await source.rows('TABLE orders ORDER BY id'),
+    );
+
+    await onTo('Shop', '← Shop');
+    await state('Cut over');
+    await press('Tables');
+    await heading('Tables');
+    await see('Cut over');
+    await review('tables-list');
+    expect((await answers()) + admin.stateText()).not.toContain(POSTGRES_PASSWORD);
+    await page.goto(`file://${file}`);
+    await page.screenshot({ path: 'test-results/tables-sign-off.png', fullPage: true });
+  });
+});

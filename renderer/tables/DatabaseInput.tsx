@@ -1,0 +1,78 @@
+import { Group, Input, NativeSelect, TextInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { isDatabase } from '../../shared/connections.ts';
+import { useAnswer } from '../app/queries.ts';
+import { DialogButton } from '../common/DialogButton.tsx';
+import type { TextField } from '../common/fields.ts';
+import { ConnectionForm } from '../connections/ConnectionForm.tsx';
+
+interface Props extends TextField {
+  label: string;
+  description: string;
+  onlyPostgres?: boolean;
+}
+
+/** Gives `connection:database`, so that no password is ever in a wizard's stored answers. */
+export function DatabaseInput({
+  label,
+  description,
+  onlyPostgres,
+  value,
+  error,
+  onChange,
+}: Props): ReactNode {
+  const all = useAnswer('connections.list', {}).data?.connections ?? [];
+  const connections = all.filter(({ kind }) =>
+    onlyPostgres ? kind === 'postgres' : isDatabase(kind),
+  );
+  const [name = '', database = ''] = value.split(/:(.*)/s);
+  const choose = (chosen: string): void =>
+    onChange(connections.find((each) => each.name === chosen)?.location ?? '');
+  return (
+    <Input.Wrapper
+      role="group"
+      aria-label={label}
+      label={label}
+      labelElement="div"
+      description={description}
+      error={error}
+      errorProps={{ role: 'alert' }}
+    >
+      <Group gap="xs" my={5} wrap="nowrap">
+        <NativeSelect
+          aria-label={`${label} connection`}
+          flex={1}
+          data={[
+            { value: '', label: 'No connection' },
+            ...connections.map((each) => ({
+              value: each.name,
+              label: `${each.name} (${each.endpoint ?? ''})`,
+            })),
+          ]}
+          value={name}
+          onChange={(event) => choose(event.currentTarget.value)}
+        />
+        <TextInput
+          aria-label={`${label} database`}
+          placeholder="Database"
+          flex={1}
+          disabled={name === ''}
+          value={database}
+          onChange={(event) => onChange(`${name}:${event.currentTarget.value}`)}
+        />
+        <DialogButton label="New connection…" title="New connection" flex="none">
+          {(close) => (
+            <ConnectionForm
+              kind={onlyPostgres ? 'postgres' : 'mysql'}
+              onCancel={close}
+              onSaved={({ location }) => {
+                onChange(location);
+                close();
+              }}
+            />
+          )}
+        </DialogButton>
+      </Group>
+    </Input.Wrapper>
+  );
+}

@@ -1,0 +1,103 @@
+import { Group, Paper, Text, Title } from '@mantine/core';
+import { IconCheck, IconCircleDashed, IconX } from '@tabler/icons-react';
+import type { ReactNode } from 'react';
+import type { RunSummary } from '../../shared/runs.ts';
+import { CUTOVER_STEPS, type CutoverStep, type TablesProgress } from '../../shared/tables.ts';
+import { formatBytes, formatNumber } from '../../shared/wording.ts';
+import { Notice } from '../common/Notice.tsx';
+import { Counts } from '../runs/Counts.tsx';
+
+export function Glance({ progress }: { progress: TablesProgress }): ReactNode {
+  const {
+    copied,
+    inserted,
+    updated,
+    deleted,
+    speed,
+    lagSeconds,
+    retention,
+    setAside,
+    errors,
+    slowed,
+  } = progress;
+  return (
+    <>
+      <Counts
+        title="At a glance"
+        values={{
+          'rows a second': speed,
+          lag: lagSeconds === null ? '–' : `${formatNumber(lagSeconds)} s`,
+          'log kept': retention ? formatBytes(retention.bytes) : '–',
+          copied,
+          changes: inserted + updated + deleted,
+          'set aside': setAside,
+        }}
+      />
+      {Object.keys(errors).length > 0 && <Counts title="Errors by kind" values={errors} />}
+      {slowed && <Notice tone="info" title="The target is slow, so the work is held back." />}
+    </>
+  );
+}
+
+function Checklist({ done, hasHalted }: { done: CutoverStep[]; hasHalted: boolean }): ReactNode {
+  return (
+    <Paper component="section" aria-label="Checklist" px="sm" py="xs">
+      <Title order={2} size="h6">
+        Checklist
+      </Title>
+      <ol className="plain-list">
+        {Object.values(CUTOVER_STEPS).map((step, at) => (
+          <Group component="li" key={step} gap={6}>
+            {at < done.length ? (
+              <IconCheck size={14} color="var(--good)" role="img" aria-label="Done" />
+            ) : at === done.length && hasHalted ? (
+              <IconX size={14} color="var(--mantine-color-error)" role="img" aria-label="Halted" />
+            ) : (
+              <IconCircleDashed size={14} role="img" aria-label="Not done" />
+            )}
+            <Text fw={at === done.length ? 700 : undefined}>{step}</Text>
+          </Group>
+        ))}
+      </ol>
+    </Paper>
+  );
+}
+
+/** The figures of a table set's run. */
+export function TableCounts({
+  progress,
+  status,
+}: {
+  progress: TablesProgress;
+  status: RunSummary['status'];
+}): ReactNode {
+  const { action, verification, checklist, count } = progress;
+  const isComplete = status === 'complete';
+  if (action === 'abandon')
+    return (
+      isComplete && (
+        <Notice tone="success" title="The source keeps nothing for this table set any more." />
+      )
+    );
+  if (action === 'check')
+    return (
+      isComplete && (
+        <Notice
+          tone="success"
+          title={`Nothing stands in the way of ${count === 1 ? 'the table' : `the ${formatNumber(count)} tables`}.`}
+        />
+      )
+    );
+  return (
+    <>
+      {checklist && isComplete && (
+        <Notice tone="success" title="Cut over. Point the application at the target." />
+      )}
+      {checklist && <Checklist done={checklist} hasHalted={status !== 'running'} />}
+      {verification && (
+        <Counts title="Rows" values={{ ...verification.rows, repaired: verification.repaired }} />
+      )}
+      {(action === 'run' || action === 'retry') && <Glance progress={progress} />}
+    </>
+  );
+}

@@ -1,0 +1,144 @@
+import { Checkbox, List, SimpleGrid, Text, Textarea, TextInput } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { CUTOVER_STEPS, type Load, type TableSetView } from '../../shared/tables.ts';
+import { call } from '../app/api.ts';
+import { useAction } from '../app/queries.ts';
+import { fieldsOf, useValues, type TextField } from '../common/fields.ts';
+import { Form } from '../common/Form.tsx';
+import { OPTIONS } from '../common/option-names.ts';
+import { DatabaseInput } from './DatabaseInput.tsx';
+
+const EXAMPLE = `version: 1
+exclude: [tmp_*]
+zeroDates: null
+tables:
+  messages:
+    to: chat.messages
+    where: state <> 'draft'
+    columns: { body: text_body }`;
+
+export function MappingField(field: TextField): ReactNode {
+  return (
+    <Textarea
+      label="Mapping"
+      description="In YAML. Leave it empty to move every table as it is."
+      placeholder={EXAMPLE}
+      rows={9}
+      spellCheck={false}
+      styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
+      {...field}
+    />
+  );
+}
+
+export const PrimaryField = (field: TextField): ReactNode => (
+  <DatabaseInput
+    label={OPTIONS.primary}
+    description="Only if the source is a replica. The cutover's marker starts there."
+    {...field}
+  />
+);
+
+export function LoadFields({ text }: { text: (name: 'lanes' | 'rate') => TextField }): ReactNode {
+  return (
+    <SimpleGrid cols={2} spacing="sm">
+      <TextInput
+        label="Lanes"
+        description="How many writers work side by side."
+        placeholder="4"
+        data-autofocus
+        {...text('lanes')}
+      />
+      <TextInput label="Rows a second" description="Empty for no limit." {...text('rate')} />
+    </SimpleGrid>
+  );
+}
+
+export function LoadForm({
+  of,
+  onClose,
+}: {
+  of: Load & { name: string };
+  onClose: () => void;
+}): ReactNode {
+  const [values, change] = useValues({
+    lanes: String(of.lanes),
+    rate: String(of.rowsASecond ?? ''),
+  });
+  const save = useAction(() => call('tables.edit', { name: of.name, ...values }), onClose);
+  return (
+    <Form action={save} submit="Apply" fields={['lanes', 'rate']} onCancel={onClose}>
+      <LoadFields text={fieldsOf(values, change, save).text} />
+      <Text c="dimmed">They take effect while a run goes on.</Text>
+    </Form>
+  );
+}
+
+export function EditForm({
+  view,
+  onClose,
+}: {
+  view: TableSetView;
+  onClose: () => void;
+}): ReactNode {
+  const { name, mappingFile } = view;
+  const [values, change] = useValues({
+    mapping: view.mapping ?? '',
+    mappingFile: mappingFile ?? '',
+    primary: view.primary ?? '',
+  });
+  const save = useAction(() => call('tables.edit', { name, ...values }), onClose);
+  const { text } = fieldsOf(values, change, save);
+  return (
+    <Form
+      action={save}
+      submit="Save"
+      fields={['primary', mappingFile === null ? 'mapping' : 'mappingFile']}
+      onCancel={onClose}
+    >
+      {mappingFile === null ? (
+        <MappingField {...text('mapping')} />
+      ) : (
+        <TextInput label="Mapping file" {...text('mappingFile')} />
+      )}
+      {!view.primary?.includes('://') && <PrimaryField {...text('primary')} />}
+      <Text c="dimmed">Changes count from the next run, which writes only what differs.</Text>
+    </Form>
+  );
+}
+
+export function CutoverForm({
+  view,
+  onStarted,
+  onClose,
+}: {
+  view: TableSetView;
+  onStarted: (run: string) => void;
+  onClose: () => void;
+}): ReactNode {
+  const [writesStopped, setWritesStopped] = useState(false);
+  const start = useAction(
+    () => call('runs.start', { kind: 'tables', name: view.name, action: 'cutover', writesStopped }),
+    ({ run }) => onStarted(run),
+  );
+  return (
+    <Form action={start} submit="Cut over" disabled={!writesStopped} onCancel={onClose}>
+      <Checkbox
+        label={`Nothing writes to ${view.primary ?? view.source} any more`}
+        description="Stop the application and its jobs, or make the database read-only."
+        checked={writesStopped}
+        onChange={(event) => setWritesStopped(event.currentTarget.checked)}
+      />
+      <Text>Crossdock then takes these steps, and halts if one fails:</Text>
+      <List type="ordered" size="sm" withPadding>
+        {Object.values(CUTOVER_STEPS).map((step) => (
+          <List.Item key={step}>{step}</List.Item>
+        ))}
+      </List>
+      <Text>
+        Point the application at the target only once all are done. Until then you can go back to
+        the source.
+      </Text>
+    </Form>
+  );
+}

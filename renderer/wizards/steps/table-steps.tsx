@@ -1,0 +1,114 @@
+import { TextInput } from '@mantine/core';
+import { useNavigate } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import type { Draft } from '../../../shared/drafts.ts';
+import { call } from '../../app/api.ts';
+import { useAction } from '../../app/queries.ts';
+import { Facts } from '../../common/Facts.tsx';
+import { fieldsOf, useValues } from '../../common/fields.ts';
+import { DatabaseInput } from '../../tables/DatabaseInput.tsx';
+import { LoadFields, MappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
+import { RunStep } from '../RunStep.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { StepForm } from '../StepForm.tsx';
+
+export const tableSteps: [Step, ...Step[]] = [
+  {
+    id: 'databases',
+    name: 'Databases',
+    title: 'Which database, and where to?',
+    intro: 'The source stays in use while its tables are copied and followed.',
+    Body: DatabasesStep,
+  },
+  {
+    id: 'mapping',
+    name: 'Mapping',
+    title: 'Should anything change on the way?',
+    intro:
+      'A mapping leaves tables out, renames, filters, casts and computes. It can be corrected later.',
+    Body: MappingStep,
+  },
+  {
+    id: 'check',
+    name: 'Check',
+    title: 'Will it work?',
+    intro: 'Crossdock looks at settings, privileges, keys, types and values, and changes nothing.',
+    Body: (props) => (
+      <RunStep {...props} request={{ kind: 'tables', action: 'check', name: props.draft.name }} />
+    ),
+  },
+  {
+    id: 'start',
+    name: 'Start',
+    title: 'Copy and follow',
+    intro: 'The table set is saved. Its page shows the lag, and takes you through the cutover.',
+    Body: StartStep,
+  },
+];
+
+function DatabasesStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    const { name, source, target, primary, tableSetSaved } = draft;
+    const view = await call(tableSetSaved ? 'tables.edit' : 'tables.create', {
+      name,
+      source,
+      target,
+      primary,
+    });
+    await next({ name: view.name, tableSetSaved: true });
+  });
+  const { text } = fieldsOf(draft, change, action);
+  return (
+    <StepForm action={action} back={back} fields={['name', 'source', 'target', 'primary']}>
+      <TextInput
+        label="Name"
+        description="What to call this table set."
+        readOnly={draft.tableSetSaved}
+        variant={draft.tableSetSaved ? 'filled' : 'default'}
+        maw={460}
+        {...text('name')}
+      />
+      <DatabaseInput
+        label="Source"
+        description="MySQL, MariaDB or PostgreSQL. It can be a read replica."
+        {...text('source')}
+      />
+      <DatabaseInput
+        label="Target"
+        description="A PostgreSQL database that exists. Its tables need not."
+        onlyPostgres
+        {...text('target')}
+      />
+      <PrimaryField {...text('primary')} />
+    </StepForm>
+  );
+}
+
+function MappingStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    await call('tables.edit', { name: draft.name, mapping: draft.mapping });
+    await next();
+  });
+  return (
+    <StepForm action={action} back={back} fields={['mapping']}>
+      <MappingField {...fieldsOf<Draft>(draft, change, action).text('mapping')} />
+    </StepForm>
+  );
+}
+
+function StartStep({ draft: { name, source, target }, back, next }: StepProps): ReactNode {
+  const navigate = useNavigate();
+  const [load, change] = useValues({ lanes: '', rate: '' });
+  const action = useAction(async () => {
+    await call('tables.edit', { name, ...load });
+    await call('runs.start', { kind: 'tables', name, action: 'run' });
+    await next();
+    await navigate({ to: '/tables/$name', params: { name }, replace: true });
+  });
+  return (
+    <StepForm action={action} back={back} submit="Start copying" fields={['lanes', 'rate']}>
+      <Facts facts={{ From: source, Into: target }} />
+      <LoadFields text={fieldsOf(load, change, action).text} />
+    </StepForm>
+  );
+}
