@@ -104,7 +104,10 @@ const tasks = {
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },
 
-  screenshots: () => run(prepared(), ['e2e/docs/screenshots.ts']),
+  screenshots() {
+    condaTools('postgres', ['postgresql']);
+    return run(prepared(), ['e2e/docs/screenshots.ts']);
+  },
 
   installers: (args) =>
     run(prepared(), [tool('electron-builder/cli.js'), '--publish', 'never', ...args]),

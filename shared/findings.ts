@@ -272,6 +272,10 @@ const catalogue = {
     'warning',
     'Nothing to do. The cutover compares them while writes are stopped.',
   ],
+  'deletes-unknown': [
+    'warning',
+    'Look for them by hand. Crossdock cannot tell them from the rows that the target had.',
+  ],
   'rows-repaired': ['warning', 'They are right again. Find out what changed them.'],
   'tables-unverified': ['info', 'Nothing to do.'],
   'writes-not-stopped': [

@@ -61,7 +61,7 @@ export type TableRequest = z.infer<typeof tableRequestSchema>;
 
 export const CUTOVER_STEPS = {
   marker: 'Pass a marker through the log',
-  frozen: 'Copy the tables that are not followed',
+  frozen: 'Copy what is not followed, and leave no row set aside',
   verify: 'Verify every table',
   stopped: 'Confirm that nothing was written meanwhile',
   constraints: 'Add indexes and foreign keys',
@@ -171,6 +171,10 @@ export interface TableSetStatus {
   progress: TablesProgress | null;
   findings: Finding[];
 }
+
+/** Whether forgetting the table set could leave its source keeping the log for ever. */
+export const isUnderWay = ({ state, retention }: TableSetStatus): boolean =>
+  retention !== null || (state !== 'new' && state !== 'cut-over');
 
 export interface SetAsideRow {
   table: string;

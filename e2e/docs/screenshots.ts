@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { savedZip, siteOfSpaces } from '../support/confluence.ts';
 import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
+import { sql, startPostgres, urlOf } from '../support/postgres.ts';
 import { ROOT } from '../support/servers.ts';
 import { crossdock, withApp } from '../support/standalone.ts';
 import { walkThroughSample } from '../support/walkthrough.ts';
@@ -11,6 +12,29 @@ import { walkThroughSample } from '../support/walkthrough.ts';
 const [home, stores] = ['crossdock-', 'wiki-'].map((name) =>
   mkdtempSync(path.join(tmpdir(), name)),
 );
+
+const postgres = await startPostgres();
+const shop = urlOf(postgres.port, 'shop');
+
+async function saveTableSet() {
+  for (const name of ['shop', 'new_shop'])
+    await sql(urlOf(postgres.port, 'postgres'), `CREATE DATABASE ${name}`);
+  await sql(
+    shop,
+    `CREATE TABLE customers (id int PRIMARY KEY); CREATE TABLE orders (id int PRIMARY KEY, total int);
+    INSERT INTO customers SELECT generate_series(1, 18204); INSERT INTO orders SELECT generate_series(1, 91377), 0`,
+  );
+  await crossdock(
+    home,
+    'tables',
+    'create',
+    'Shop',
+    '--source',
+    shop,
+    '--target',
+    urlOf(postgres.port, 'new_shop'),
+  );
+}
 
 async function photograph(page) {
   const click = (name) =>
@@ -49,6 +73,18 @@ async function photograph(page) {
   await page.getByRole('region', { name: 'Moved' }).getByRole('button').nth(5).waitFor();
   await shoot('board');
 
+  await click('Tables');
+  await click('Shop');
+  await click(/^Run$/);
+  await page.getByText('Following changes').waitFor();
+  for (let round = 0; round < 60; round++)
+    await sql(shop, 'UPDATE orders SET total = total + 1 WHERE id % 50 = $1', [round]);
+  await page
+    .getByRole('status', { name: 'State' })
+    .getByText('Following', { exact: true })
+    .waitFor();
+  await shoot('tables');
+
   const log = path.join(home, 'error.log');
   writeFileSync(
     log,
@@ -78,7 +114,9 @@ try {
     ...[home, 'plan', 'create', 'Weekend', '--source', savedZip(stores, site.files())],
     ...['--staging', path.join(stores, 'staging'), '--target', path.join(stores, 'zips')],
   );
+  await saveTableSet();
   await withApp(home, photograph);
 } finally {
+  await postgres.stop();
   for (const folder of [home, stores]) rmSync(folder, { recursive: true, force: true });
 }

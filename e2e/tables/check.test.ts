@@ -1,6 +1,11 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { codesOf, machine } from '../support/crossdock.ts';
+import { codesOf, machine, until } from '../support/crossdock.ts';
 import { POSTGRES_PASSWORD, startPostgres } from '../support/postgres.ts';
+import { selfSignedIn } from '../support/self-signed.ts';
+import { findProgram } from '../support/servers.ts';
 import {
   connect,
   database,
@@ -11,6 +16,7 @@ import {
   tableSet,
 } from '../support/tables/databases.ts';
 import { MYSQL_PASSWORD, mysqlUrl, startMysql } from '../support/tables/mysql.ts';
+import { tempFolder } from '../support/temp.ts';
 
 const errorsOf = (report) => report.findings.filter(({ severity }) => severity === 'error');
 
@@ -131,6 +137,26 @@ forSources(MYSQLS, (flavour) => {
 });
 
 forSources(['mysql'], () => {
+  test.skipIf(!findProgram('openssl'))('TLS is verified unless that is turned off', async () => {
+    const { folder } = selfSignedIn(tempFolder());
+    const [certificate, key] = ['public.crt', 'private.key'].map((name) => path.join(folder, name));
+    const server = await startMysql('mysql', `--ssl-cert=${certificate}`, `--ssl-key=${key}`);
+    onTestFinished(server.stop);
+    const { source, admin, ok, tables, sync, same } = await tableSet(
+      'mysql',
+      'CREATE TABLE a (id int PRIMARY KEY)',
+      { port: server.port, from: (url) => `${url}?sslmode=require` },
+    );
+    await source.run('ALTER USER crossdock REQUIRE SSL');
+    await sync();
+    await ok('edit', '--source', `${source.url}?sslmode=verify-full`);
+    expect(findingOf(await tables('check'), 'connection-failed').remedy).toContain('ca-file');
+    await admin.ok('settings', 'set', 'ca-file', certificate);
+    await source.run('INSERT INTO a VALUES (1)');
+    await sync();
+    await same('TABLE a');
+  });
+
   test('a user who may not flush locks just the tables', async () => {
     const source = await database('mysql');
     const user = `locker_${source.name.slice(-8)}`;
@@ -153,7 +179,12 @@ forSources(['mysql'], () => {
 
 forSources(['postgres'], () => {
   test('a server that does not log enough is told what to set', async () => {
-    const server = await startPostgres({ wal_level: 'replica', max_replication_slots: 1 });
+    const server = await startPostgres({
+      wal_level: 'replica',
+      max_replication_slots: 1,
+      synchronous_standby_names: '*',
+      synchronous_commit: 'local',
+    });
     onTestFinished(server.stop);
     const { tables } = await tableSet('postgres', 'CREATE TABLE a (id int PRIMARY KEY)', {
       port: server.port,
@@ -162,6 +193,7 @@ forSources(['postgres'], () => {
     expect(findings.map(sqlIn)).toEqual([
       `ALTER SYSTEM SET wal_level = 'logical';`,
       'ALTER SYSTEM SET max_replication_slots = 3;',
+      `ALTER SYSTEM SET synchronous_standby_names = 'NAME'; SELECT pg_reload_conf();`,
       `ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();`,
     ]);
   });
@@ -173,7 +205,8 @@ forSources(['postgres'], () => {
       `CREATE ROLE ${user} LOGIN PASSWORD '${POSTGRES_PASSWORD}';
        CREATE TABLE keyed (id serial PRIMARY KEY); ALTER TABLE keyed ENABLE ROW LEVEL SECURITY;
        CREATE TABLE coded (code text NOT NULL UNIQUE, n int); CREATE TABLE loose (n int); CREATE UNLOGGED TABLE quick (id int PRIMARY KEY);
-       INSERT INTO keyed VALUES (1); INSERT INTO coded VALUES ('a', 1); INSERT INTO loose VALUES (1), (1)`,
+       CREATE TABLE twice (id int PRIMARY KEY, n int GENERATED ALWAYS AS (id * 2) STORED); ALTER TABLE twice REPLICA IDENTITY FULL;
+       INSERT INTO twice VALUES (1); INSERT INTO keyed VALUES (1); INSERT INTO coded VALUES ('a', 1); INSERT INTO loose VALUES (1), (1)`,
       { from: (url) => url.replace('crossdock:', `${user}:`) },
     );
     const { source, tables, sync, same, cutOver } = set;
@@ -184,9 +217,11 @@ forSources(['postgres'], () => {
     // The publication's statement comes last, as it needs the others.
     for (const statement of new Set(errorsOf(report).map(sqlIn))) await source.run(statement);
     await sync();
-    await source.run(`UPDATE loose SET n = 3; UPDATE coded SET code = 'b'`);
+    await source.run(
+      `UPDATE twice SET id = 2; UPDATE loose SET n = 3; UPDATE coded SET code = 'b'`,
+    );
     expect(codesOf(await cutOver())).toContain('publication-left');
-    for (const table of ['keyed', 'coded', 'loose']) await same(`TABLE ${table}`);
+    for (const table of ['keyed', 'coded', 'loose', 'twice']) await same(`TABLE ${table}`);
   });
 
   test("a target's privileges, types, keys and rows are checked, and nothing is left there", async () => {
@@ -225,6 +260,28 @@ forSources(['postgres'], () => {
     map('existingRows: replace\ntables: { a: { columns: { name: { type: text } } } }');
     await ok('run', '--once');
     expect(await target.rows('TABLE b')).toEqual([['1']]);
+  });
+
+  test('a run can be stopped while a server says nothing', async () => {
+    const sockets = [];
+    const silent = createServer((socket) => sockets.push(socket.on('error', String))).listen(
+      0,
+      '127.0.0.1',
+    );
+    await once(silent, 'listening');
+    onTestFinished(() => void silent.close());
+    const { admin, ok } = await tableSet('postgres', '');
+    for (const [at, scheme] of ['postgres', 'mysql'].entries()) {
+      await ok(
+        'edit',
+        '--source',
+        `${scheme}://user:password@127.0.0.1:${silent.address().port}/shop`,
+      );
+      const run = admin.start('tables', 'run', 'shop', '--json');
+      await until(() => sockets.length > at);
+      run.child.kill('SIGINT');
+      expect((await run.report()).status).toBe('stopped');
+    }
   });
 
   test('a wrong password, database or port fails at once, by name', async () => {

@@ -190,6 +190,47 @@ forSources(MYSQLS, (flavour) => {
 });
 
 forSources(['postgres'], () => {
+  test("a target with its own schema gets the source's sequences, and may not round by chance", async () => {
+    const schema = (scale) =>
+      `CREATE SEQUENCE next_id; CREATE TABLE a (id int PRIMARY KEY, price numeric(12, ${scale}))`;
+    const { source, target, tables, map, sync, cutOver } = await tableSet(
+      'postgres',
+      `${schema(4)}; INSERT INTO a SELECT nextval('next_id'), 1.2345 FROM generate_series(1, 7)`,
+    );
+    await target.run(schema(2));
+    expect((await tables('run', '--once')).findings[0].message).toContain('would round');
+    map('tables: { a: { columns: { price: { type: "numeric(12,2)" } } } }');
+    await sync();
+    await source.run('CREATE TABLE late (id int PRIMARY KEY)');
+    expect(codesOf(await tables('cutover', '--writes-stopped'))).toEqual(['not-copied']);
+    await sync();
+    await cutOver();
+    expect(await target.rows(`SELECT nextval('next_id'), max(price) FROM a`)).toEqual([
+      ['8', '1.23'],
+    ]);
+  });
+
+  test('a write to a table with no key halts the cutover, even after that table was verified', async () => {
+    const { source, admin, sync, ok } = await tableSet(
+      'postgres',
+      `${ITEMS}; CREATE TABLE audit (n int)`,
+      { mapping: 'chunkRows: 100' },
+    );
+    await sync();
+    await ok('edit', '--rate', '100');
+    const cutover = admin.start('tables', 'cutover', 'shop', '--writes-stopped', '--json');
+    await until(async () =>
+      (await admin.json('runs')).runs.some(
+        ({ phase, work }) => phase === 'comparing' && work.itemsDone > 0,
+      ),
+    );
+    await source.run('INSERT INTO audit VALUES (1)');
+    await ok('edit', '--rate', 'none');
+    expect((await cutover.report()).findings[0].message).toBe(
+      'audit has been written since the marker.',
+    );
+  });
+
   test('indexes, constraints, defaults and sequences are as the source has them', async () => {
     const { source, target, sync, cutOver, same } = await tableSet(
       'postgres',
@@ -200,7 +241,9 @@ forSources(['postgres'], () => {
        INSERT INTO a DEFAULT VALUES; INSERT INTO a (id) VALUES (40); INSERT INTO b (a) VALUES (1), (1), (1); DELETE FROM b WHERE id = -3`,
     );
     await sync();
-    await source.run(`SELECT nextval('tickets')`);
+    await source.run(
+      `SELECT nextval('tickets'); ALTER DATABASE ${source.name} SET default_transaction_read_only = on`,
+    );
     expect(
       findingOf(
         { findings: (await cutOver()).findings.filter(({ severity }) => severity === 'warning') },

@@ -145,6 +145,31 @@ forSources(MYSQLS, (flavour) => {
 forSources(['postgres'], () => {
   const slots = 'FROM pg_replication_slots WHERE database = current_database()';
 
+  test('a dropped partition halts it, also one that was made meanwhile', async () => {
+    const set = await tableSet(
+      'postgres',
+      `CREATE TABLE items (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF items FOR VALUES IN (1); INSERT INTO items VALUES (1)`,
+    );
+    await set.sync();
+    await set.source.run(
+      'CREATE TABLE two PARTITION OF items FOR VALUES IN (2); INSERT INTO items VALUES (2)',
+    );
+    await set.sync();
+    await set.source.run('DROP TABLE two');
+    await haltsUntilRecopied(set, 'schema-changed', 'partitions');
+  });
+
+  test('a column that is added and filled while the snapshot waits is copied', async () => {
+    const { source, admin, same } = await tableSet('postgres', SCHEMA);
+    const deploy = await connect(source.url);
+    await deploy.run('BEGIN; INSERT INTO other VALUES (2)');
+    const run = admin.start('tables', 'run', 'shop', '--once', '--json');
+    await until(() => source.value(`SELECT 1 ${slots}`));
+    await deploy.run('ALTER TABLE items ADD filled int; UPDATE items SET filled = id; COMMIT');
+    expect((await run.report()).exit).toBe(0);
+    await same(EVERY_ITEM);
+  });
+
   test('a new table is noticed while it runs', async () => {
     const { source, follow } = await tableSet('postgres', SCHEMA, { mapping: 'exclude: tmp_*' });
     const run = await follow();
@@ -175,6 +200,7 @@ forSources(['postgres'], () => {
     }
     await target.run('DROP SCHEMA crossdock_tables CASCADE; DROP TABLE items, other');
     expect(codesOf(await tables('run', '--once', '--recopy'))).toContain('slot-unknown');
+    expect(codesOf(await tables('delete'))).toEqual(['set-locked']);
     await ok('abandon', '--yes');
     await sync();
     await set.same(EVERY_ITEM);

@@ -201,6 +201,15 @@ forSources(MYSQLS, (flavour) => {
     await cutOver();
   });
 
+  test('a parent that is given another name still takes its children with it', async () => {
+    const { source, map, sync, same } = await tableSet(flavour, CHAT);
+    await sync();
+    await source.run('DELETE FROM rooms WHERE id = 2');
+    map('tables: { rooms: channels }');
+    await sync();
+    await same('SELECT * FROM messages ORDER BY id');
+  });
+
   test("a binary key becomes a uuid, beside the target's own rows", async () => {
     const { source, target, sync, cutOver } = await tableSet(
       flavour,
@@ -214,7 +223,10 @@ forSources(MYSQLS, (flavour) => {
     );
     await sync();
     await source.run('DELETE FROM users WHERE n = 2');
-    await cutOver();
+    await sync();
+    await source.run('ALTER TABLE users MODIFY n smallint');
+    await sync('--recopy');
+    expect(codesOf(await cutOver())).toContain('deletes-unknown');
     expect(await target.rows('SELECT left(id::text, 9), n FROM users ORDER BY n')).toEqual([
       ['00000000-', '0'],
       ['abababab-', '1'],
@@ -232,6 +244,7 @@ forSources(['mysql'], () => {
       'tables: { rooms: { where: nosuch = 1 } }': 'column "nosuch" does not exist',
       'tables: { rooms: { where: "true); DROP TABLE x; SELECT (1" } }': 'rooms cannot be written',
       'tables: { rooms: { wher: x } }': 'Unrecognized key: "wher"',
+      'tables: { rooms: { where: id = 1, existingRows: keep } }': 'one of the rows to keep',
       'exclude: rooms': 'the log does not show it',
       'databases: { a: "postgres://u:secretword@127.0.0.1/x" }': 'a mapping holds none',
     };

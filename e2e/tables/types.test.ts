@@ -60,7 +60,7 @@ forSources(ALL, (flavour) => {
 forSources(MYSQLS, (flavour) => {
   test('seeded random values come out of the log as a query gives them', async () => {
     const two = (most) => fc.oneof(fc.constant(0), fc.nat(most));
-    const values = fc.sample(
+    const values = await fc.sample(
       fc.tuple(
         fc
           .jsonValue({ stringUnit: 'grapheme' })

@@ -39,7 +39,7 @@ export function RunPage(): ReactNode {
         run={run}
         onRepeat={(next) => void navigate({ to: '/runs/$run', params: { run: next } })}
       />
-      {(report?.verification ?? report?.tables?.verification) && report?.phase === 'done' && (
+      {report?.phase === 'done' && (report.verification ?? report.tables?.verification) && (
         <ReportButtons report={report} />
       )}
     </Page>

@@ -3,6 +3,7 @@ import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../shared/runs.ts';
 import {
+  isUnderWay,
   tableStates,
   type TableRequest,
   type TableSetStatus,
@@ -69,7 +70,9 @@ function TableSet({ view }: { view: TableSetView }): ReactNode {
       code !== 'rows-set-aside' &&
       !standing.some((each) => each.code === code),
   );
-  const findings = [...standing, ...ofRun];
+  const findings = [...standing, ...ofRun].sort(
+    (a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'),
+  );
   const recopy = findings.some(({ code }) => code === 'schema-changed' || code === 'position-lost');
 
   const actions = isOpen && (
@@ -111,7 +114,7 @@ function TableSet({ view }: { view: TableSetView }): ReactNode {
           {query.data && <StateBadge status={query.data} />}
           <Text>{activityOf(query.data, following)}</Text>
         </Group>
-        <Upkeep view={view} state={state} start={start.mutate} />
+        <Upkeep view={view} status={query.data} start={start.mutate} />
       </Group>
       {start.error && <FindingAlert finding={start.error.finding} />}
       {following?.tables && <Glance progress={following.tables} />}
@@ -133,16 +136,20 @@ function activityOf(status: TableSetStatus | undefined, following: RunSummary | 
 
 function Upkeep({
   view,
-  state,
+  status,
   start,
 }: {
   view: TableSetView;
-  state: TableSetStatus['state'] | undefined;
+  status: TableSetStatus | undefined;
   start: Start;
 }): ReactNode {
   const { name } = view;
   const navigate = useNavigate();
-  const isIdle = state === 'new' || state === 'cut-over';
+  const abandon = async (): Promise<void> => {
+    const { run } = await call('runs.start', { kind: 'tables', name, action: 'abandon' });
+    await navigate({ to: '/runs/$run', params: { run } });
+  };
+  const isIdle = status !== undefined && !isUnderWay(status);
   return (
     <Group gap="xs">
       <Button size="xs" variant="default" onClick={() => start({ action: 'check' })}>
@@ -157,18 +164,14 @@ function Upkeep({
       {!isIdle && (
         <DialogButton label="Abandon…" title={`Abandon ${name}`} size="xs">
           {(close) => (
-            <Confirmation
-              submit="Abandon"
-              act={() => Promise.resolve(start({ action: 'abandon' }))}
-              onClose={close}
-            >
+            <Confirmation submit="Abandon" act={abandon} onClose={close}>
               The source lets go of its log, and the progress is forgotten. The tables in the target
               stay. To go on later, every table must be read again.
             </Confirmation>
           )}
         </DialogButton>
       )}
-      {(isIdle || state === undefined) && (
+      {(isIdle || !status) && (
         <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
           {(close) => (
             <Confirmation

@@ -7,7 +7,7 @@ import { machine, until } from '../crossdock.ts';
 import { sql, urlOf } from '../postgres.ts';
 import { mysqlClient, mysqlUrl } from './mysql.ts';
 
-export const PORTS = { postgres: inject('programs').postgres, ...inject('mysqlPorts') };
+const PORTS = { postgres: inject('programs').postgres, ...inject('mysqlPorts') };
 
 /** Declares tests for each of these sources that this machine has. */
 export function forSources(flavours, declare) {

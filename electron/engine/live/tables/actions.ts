@@ -3,41 +3,22 @@ import type { TableRequest } from '../../../../shared/tables.ts';
 import { countOf, formatBytes } from '../../../../shared/wording.ts';
 import { SECOND } from '../../units.ts';
 import { caveats, check } from './check.ts';
-import { cutOver, notCopied } from './cutover.ts';
+import { cutOver } from './cutover.ts';
 import { isDatabaseError } from './link.ts';
-import type { Route } from './mapping/routes.ts';
-import { qualified } from './postgres/sql.ts';
 import { verify } from './proof/verify.ts';
 import { inScene, lock, openSource, pause, withLink, type Job, type Scene } from './scene.ts';
+import { copiedRecords, notCopied } from './sync/copied.ts';
 import { changeOf } from './sync/outline.ts';
 import { cutOverAt, destinationsOf, positionOf, requireNotCutOver } from './sync/prepare.ts';
 import { retriesDone, synchronise, waitForFollower } from './sync/sync.ts';
 import { countSetAside, HandOver, heldLog } from './sync/watch.ts';
 import type { Destination } from './target/destination.ts';
-import type { RouteRecord } from './target/ledger.ts';
 import { Target } from './target/target.ts';
 
 interface Stream {
   /** Those that are followed. */
   destinations: Destination[];
   catchUp: () => Promise<void>;
-}
-
-async function copiedRecords(scene: Scene): Promise<Map<Route, RouteRecord>> {
-  const records = new Map<Route, RouteRecord>();
-  for (const target of scene.targets) {
-    const stored = await target.ledger.routes();
-    for (const route of scene.routes.filter(
-      (each) => each.followed && scene.targetOf(each) === target,
-    )) {
-      const record = stored.get(qualified(route));
-      if (record?.state !== 'copied' || record.fingerprint !== route.fingerprint)
-        throw notCopied(scene);
-      records.set(route, record);
-    }
-  }
-  if ((await positionOf(scene.targets)) === null) throw notCopied(scene);
-  return records;
 }
 
 /** Works beside the run that follows the table set, or, if there is none, follows it meanwhile. */

@@ -44,7 +44,8 @@ const refusal = (cause: string): Problem =>
 /** Reads a URL, or `name:database` for a saved connection. */
 export function parseDatabase(typed: string, connections: ConnectionStore): DatabaseAddress {
   const text = tidy(typed) ?? '';
-  if (text === '') throw refusal('No database is given.');
+  if (text === '')
+    throw invalidInput('No database is given.', 'Give a connection and the name of a database.');
   if (text.includes('://')) return fromUrl(text.replace(/^jdbc:/i, ''));
   const [, name, database] = /^([^:@/\s]+)(?::([^@]*))?$/s.exec(text) ?? [];
   if (name === undefined) throw refusal('This is neither a URL nor a saved connection.');

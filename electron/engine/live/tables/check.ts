@@ -14,7 +14,7 @@ const listed = (names: string[]): string =>
   (names.length > NAMES_LISTED ? `, and ${formatNumber(names.length - NAMES_LISTED)} more` : '');
 
 /** What the admin has to carry by hand, and the tables that wait for the cutover. */
-export function caveats({ catalog, routes, set }: Scene): Finding[] {
+export function caveats({ catalog, routes, set, source }: Scene): Finding[] {
   const ofRoute = (route: Route): Finding[] => {
     const { table, id } = route;
     const lost = [
@@ -37,7 +37,7 @@ export function caveats({ catalog, routes, set }: Scene): Finding[] {
           `${table.id} has no key, so it is copied during the cutover, while writes are stopped.`,
           {
             path: table.id,
-            remedy: `To have it followed, run on the source: ALTER TABLE ${table.id} ADD row_id ${set.source.kind === 'mysql' ? 'BIGINT AUTO_INCREMENT' : 'bigint GENERATED ALWAYS AS IDENTITY'} PRIMARY KEY;`,
+            remedy: `To have it followed, run on the source: ${source.keyFor(table)}`,
           },
         ),
     ].filter((each) => each !== false);

@@ -3,8 +3,10 @@ import { CUTOVER_STEPS, type CutoverStep } from '../../../../shared/tables.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { verify } from './proof/verify.ts';
 import { lock, type Scene } from './scene.ts';
+import type { SequenceState } from './source.ts';
+import { copiedRecords } from './sync/copied.ts';
 import { load } from './sync/load.ts';
-import { cutOverAt, positionOf } from './sync/prepare.ts';
+import { cutOverAt } from './sync/prepare.ts';
 import { rereadOrphans, retriesDone, synchronise, type Sync } from './sync/sync.ts';
 import { countSetAside } from './sync/watch.ts';
 import type { Destination } from './target/destination.ts';
@@ -17,26 +19,6 @@ export const NO_PRIMARY = finding(
   'The source is a replica, so only a marker from its primary can show that it has everything.',
 );
 
-export const notCopied = ({ set }: Scene): Problem =>
-  new Problem(
-    finding(
-      'not-copied',
-      `"${set.name}" has tables that are not yet copied as the source and the mapping now are.`,
-    ),
-  );
-
-/** A cutover must not start a long copy, or end one, while the application stands still. */
-async function requireCopied(scene: Scene): Promise<void> {
-  const records = await Promise.all(
-    scene.targets.map(async ({ ledger }) => [...(await ledger.routes()).values()]),
-  );
-  if (
-    (await positionOf(scene.targets)) === null ||
-    records.flat().some(({ followed, state }) => followed && state !== 'copied')
-  )
-    throw notCopied(scene);
-}
-
 /** Each error but the first is reported, and the first ends the run. */
 function haltOn({ run }: Scene, findings: Finding[]): void {
   const first = findings.find(({ severity }) => severity === 'error');
@@ -47,13 +29,31 @@ function haltOn({ run }: Scene, findings: Finding[]): void {
 async function copyFrozen(scene: Scene, frozen: Destination[]): Promise<void> {
   for (const destination of frozen) {
     await destination.target.ledger.reset(destination.sql.table);
-    await destination.revise({ state: 'waiting', bounds: [] });
+    const { state, hasGap } = destination.record;
+    await destination.revise({
+      state: 'waiting',
+      bounds: [],
+      hasGap: hasGap || (state !== 'waiting' && destination.route.existingRows === 'keep'),
+    });
   }
   await load(scene, frozen, {
     position: null,
     reader: () => scene.source.reader(),
     close: () => undefined,
   });
+}
+
+/** The log does not show whether these tables are still being written. */
+async function sumsOf({ source }: Scene, frozen: Destination[]): Promise<string[]> {
+  const [reader, sums] = [await source.reader(), [] as string[]];
+  for (const {
+    route: { table },
+  } of frozen)
+    sums.push(
+      JSON.stringify(await reader.checksum(table, table.columns, { after: null, upTo: null })),
+    );
+  reader.close();
+  return sums;
 }
 
 /** One transaction in each target, so that a failure leaves no foreign key in the stream's way. */
@@ -64,14 +64,18 @@ async function finish(
 ): Promise<void> {
   const { targets, routes, source, set } = scene;
   const sequences = await source.sequences();
-  const loose = sequences.filter(
-    ({ table, schema }) => table === null && routes.some((route) => route.table.schema === schema),
-  );
+  const isLoose = ({ table, column, schema }: SequenceState): boolean =>
+    routes.some(({ table: own }) =>
+      table === null
+        ? own.schema === schema
+        : own.id === table && own.columns.some(({ name, counter }) => name === column && !counter),
+    );
   await inEveryTarget(targets, async (sessionOf) => {
     for (const target of targets)
       await carryLooseSequences(
         sessionOf(target),
-        destinations.some((each) => each.target === target && each.record.made) ? loose : [],
+        sequences.filter(isLoose),
+        destinations.some((each) => each.target === target && each.record.made),
       );
     const findings = [];
     for (const each of destinations)
@@ -123,10 +127,9 @@ async function prove(
   await requireStill();
   done('marker');
 
-  await copyFrozen(
-    scene,
-    destinations.filter(({ route }) => !route.followed),
-  );
+  const frozen = destinations.filter(({ route }) => !route.followed);
+  const sums = await sumsOf(scene, frozen);
+  await copyFrozen(scene, frozen);
   progress.setAside = await countSetAside(targets);
   if (progress.setAside > 0)
     throw new Problem(
@@ -136,6 +139,11 @@ async function prove(
 
   const { rows } = await verify(scene, destinations, { repair: false, catchUp: requireStill });
   await requireStill();
+  const written = frozen[(await sumsOf(scene, frozen)).findIndex((sum, at) => sum !== sums[at])];
+  if (written)
+    throw new Problem(
+      finding('writes-not-stopped', `${written.route.table.id} has been written since the marker.`),
+    );
   const unequal = rows.missing + rows.different + rows.extra + rows.changing;
   if (unequal > 0)
     throw new Problem(
@@ -158,7 +166,8 @@ export async function cutOver(scene: Scene): Promise<void> {
   };
   if ((await cutOverAt([targets[0]])) === null) {
     if (source.lacksPrimary) throw invalidInput(NO_PRIMARY.message, NO_PRIMARY.remedy, 'primary');
-    await requireCopied(scene);
+    // No snapshot may be left for when the application stands still.
+    await copiedRecords(scene);
     await lock(scene, targets[0], true);
     // The first target commits last. If it has not, nobody was told to use the others.
     for (const { ledger } of targets.slice(1))

@@ -52,7 +52,7 @@ export async function withLink<Result>(
     fail(error) {
       ending.abort(error);
     },
-    extraCertificates: settings.network(() => Promise.resolve(undefined)).extraCertificates,
+    extraCertificates: () => settings.network(() => Promise.resolve(undefined)).extraCertificates(),
   };
   setMaxListeners(0, link.signal);
   try {

@@ -70,6 +70,8 @@ export interface TableShape {
   name: string;
   /** Differs when another table has taken the name. */
   identity: string;
+  /** The log says nothing of the rows that go with one. */
+  partitions: string[];
   columns: Column[];
   derived: DerivedColumn[];
   /** The columns that the log knows a row by. Empty if there are none. */

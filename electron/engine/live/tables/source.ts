@@ -41,6 +41,12 @@ export interface ChangeStream extends AsyncIterable<LogEvent[]> {
   close(): void;
 }
 
+/** A piece of COPY's text, which may end anywhere, and how many rows start in it. */
+export interface CopyText {
+  text: Buffer;
+  rows: number;
+}
+
 export interface Checksum {
   rows: number;
   sum: string;
@@ -57,7 +63,7 @@ export interface TableReader {
   /** The rows in which `columns` hold one of `values`. */
   find(table: TableShape, columns: string[], values: Row[]): AsyncIterable<Row[]>;
   /** Where the source can write COPY's text itself. */
-  copyText?(table: TableShape, columns: Column[], span: Span): AsyncIterable<Buffer>;
+  copyText?(table: TableShape, columns: Column[], span: Span): AsyncIterable<CopyText>;
   /** Does not depend on the order of the rows. */
   checksum(table: TableShape, columns: Column[], span: Span): Promise<Checksum>;
   close(): void;
@@ -98,6 +104,8 @@ export interface TableSource {
   catalog(): Promise<Catalog>;
   /** What stands in the way, found without reading rows. Each finding has the SQL that fixes it. */
   check(followed: TableShape[], carried: TableShape[]): Promise<Finding[]>;
+  /** The SQL that gives a table a key. */
+  keyFor(table: TableShape): string;
   /** Counts what PostgreSQL would refuse, by reading the table. */
   survey(table: TableShape): Promise<Misfit[]>;
 

@@ -65,9 +65,28 @@ export function statusOf(
       findings,
       retention: null,
     } as const;
-    if (time || position === null) return status;
+    const isOver = time !== null || position === null;
+    if (isOver && (isRunning || set.source.kind !== 'postgres')) return status;
     try {
-      const retention = await (await openSource(set, link)).retention(position);
+      const source = await openSource(set, link);
+      if (isOver && !(await source.holdsLog())) return status;
+      // No slot is past the last position there is.
+      const retention = await source.retention(isOver ? 'f'.repeat(16) : position);
+      if (isOver) {
+        const remedy = time
+          ? 'Run the cutover again, which drops it.'
+          : 'Abandon the table set, unless another target is fed under its name.';
+        return {
+          ...status,
+          retention,
+          findings: [
+            finding('log-retained', 'The source still has a slot for this table set.', {
+              remedy,
+              severity: 'error',
+            }),
+          ],
+        };
+      }
       const warning = retentionWarning(set, retention);
       if (retention.status === 'lost' && isRunning)
         return { ...status, retention: { ...retention, status: 'reserved' } };
@@ -87,7 +106,10 @@ export function statusOf(
       return { ...status, retention };
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      return { ...status, findings: [...findings, error.finding] };
+      return {
+        ...status,
+        findings: [...findings, time ? { ...error.finding, severity: 'info' } : error.finding],
+      };
     }
   });
 }

@@ -34,7 +34,7 @@ export interface TableSet extends Load {
 /** The URLs that were given with a password. */
 type Secrets = Partial<Record<'source' | 'target' | 'primary', string>>;
 
-export const tableSetIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
+const tableSetIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
 
 /** "5,000", "5000/s" and "5000 rows/s" are the same. */
 function countIn(typed: string, most: number, field: string): number {

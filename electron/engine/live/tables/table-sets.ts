@@ -1,12 +1,13 @@
 import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
 import type { RunSummary } from '../../../../shared/runs.ts';
-import type {
-  SetAsideRow,
-  TableAction,
-  TableRequest,
-  TableSetInput,
-  TableSetStatus,
-  TableSetView,
+import {
+  isUnderWay,
+  type SetAsideRow,
+  type TableAction,
+  type TableRequest,
+  type TableSetInput,
+  type TableSetStatus,
+  type TableSetView,
 } from '../../../../shared/tables.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import type { Services } from '../../services.ts';
@@ -84,8 +85,7 @@ export class TableSets {
   /** Refuses while the source may be keeping its log for it, unless told to `force`. */
   async delete(name: string, force: boolean): Promise<TableSetView> {
     const view = this.#store.get(name);
-    const { state } = force ? { state: 'new' } : await this.status(name);
-    if (state !== 'new' && state !== 'cut-over')
+    if (!force && isUnderWay(await this.status(name)))
       throw new Problem(
         finding('set-locked', `"${view.name}" is under way.`, {
           remedy: 'Abandon it first, which lets the source go of its log.',

@@ -5,13 +5,15 @@ import type { Column, TableShape } from '../shape.ts';
 import { conversionFor, type Conversion } from './conversions.ts';
 import type { ColumnEntry, Mapping, RouteEntry } from './mapping.ts';
 
-export const MOST_TABLES = 10_000;
+const MOST_TABLES = 10_000;
 
 /** A column of the target, which comes either `from` one of the source's or from `sql` over them. */
 export interface RouteColumn {
   name: string;
   type: string;
   nullable: boolean;
+  /** Whether the mapping names its type. */
+  isCast?: boolean;
   from?: Column;
   sql?: string;
   /** Whether the target can work `sql` out by itself. */
@@ -168,7 +170,15 @@ function routeOf(
       conversion?.cause === 'zero date' &&
       own.zeroDates === 'null' &&
       !table.key.includes(from.name);
-    return isKept(from) ? { name: to, type, from, nullable: from.nullable || mayBeNulled } : [];
+    return isKept(from)
+      ? {
+          name: to,
+          type,
+          from,
+          isCast: own.type !== undefined,
+          nullable: from.nullable || mayBeNulled,
+        }
+      : [];
   });
   const generated =
     columns.length === table.columns.length &&
@@ -234,6 +244,11 @@ function requireSound(route: Route): void {
     throw mappingProblem(
       `${id} would have no column of ${table.id}.`,
       'Keep one, or exclude the table.',
+    );
+  if (route.where && route.existingRows === 'keep')
+    throw mappingProblem(
+      `A row that the filter of ${id} leaves out would be deleted there, even if it is one of the rows to keep.`,
+      'Use "where" or "existingRows: keep", and not both.',
     );
   if (table.key.length === 0 && route.existingRows === 'keep')
     throw mappingProblem(

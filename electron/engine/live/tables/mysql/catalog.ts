@@ -229,6 +229,7 @@ export async function readCatalog(session: MysqlSession): Promise<Catalog> {
         name,
         rules,
         derived: [],
+        partitions: [],
         rows: Number(rows),
         bytes: Number(bytes),
       },

@@ -1,7 +1,7 @@
 import { finding, type Finding } from '../../../../../shared/findings.ts';
 import { formatDuration } from '../../../../../shared/wording.ts';
 import { isDatabaseError } from '../link.ts';
-import type { TableShape } from '../shape.ts';
+import { columnOf, type TableShape } from '../shape.ts';
 import type { Misfit } from '../source.ts';
 import { backquote, stringLiteral, type MysqlSession } from './session.ts';
 import { charsetOf, findType, KNOWN_CHARSETS, typeOf } from './types.ts';
@@ -37,7 +37,7 @@ export async function ifAllowed<Result>(
   });
 }
 
-export async function grantsOf(
+async function grantsOf(
   session: MysqlSession,
 ): Promise<(privilege: string, database?: string) => boolean> {
   const lines = (await session.query<Record<string, string>>('SHOW GRANTS')).flatMap((row) =>
@@ -219,9 +219,11 @@ export async function survey(session: MysqlSession, table: TableShape): Promise<
   }
   for (const { name, columns, parent, parentColumns } of table.foreignKeys) {
     if (parent.includes('.')) continue;
-    const pairs = columns.map(
-      (column, at) => `p.${backquote(parentColumns[at] ?? '')} = c.${backquote(column)}`,
-    );
+    const pairs = columns.map((column, at) => {
+      const [own, its] = [`c.${backquote(column)}`, `p.${backquote(parentColumns[at] ?? '')}`];
+      // MySQL lets 'a' refer to 'A', and PostgreSQL does not.
+      return `${its} = ${own}${typeOf(columnOf(table, column)).family === 'text' ? ` AND CAST(${its} AS BINARY) = CAST(${own} AS BINARY)` : ''}`;
+    });
     const where = `${columns.map((column) => `c.${backquote(column)} IS NOT NULL`).join(' AND ')} AND NOT EXISTS (SELECT 1 FROM ${backquote(parent)} p WHERE ${pairs.join(' AND ')})`;
     const { count } = await session.one<{ count: string }>(
       `SELECT COUNT(*) AS count FROM ${from} c WHERE ${where}`,

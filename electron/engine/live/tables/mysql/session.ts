@@ -1,3 +1,4 @@
+import { connect } from 'node:net';
 import mysql from 'mysql2';
 import { Problem } from '../../../../../shared/findings.ts';
 import { SECOND } from '../../../units.ts';
@@ -38,11 +39,16 @@ export function connectionOptions(address: DatabaseAddress, link: Link): mysql.C
       rejectUnauthorized: tls.rejectUnauthorized,
       verifyIdentity: tls.rejectUnauthorized,
     },
+    // The library gives TLS no name for an IP address, and Node would then check the certificate against "localhost".
+    stream: () =>
+      Object.assign(
+        connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10 * SECOND }),
+        { _host: host },
+      ),
     charset: 'utf8mb4',
     // MySQL 8's usual sign-in needs it without TLS, which is off only on loopback or by the admin's choice.
     allowPublicKeyRetrieval: !tls,
     connectTimeout: 20 * SECOND,
-    keepAliveInitialDelay: 10 * SECOND,
     flags: ['-LOCAL_FILES'],
     // Nothing may pass through a JS Date, or lose digits in a JS number.
     ...{
@@ -58,7 +64,7 @@ export function connectionOptions(address: DatabaseAddress, link: Link): mysql.C
 export function explainMysql(error: unknown, address: DatabaseAddress, link: Link): Error {
   if (link.signal.aborted) return link.signal.reason as Error;
   if (error instanceof Problem) return error;
-  const { errno = 0, code = '', message, fatal } = error as mysql.QueryError & { fatal?: boolean };
+  const { errno = 0, code = '', message = '', fatal } = error as Partial<mysql.QueryError>;
   const isNetwork = errno < 1000 && (fatal === true || /^(?:E[A-Z_]+|PROTOCOL_\w+)$/.test(code));
   const kind =
     KINDS.find(([numbers]) => numbers.includes(errno))?.[1] ?? (isNetwork ? 'lost' : 'refused');

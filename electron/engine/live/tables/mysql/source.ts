@@ -7,19 +7,11 @@ import { positionLost, type Position, type Snapshot, type TableSource } from '..
 import { positionOf } from './binlog-events.ts';
 import { binlogStream } from './binlog-stream.ts';
 import { readCatalog } from './catalog.ts';
-import {
-  checkServer,
-  checkTables,
-  endOfLog,
-  grantsOf,
-  ifAllowed,
-  survey,
-  variablesOf,
-} from './check.ts';
+import { checkServer, checkTables, endOfLog, ifAllowed, survey, variablesOf } from './check.ts';
 import { checksumInTarget, matching, mysqlReader } from './reader.ts';
 import { backquote, MysqlSession } from './session.ts';
 
-/** While the lock is waited for, the application's writes wait behind it. */
+/** The tables that are locked already stay so while the next is waited for. */
 const LOCK_SECONDS = 2;
 
 type End = Record<'File' | 'Position', string>;
@@ -58,28 +50,34 @@ export async function openMysqlSource(
     return reading;
   }
 
-  /** MySQL says where a snapshot is in its log only while nothing can be committed. */
+  /**
+   * MySQL's log can be ahead of what queries see. Starting a new log file waits for those commits and
+   * locks no table, where a global read lock can stall every query behind one that is slow.
+   */
+  async function afterRotation(sessions: MysqlSession[]): Promise<Position | undefined> {
+    const position = await head();
+    if (!(await ifAllowed(session, 'FLUSH LOCAL BINARY LOGS'))) return undefined;
+    await Promise.all(sessions.map(begin));
+    return position;
+  }
+
   async function underLock(sessions: MysqlSession[], tables: TableShape[]): Promise<Position> {
-    const mayFlush = (await grantsOf(session))('RELOAD');
     const locker = await MysqlSession.open(address, link);
     try {
       await locker.query(`SET SESSION lock_wait_timeout = ${String(LOCK_SECONDS)}`);
-      if (mayFlush) await locker.query('FLUSH TABLES WITH READ LOCK');
-      else if (tables.length > 0)
+      if (tables.length > 0)
         await locker.query(
           `LOCK TABLES ${tables.map(({ name }) => `${backquote(name)} READ`).join(', ')}`,
         );
       await Promise.all(sessions.map(begin));
-      const position = await head();
-      await locker.query('UNLOCK TABLES');
-      return position;
+      return await head();
     } finally {
       locker.close();
     }
   }
 
-  /** MariaDB says it with no lock. The first session's is the earliest. */
-  async function withoutLock(sessions: MysqlSession[]): Promise<Position> {
+  /** MariaDB says where a snapshot is in its log. The first session's is the earliest. */
+  async function asReported(sessions: MysqlSession[]): Promise<Position> {
     const positions = [];
     for (const each of sessions) {
       const status = await (
@@ -101,7 +99,9 @@ export async function openMysqlSource(
       Array.from({ length: lanes }, () => MysqlSession.open(address, link)),
     );
     return {
-      position: await (session.isMariaDb ? withoutLock(spare) : underLock(spare, tables)),
+      position:
+        (await (session.isMariaDb ? asReported(spare) : afterRotation(spare))) ??
+        (await underLock(spare, tables)),
       reader: async () =>
         mysqlReader(spare.pop() ?? (await begin(await MysqlSession.open(address, link)))),
       close() {
@@ -118,6 +118,8 @@ export async function openMysqlSource(
       ...(await checkServer(session, isReplica)),
       ...checkTables(followed),
     ],
+    keyFor: ({ name }) =>
+      `ALTER TABLE ${backquote(name)} ADD row_id BIGINT AUTO_INCREMENT PRIMARY KEY;`,
     survey: (table) => survey(session, table),
     holdsLog: () => Promise.resolve(false),
     publish: () => Promise.resolve(),

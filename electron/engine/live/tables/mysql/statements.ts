@@ -74,7 +74,7 @@ export function effectsOf(sql: string, schema: string): Effect[] {
   const isOfTables = lead.some((word) => word.startsWith('TABLE'));
   const asStatement = 'It was written by a session that logs statements, not rows';
 
-  switch (lead[0]) {
+  switch (wordAt(0)) {
     case 'TRUNCATE':
       return [{ ...subject, kind: 'truncate', cause: '' }];
     case 'ALTER': {

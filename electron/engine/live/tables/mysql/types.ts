@@ -207,7 +207,7 @@ export function findType(native: string): MysqlType | undefined {
 }
 
 /** A column of a type that is not known fails the check, unless the mapping leaves it out. */
-export const UNKNOWN_TYPE = typed('unknown', 'other', {
+const UNKNOWN_TYPE = typed('unknown', 'other', {
   order: 'none',
   select: () => 'NULL',
   text: () => '',

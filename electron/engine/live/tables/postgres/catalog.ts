@@ -68,6 +68,8 @@ const list = (select: string): string =>
 
 const TABLES = `SELECT ${idOf('c.relname', 'n')} AS id, n.nspname AS schema, c.relname AS name,
     c.relkind::text || c.oid AS identity, c.relrowsecurity AS secured, sizes.*,
+    ARRAY(SELECT relid::oid::text FROM pg_partition_tree(c.oid) WHERE isleaf ORDER BY 1) AS partitions,
+    EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) AS inherits,
     ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes, ${list(CHECKS)} AS checks, ${list(FOREIGN_KEYS)} AS "foreignKeys"
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
   LATERAL (SELECT coalesce(sum(greatest(p.reltuples, pg_stat_get_live_tuples(p.oid))), 0)::float8 AS rows,
@@ -110,9 +112,10 @@ const SEQUENCES = `SELECT ${idOf('owner.relname', 'n')} AS "table", a.attname AS
 
 interface TableRow extends Pick<
   TableShape,
-  'id' | 'schema' | 'name' | 'identity' | 'rows' | 'bytes'
+  'id' | 'schema' | 'name' | 'identity' | 'partitions' | 'rows' | 'bytes'
 > {
   secured: boolean;
+  inherits: boolean;
   columns: (Column & { generated: boolean })[];
   indexes: (Rule & { plain?: string[]; immediate: boolean; identifies: boolean })[];
   checks: Rule[];
@@ -124,6 +127,7 @@ export const isPartitioned = ({ identity }: Pick<TableShape, 'identity'>): boole
 
 function shapeOf({
   secured,
+  inherits,
   columns,
   indexes,
   checks,
@@ -156,6 +160,7 @@ function shapeOf({
     })),
     notCarried: [
       ...(isPartitioned(table) ? ['partitioning'] : []),
+      ...(inherits ? ['inheritance'] : []),
       ...(secured ? ['row security'] : []),
     ],
   };

@@ -1,6 +1,6 @@
 import { finding, type Finding } from '../../../../../shared/findings.ts';
 import type { TableShape } from '../shape.ts';
-import { unreadableSequences } from './catalog.ts';
+import { isPartitioned, unreadableSequences } from './catalog.ts';
 import type { PostgresSession } from './session.ts';
 import { qualified, quote } from './sql.ts';
 
@@ -12,6 +12,7 @@ interface Server {
   replica: boolean;
   level: string;
   feedback: boolean;
+  standbys: string;
   unlimited: boolean;
   slots: number;
   spareSlots: number;
@@ -20,6 +21,7 @@ interface Server {
 }
 
 const SERVER = `SELECT current_setting('server_version_num')::int AS version, pg_is_in_recovery() AS replica,
+    current_setting('synchronous_standby_names') AS standbys,
     current_setting('wal_level') AS level, current_setting('hot_standby_feedback')::bool AS feedback,
     current_setting('max_slot_wal_keep_size', true) = '-1' AS unlimited,
     current_setting('max_replication_slots')::int AS slots, current_setting('max_wal_senders')::int AS senders,
@@ -52,6 +54,13 @@ export async function checkServer(session: PostgresSession, slot: string): Promi
         'A table set needs two free replication slots.',
         `max_replication_slots = ${String(server.slots + 2)}`,
       ),
+    !server.replica &&
+      /\*|\bcrossdock\b/i.test(server.standbys) &&
+      setting(
+        "synchronous_standby_names matches Crossdock, so the application's commits could wait for the target.",
+        `synchronous_standby_names = 'NAME'`,
+        `${reload} Put the real standbys in place of NAME.`,
+      ),
     server.senders < 2 && setting('max_wal_senders is too low.', 'max_wal_senders = 10'),
     server.replica &&
       !server.feedback &&
@@ -83,12 +92,17 @@ interface Access {
   nameless: string[];
 }
 
+/** The log has no generated column, and from version 18 an identity that includes one is refused. */
+const GENERATED = `SELECT FROM pg_attribute WHERE attrelid = p.oid AND attgenerated <> '' AND NOT attisdropped`;
+
 const ACCESS = `SELECT has_schema_privilege(c.relnamespace, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable,
     row_security_active(c.oid) AS secured, c.relpersistence = 'p' AS logged,
     ARRAY(SELECT p.oid::regclass::text FROM pg_class p
-      WHERE p.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) WHERE isleaf)) AND p.relreplident <> 'f'
-      AND NOT EXISTS (SELECT FROM pg_index i WHERE i.indrelid = p.oid AND i.indimmediate
-        AND CASE p.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)) AS nameless
+      WHERE p.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) WHERE isleaf))
+      AND NOT CASE p.relreplident
+        WHEN 'f' THEN current_setting('server_version_num')::int < 180000 OR NOT EXISTS (${GENERATED})
+        ELSE EXISTS (SELECT FROM pg_index i WHERE i.indrelid = p.oid AND i.indimmediate AND NOT EXISTS (${GENERATED} AND attnum = ANY (i.indkey))
+          AND CASE p.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END) END) AS nameless
   FROM unnest($1::oid[]) WITH ORDINALITY given(oid, place) JOIN pg_class c USING (oid) ORDER BY place`;
 
 export const oidOf = ({ identity }: TableShape): string => identity.slice(1);
@@ -113,7 +127,7 @@ export async function checkTables(
         kind !== 'index' && parts?.map(({ column }) => column).join() === key.join(),
     );
     const identity = (name: string): string =>
-      `ALTER TABLE ${name} REPLICA IDENTITY ${nameless.length === 1 && index?.kind === 'unique' ? `USING INDEX ${quote(index.name)}` : 'FULL'};`;
+      `ALTER TABLE ${name} REPLICA IDENTITY ${index?.kind === 'primary' ? 'DEFAULT' : isPartitioned(table) || !index ? 'FULL' : `USING INDEX ${quote(index.name)}`};`;
     return [
       !readable &&
         finding('privilege-missing', `${session.address.user} may not read ${path}.`, {
@@ -135,7 +149,7 @@ export async function checkTables(
         nameless.length > 0 &&
         finding(
           'table-unfollowable',
-          `${path} has no replica identity. Publishing it would make the application's own updates and deletes fail.`,
+          `${path} has no replica identity that the log can use. Publishing it would make the application's own updates and deletes fail.`,
           {
             path,
             remedy: `Give it copyAtCutover in the mapping, or run on the source: ${nameless.map(identity).join(' ')}`,

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { copyTextOf, linesIn, rowsOfCopyText } from './copy-text.ts';
+import { copyTextOf, rowsOfCopyText } from './copy-text.ts';
 
 const value = fc.option(fc.string({ unit: fc.constantFrom(...'\\\t\n\r.Nnbé😀\ufeff') }));
 
@@ -14,10 +14,9 @@ test('rows read back as they were written, wherever the bytes are split', () =>
         const pieces = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
           bytes.subarray(at * size, (at + 1) * size),
         );
-        expect((await Array.fromAsync(rowsOfCopyText(pieces))).flat()).toEqual(
-          rows.map((row) => row.toReversed()),
-        );
-        expect(linesIn(bytes)).toBe(rows.length);
+        expect(
+          (await Array.fromAsync(rowsOfCopyText(pieces.map((text) => ({ text }))))).flat(),
+        ).toEqual(rows.map((row) => row.toReversed()));
       },
     ),
   ));

@@ -41,9 +41,11 @@ export function copyTextOf(rows: Row[], places: number[]): string {
 }
 
 /** Reads what COPY TO writes, however it is cut into pieces. */
-export async function* rowsOfCopyText(pieces: AsyncIterable<Buffer>): AsyncGenerator<Row[]> {
+export async function* rowsOfCopyText(
+  pieces: AsyncIterable<{ text: Buffer }>,
+): AsyncGenerator<Row[]> {
   let unfinished: Buffer[] = [];
-  for await (const piece of pieces) {
+  for await (const { text: piece } of pieces) {
     const end = piece.lastIndexOf(NEWLINE);
     if (end < 0) {
       unfinished.push(piece);
@@ -55,10 +57,4 @@ export async function* rowsOfCopyText(pieces: AsyncIterable<Buffer>): AsyncGener
     unfinished = [piece.subarray(end + 1)];
     yield lines.map((line) => line.split('\t').map(decoded));
   }
-}
-
-export function linesIn(piece: Buffer): number {
-  let count = 0;
-  for (let at = piece.indexOf(NEWLINE); at >= 0; at = piece.indexOf(NEWLINE, at + 1)) count++;
-  return count;
 }

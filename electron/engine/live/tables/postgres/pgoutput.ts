@@ -11,7 +11,7 @@ import { tableId } from './sql.ts';
 /** PostgreSQL counts microseconds from the year 2000. */
 export const EPOCH = Date.UTC(2000, 0, 1);
 
-const [NULL, TOASTED, TEXT, NEW, WHOLE_OLD] = Buffer.from('nutNO');
+const [NULL, TOASTED, TEXT, NEW] = Buffer.from('nutN');
 
 export const positionAt = (message: Buffer, offset: number): Position =>
   message.toString('hex', offset, offset + 8);
@@ -101,9 +101,7 @@ export class PgOutput {
     this.#at++;
     // An old row that is only a key has NULL for the rest, and a value that is unchanged is never NULL.
     const after = this.#readTuple(relation).map((value, at) =>
-      value === UNCHANGED && (tag === WHOLE_OLD || before[at] !== null)
-        ? (before[at] ?? null)
-        : value,
+      value === UNCHANGED ? (before[at] ?? value) : value,
     );
     return { kind: 'row', table, before, after, transaction };
   }

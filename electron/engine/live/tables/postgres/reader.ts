@@ -1,5 +1,5 @@
 import { columnOf, type Column, type Span, type TableShape } from '../shape.ts';
-import type { TableReader } from '../source.ts';
+import type { CopyText, TableReader } from '../source.ts';
 import { isPartitioned } from './catalog.ts';
 import { rowsOfCopyText } from './copy-text.ts';
 import type { PostgresSession } from './session.ts';
@@ -15,7 +15,7 @@ const within = (table: TableShape, span: Span): string =>
 const namesOf = (columns: Column[]): string[] => columns.map(({ name }) => quote(name));
 
 export function postgresReader(session: PostgresSession): TableReader {
-  const copyText = (table: TableShape, columns: Column[], span: Span): AsyncIterable<Buffer> =>
+  const copyText = (table: TableShape, columns: Column[], span: Span): AsyncIterable<CopyText> =>
     session.copyOut(`SELECT ${namesOf(columns).join(', ')} ${within(table, span)}`);
   return {
     async keyAt(table, { width, after, skip, fromEnd }) {

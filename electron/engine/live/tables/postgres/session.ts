@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import pg from 'pg';
 import copyStreams from 'pg-copy-streams';
 import { Problem } from '../../../../../shared/findings.ts';
@@ -7,6 +7,8 @@ import { Semaphore } from '../../../semaphore.ts';
 import { SECOND } from '../../../units.ts';
 import type { DatabaseAddress } from '../address.ts';
 import { DatabaseError, tlsOptions, type FailureKind, type Link } from '../link.ts';
+import type { CopyText } from '../source.ts';
+import { CopyOut } from './copy-out.ts';
 
 /** Values travel as text, so every session must read and write them alike, whatever its role's settings say. */
 const SETTINGS = `SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
@@ -70,7 +72,15 @@ export class PostgresSession {
     const session = new PostgresSession(address, link, replication);
     link.signal.addEventListener('abort', session.close);
     try {
-      await session.#client.connect();
+      // The library never answers a connect that it is told to end.
+      await Promise.race([
+        session.#client.connect(),
+        new Promise((_, reject) =>
+          session.#client.once('end', () => {
+            reject(new Error('The connection was closed.'));
+          }),
+        ),
+      ]);
       await session.#client.query(SETTINGS);
       await session.#client.query(NOTICE_LOST_CLIENT).catch(() => undefined);
     } catch (error) {
@@ -105,8 +115,8 @@ export class PostgresSession {
     return this.#between('SAVEPOINT a', work, 'RELEASE a', 'ROLLBACK TO a; RELEASE a');
   }
 
-  async *copyOut(select: string): AsyncGenerator<Buffer> {
-    yield* this.#read(this.#client.query(copyStreams.to(`COPY (${select}) TO STDOUT`)));
+  async *copyOut(select: string): AsyncGenerator<CopyText> {
+    yield* this.#read<CopyText>(this.#client.query(new CopyOut(`COPY (${select}) TO STDOUT`)));
   }
 
   /** If `pieces` fails, what it gave may have been written, and is for the caller to roll back. */
@@ -188,7 +198,7 @@ export class PostgresSession {
     });
   }
 
-  #read(stream: NodeJS.ReadableStream & { destroy(error?: Error): void }): AsyncIterable<Buffer> {
+  #read<Piece = Buffer>(stream: Readable): AsyncIterable<Piece> {
     // The library only emits its errors, and would go on parsing with buffers that it has let go of.
     stream.on('error', (error: Error) => {
       stream.destroy(error);
@@ -196,7 +206,7 @@ export class PostgresSession {
     const explain = (error: unknown): Error => this.explain(error);
     return (async function* () {
       try {
-        yield* stream as AsyncIterable<Buffer>;
+        yield* stream as AsyncIterable<Piece>;
       } catch (error) {
         throw explain(error);
       }

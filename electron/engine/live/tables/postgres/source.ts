@@ -12,7 +12,7 @@ import { checkPublication, publishing } from './publication.ts';
 import { postgresReader } from './reader.ts';
 import { PostgresSession } from './session.ts';
 import { slotStream } from './slot-stream.ts';
-import { digest, literal, rowChecksum } from './sql.ts';
+import { digest, literal, qualified, rowChecksum } from './sql.ts';
 
 const HEAD = `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END`;
 
@@ -26,7 +26,7 @@ export async function identityOf(
 }
 
 /** Any machine can work it out, so a slot can be dropped with the target gone. */
-export const slotOf = (set: string, database: string): string =>
+const slotOf = (set: string, database: string): string =>
   `crossdock_${set.replace(/[^a-z\d]+/g, '_').slice(0, 24)}_${digest(`${set}\0${database}`, 8)}`;
 
 export async function openPostgresSource(
@@ -39,7 +39,8 @@ export async function openPostgresSource(
 ): Promise<TableSource> {
   async function open(at = address, replication = false): Promise<PostgresSession> {
     const opened = await PostgresSession.open(at, link, replication);
-    await opened.query(`SET search_path = ''`);
+    // A database may be made read-only for the cutover, and its publication has to be dropped all the same.
+    await opened.query(`SET search_path = ''; SET default_transaction_read_only = off`);
     return opened;
   }
   const session = await open();
@@ -96,6 +97,8 @@ export async function openPostgresSource(
       ...(await checkTables(session, followed, carried)),
       ...(await checkPublication(session, writer, slot, followed)),
     ],
+    keyFor: (table) =>
+      `ALTER TABLE ${qualified(table)} ADD row_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY;`,
     survey: () => Promise.resolve([]),
 
     holdsLog: async () =>

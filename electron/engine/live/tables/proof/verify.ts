@@ -141,7 +141,7 @@ async function verifyKeyless(
   };
 }
 
-function account({ run }: Scene, { route }: Destination, counts: Counts): void {
+function account({ run }: Scene, { route, record }: Destination, counts: Counts): void {
   const { verified, changing, ...faults } = counts;
   const { id: path } = route;
   const summary = Object.entries(faults)
@@ -157,6 +157,14 @@ function account({ run }: Scene, { route }: Destination, counts: Counts): void {
   if (summary)
     run.report(
       finding('rows-differ', `${path} is not as the source has it: ${summary}.`, { path }),
+    );
+  if (record.hasGap)
+    run.report(
+      finding(
+        'deletes-unknown',
+        `${path} keeps its other rows and was read again, so it may still have rows that the source deleted in between.`,
+        { path },
+      ),
     );
   if (changing > 0)
     run.report(

@@ -9,7 +9,7 @@ import type { ChangeStream, LogEvent, Position } from '../source.ts';
 import type { Destination } from '../target/destination.ts';
 import { Applier } from './applier.ts';
 import { Batch, layoutsOf, weightOf } from './batch.ts';
-import { outlineOf } from './outline.ts';
+import { changedTable } from './outline.ts';
 import { schemaChanged } from './prepare.ts';
 
 const HEAVIEST_BATCH = 8 * MIB;
@@ -19,14 +19,6 @@ const IDLE_INTERVAL = SECOND / 4;
 const CATALOG_INTERVAL = 30 * SECOND;
 
 type Change = Extract<LogEvent, { kind: 'row' | 'truncate' }>;
-
-const formOf = (table: TableShape | undefined): string =>
-  table
-    ? JSON.stringify([
-        outlineOf(table),
-        table.foreignKeys.filter(({ hidden }) => hidden.onDelete || hidden.onUpdate),
-      ])
-    : '';
 
 /** Reads the next batch of the log while the last is written. */
 export class Follower {
@@ -217,18 +209,15 @@ export class Follower {
 
   /** The next attempt adds a column that is safe to add, and halts for any other change. */
   async #lookAtCatalog(): Promise<void> {
-    const { source, routes, catalog, set, run } = this.#scene;
-    const { tables } = await source.catalog();
-    const now = new Map(tables.map((table) => [table.id, table]));
-    const changed = followedTables(routes).find(
-      (table) => formOf(table) !== formOf(now.get(table.id)),
-    );
+    const { source, catalog, set, run } = this.#scene;
+    const now = await source.catalog();
+    const changed = changedTable(this.#scene, now);
     if (changed) {
       await this.#flush();
       throw new Restart(`${changed.id} has changed in the source`);
     }
     const known = new Set(catalog.tables.map(({ id }) => id));
-    const added = tables.filter(({ id }) => !known.has(id));
+    const added = now.tables.filter(({ id }) => !known.has(id));
     for (const { id } of added.filter(isChosenBy(set.mapping)))
       run.notice(
         finding('table-added', `The source has a new table, ${id}, which is not yet copied.`, {

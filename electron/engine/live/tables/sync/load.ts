@@ -1,15 +1,16 @@
 import { MIB } from '../../../units.ts';
 import { boundsOf, rowsIn } from '../bounds.ts';
 import { isDatabaseError } from '../link.ts';
-import { copyTextOf, linesIn } from '../postgres/copy-text.ts';
+import { copyTextOf } from '../postgres/copy-text.ts';
 import type { PostgresSession } from '../postgres/session.ts';
 import { commonSpans, compareSpan, inBatches } from '../proof/compare.ts';
-import type { Scene } from '../scene.ts';
+import { Restart, type Scene } from '../scene.ts';
 import { keyPrefix, spansBetween, type Column, type Span } from '../shape.ts';
 import type { Position, TableReader } from '../source.ts';
 import { hasRows } from '../target/definitions.ts';
 import { sift, type Destination } from '../target/destination.ts';
 import { addKey, addRules, promoteKey } from '../target/rules.ts';
+import { changedTable } from './outline.ts';
 import { Readers } from './readers.ts';
 
 const ROWS_A_CHUNK = 250_000;
@@ -74,12 +75,12 @@ async function copyWhole(
   let sent = 0;
   async function* pieces(): AsyncGenerator<[piece: Buffer | string, rows: number]> {
     if (reader.copyText && sql.asBytes.length === 0) {
-      for await (const piece of reader.copyText(
+      for await (const { text, rows } of reader.copyText(
         route.table,
         sql.columns.map(({ from }) => from as Column),
         span,
       ))
-        yield [piece, linesIn(piece)];
+        yield [text, rows];
       return;
     }
     for await (const rows of reader.rows(route.table, span)) {
@@ -226,6 +227,9 @@ export async function copyFollowed(
     const snapshot = await source.snapshot({ start: from === null, tables, lanes: pace.lanes });
     start ??= snapshot.position;
     if (from === null) for (const { ledger } of targets.toReversed()) await ledger.advance(start);
+    // Taking it may have waited for a change to a table, which the log then leaves out.
+    const changed = changedTable(scene, await source.catalog());
+    if (changed) throw new Restart(`${changed.id} has changed in the source`);
     await load(scene, lacking, snapshot);
   }
   return start;

@@ -1,9 +1,23 @@
+import { followedTables } from '../mapping/cascades.ts';
+import type { Route } from '../mapping/routes.ts';
 import type { TableShape } from '../shape.ts';
+import type { Catalog } from '../source.ts';
 import type { Outline } from '../target/ledger.ts';
 
-export const outlineOf = ({ identity, key, columns, derived }: TableShape): Outline => ({
+export const outlineOf = ({
   identity,
   key,
+  columns,
+  derived,
+  partitions,
+  foreignKeys,
+}: TableShape): Outline => ({
+  identity,
+  key,
+  partitions,
+  cascades: foreignKeys.flatMap(({ columns: own, parent, actions, hidden }) =>
+    hidden.onDelete || hidden.onUpdate ? `${own.join()} ${parent} ${actions}` : [],
+  ),
   columns: [
     ...columns.map(({ name, native, nullable }): [string, string] => [
       name,
@@ -33,5 +47,21 @@ export function changeOf(
   if (filled !== undefined)
     return { unsafe: `Its new column ${filled} has values that the log does not show` };
   if (before.key.join('\0') !== now.key.join('\0')) return { unsafe: 'Its key has changed' };
+  const lost = (part: 'partitions' | 'cascades'): boolean =>
+    before[part].some((each) => !now[part].includes(each));
+  if (lost('partitions')) return { unsafe: 'One of its partitions was dropped or detached' };
+  if (lost('cascades'))
+    return { unsafe: 'One of its cascading foreign keys was dropped or changed' };
   return { added };
+}
+
+/** A followed table that is no longer as this attempt knows it. */
+export function changedTable(
+  { routes }: { routes: Route[] },
+  { tables }: Catalog,
+): TableShape | undefined {
+  const now = new Map(tables.map((table) => [table.id, JSON.stringify(outlineOf(table))]));
+  return followedTables(routes).find(
+    (table) => now.get(table.id) !== JSON.stringify(outlineOf(table)),
+  );
 }

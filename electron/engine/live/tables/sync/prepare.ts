@@ -128,6 +128,12 @@ function withCascades(standings: Standing[]): Standing[] {
     standings.flatMap((each) => (each.broken === undefined ? [] : each.route.table)),
   );
   const cascades = cascadesIn(standings.map(({ route }) => route));
+  const goOn = new Set(
+    standings.flatMap(({ route, record }) =>
+      record?.table === route.table.id && record.followed ? route.table : [],
+    ),
+  );
+  for (const { parent, child } of cascades) if (!goOn.has(parent)) broken.add(child);
   for (const table of broken)
     for (const { parent, child } of cascades) if (parent === table) broken.add(child);
   return standings.map((each) =>
@@ -145,11 +151,12 @@ async function arrange(
   const isKnown = record !== undefined && record.oid === oid;
   const goesOn = isKnown && !isAnew && broken === undefined;
   const isAsPlanned = goesOn && record.fingerprint === route.fingerprint;
-  if (isAsPlanned && added.length === 0) return record;
+  const outline = outlineOf(route.table);
+  if (isAsPlanned && JSON.stringify(record.outline) === JSON.stringify(outline)) return record;
   return scene.targetOf(route).transaction(async (session, ledger) => {
     // A verification that holds the table may be waiting for this run. Giving up lets it go on.
     await session.query(`SET LOCAL lock_timeout = '5s'`);
-    const [outline, definitions] = [outlineOf(route.table), definitionsOf(route)];
+    const definitions = definitionsOf(route);
     if (isAsPlanned) {
       const present = (await targetColumns(session, table)).map(({ name }) => name);
       for (const column of route.columns.filter(
@@ -179,22 +186,27 @@ async function arrange(
       await session.query(`CREATE TABLE ${table} (${definitions.join(', ')})`, []);
     }
     const { fingerprint, followed } = route;
+    const since =
+      goesOn && record.table === route.table.id && record.followed && followed
+        ? record.since
+        : null;
     const fresh: RouteRecord = {
       ...{
         table: route.table.id,
         outline,
         fingerprint,
         followed,
+        since,
         state: 'waiting',
         bounds: [],
         halted: null,
       },
       oid: (await oidOf(session, route)) ?? '',
       made: isMade ? definitions : null,
-      since:
-        goesOn && record.table === route.table.id && record.followed && followed
-          ? record.since
-          : null,
+      hasGap:
+        isKnown &&
+        route.existingRows === 'keep' &&
+        (record.hasGap || (record.since !== null && since === null)),
     };
     await ledger.reset(table);
     await ledger.save(table, fresh);

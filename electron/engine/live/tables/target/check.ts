@@ -5,6 +5,7 @@ import type { PostgresSession } from '../postgres/session.ts';
 import { qualified, quote, quoteAll } from '../postgres/sql.ts';
 import type { Catalog } from '../source.ts';
 import { definitionsOf, ensureTypes, hasRows, oidOf } from './definitions.ts';
+import { rounds } from './rounding.ts';
 import { RouteSql, targetColumns } from './route-sql.ts';
 import type { Target } from './target.ts';
 
@@ -177,6 +178,23 @@ async function tryExisting(
     throw unfit(
       `${route.id} needs a value for ${unfilled.name}.`,
       'Compute one in the mapping, or give the column a default.',
+    );
+  const rounded = sql.columns.find(
+    ({ from, isCast, stored }) => from && !isCast && rounds(from.type, stored),
+  );
+  if (rounded)
+    throw unfit(
+      `${route.id}.${rounded.name} is ${rounded.stored}, which would round the source's ${rounded.type}.`,
+      `To allow it, give the column that type in the mapping. Or run on the target: ALTER TABLE ${table} ALTER ${quote(rounded.name)} TYPE ${rounded.type};`,
+    );
+  const heirs = await session.query(
+    `SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = $1::regclass AND NOT relispartition`,
+    [table],
+  );
+  if (heirs.length > 0)
+    throw unfit(
+      `Other tables inherit from ${route.id}, so writing it would change them too.`,
+      'Detach them with ALTER TABLE … NO INHERIT until the cutover is done.',
     );
   await explain(session, sql).catch((error: unknown) => {
     if (!isDatabaseError(error) || error.state !== NO_SUCH_KEY) throw error;

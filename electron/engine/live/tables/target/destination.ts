@@ -207,7 +207,7 @@ export class Destination {
     if (this.held <= MOST_SET_ASIDE) return;
     this.held = (await ledger.heldCounts()).get(this.sql.table) ?? 0;
     if (this.held <= MOST_SET_ASIDE) return;
-    const reason = refusals[0]?.error.reason.replace(/: ".*/s, '') ?? '';
+    const reason = refusals[0]?.error.reason.replace(/".*"/s, '"…"') ?? '';
     throw new Problem(
       finding(
         'too-many-refused',

@@ -50,6 +50,8 @@ export interface SetRecord {
 export interface Outline {
   identity: string;
   key: string[];
+  partitions: string[];
+  cascades: string[];
   columns: [name: string, form: string][];
 }
 
@@ -66,6 +68,8 @@ export interface RouteRecord {
   state: 'waiting' | 'filling' | 'copied';
   bounds: Row[];
   since: Position | null;
+  /** Whether the log was skipped for a table whose other rows are kept, so that deletes may be missing. */
+  hasGap: boolean;
   /** Why it can no longer be followed. */
   halted: string | null;
 }

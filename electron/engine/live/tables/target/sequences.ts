@@ -21,15 +21,18 @@ async function advance(
   );
 }
 
-/** Creates and advances the sequences that belong to no column. */
+/** Advances the sequences that are no column's counter. A target whose tables are its own gets no new ones. */
 export async function carryLooseSequences(
   session: PostgresSession,
   sequences: SequenceState[],
+  mayCreate: boolean,
 ): Promise<void> {
   for (const sequence of sequences) {
-    await ensureSchema(session, sequence.schema);
-    if ((await oidOf(session, sequence)) === undefined)
+    if ((await oidOf(session, sequence)) === undefined) {
+      if (!mayCreate) continue;
+      await ensureSchema(session, sequence.schema);
       await session.query(`CREATE SEQUENCE ${qualified(sequence)} ${sequence.options}`);
+    }
     await advance(session, qualified(sequence), [sequence.last]);
   }
 }
