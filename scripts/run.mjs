@@ -98,8 +98,7 @@ const tasks = {
     if (['plans', 'tables'].includes(name)) condaTools('postgres', ['postgresql']);
     if (name === 'tables') {
       condaTools('time', ['time']);
-      // pgloader cannot sign in to a later one.
-      condaTools('mysql-8.0', ['mysql-server=8.0']);
+      condaTools('mysql', ['mysql-server=8']);
     }
     return run(node, [`e2e/bench/${name}.ts`, ...rest]);
   },

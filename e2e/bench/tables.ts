@@ -18,7 +18,7 @@ const { values, positionals } = parseArgs({
   options: {
     rounds: { type: 'string', default: '3' },
     rows: { type: 'string', default: '5000000' },
-    alone: { type: 'boolean' },
+    'no-stream': { type: 'boolean' },
   },
 });
 const [ROUNDS, ROWS] = [Number(values.rounds), Number(values.rows)];
@@ -61,7 +61,7 @@ async function postgresSource() {
     url,
     `${TABLE('timestamp')}; INSERT INTO orders SELECT ${ROW('n', placed('n'))} FROM generate_series(1::int8, ${ROWS}) n; CREATE INDEX by_account ON orders (account)`,
   );
-  await sql(url, 'VACUUM ANALYZE');
+  for (const statement of ['VACUUM ANALYZE', 'CHECKPOINT']) await sql(url, statement);
   return {
     ...{ ...server, url, query: (text) => sql(url, text) },
     write: (from, to, perTransaction) =>
@@ -73,12 +73,7 @@ async function postgresSource() {
 }
 
 async function mysqlSource(flavour) {
-  // pgloader knows only the older way of signing in.
-  const server = await startMysql(
-    flavour,
-    '--innodb-buffer-pool-size=2G',
-    ...(flavour === 'mysql' ? ['--default-authentication-plugin=mysql_native_password'] : []),
-  );
+  const server = await startMysql(flavour, '--innodb-buffer-pool-size=2G');
   const client = await mysqlClient(mysqlUrl(server.port));
   const query = async (text) => (await client.query(text))[0];
   const placed = (id) => `'2020-01-01 00:00:00' + INTERVAL ${id} * 13 SECOND`;
@@ -128,10 +123,12 @@ const dropTarget = (name) =>
   sql(urlOf(target.port, 'postgres'), `DROP DATABASE ${name} WITH (FORCE)`);
 
 async function requireEqual(source, url) {
-  const [{ sums }] = await sql(
+  // pgloader puts a MySQL database into a schema of its name.
+  const [{ schemaname }] = await sql(
     url,
-    `${SUMS.replace('FROM orders', `FROM ${(await sql(url, `SELECT schemaname FROM pg_tables WHERE tablename = 'orders'`))[0].schemaname}.orders`)}`,
+    `SELECT schemaname FROM pg_tables WHERE tablename = 'orders'`,
   );
+  const [{ sums }] = await sql(url, SUMS.replace('FROM orders', `FROM ${schemaname}.orders`));
   assert.equal(sums, String((await source.query(SUMS))[0].sums));
   assert.equal((await sql(url, `SELECT FROM pg_indexes WHERE tablename = 'orders'`)).length, 2);
 }
@@ -145,7 +142,8 @@ async function snapshots(flavour, source) {
       await crossdock(home, 'tables', 'delete', 'trial');
       return figures;
     },
-    ...(!values.alone && {
+    // Debian's pgloader cannot read MySQL 8.
+    ...(flavour !== 'mysql' && {
       pgloader: (url) =>
         timed(
           [
@@ -182,6 +180,7 @@ async function snapshots(flavour, source) {
   const trials = Object.fromEntries(Object.keys(tools).map((name) => [name, []]));
   for (let round = 0; round < ROUNDS; round++)
     for (const name of round % 2 === 0 ? Object.keys(tools) : Object.keys(tools).reverse()) {
+      if (name === 'pgloader' && round > 0) continue;
       const url = await newTarget('trial');
       trials[name].push(await tools[name](url));
       await requireEqual(source, url);
@@ -287,7 +286,7 @@ try {
     const source = await (flavour === 'postgres' ? postgresSource() : mysqlSource(flavour));
     try {
       snapshotRows.push(...(await snapshots(flavour, source)));
-      streamRows.push(...(await streams(flavour, source)));
+      if (!values['no-stream']) streamRows.push(...(await streams(flavour, source)));
     } finally {
       await source.stop();
     }

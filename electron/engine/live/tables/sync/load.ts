@@ -206,7 +206,10 @@ export async function load(
   await pace.inLanes(destinations, async (destination) => {
     const { sql, target } = destination;
     await promoteKey(destination);
-    await target.borrow((session) => session.query(`ANALYZE ${sql.table}`));
+    // Enough for the stream's own queries. Autovacuum takes a fuller sample.
+    await target.transaction((session) =>
+      session.query(`SET LOCAL default_statistics_target = 10; ANALYZE ${sql.table}`),
+    );
     await destination.revise({ state: 'copied', bounds: [] });
   });
 }

@@ -106,7 +106,6 @@ export async function addRules(
   if (!record.made) return [];
   const present = await namesOn(session, qualified(route));
   const findings: Finding[] = [];
-  await session.query(`SET LOCAL maintenance_work_mem = '256MB'`);
   const keys = await session.query(
     'SELECT FROM pg_index WHERE indrelid = $1::regclass AND indisprimary',
     [qualified(route)],
