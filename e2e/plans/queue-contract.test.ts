@@ -76,7 +76,7 @@ describe.each(QUEUES)('a queue in %s', (kind) => {
     const statuses = { 'B export': 'failed', 'C upload': 'incomplete' };
     const done = await drain(({ item, type }) => statuses[`${item} ${type}`] ?? 'complete');
     expect(done.filter((step) => step.startsWith('A'))).toEqual(
-      STEP_TYPES.slice(1).map((type) => `A ${type}`),
+      ['attachments', 'export', 'upload', 'import', 'verify'].map((type) => `A ${type}`),
     );
     expect(await board('plan')).toEqual([
       'A verify complete',
