@@ -88,11 +88,12 @@ describe.each(KINDS.flatMap((from) => KINDS.map((to) => [from, to])))(
         bad.map(({ name }) => `corrupt-blob ${name}`).sort(),
       );
       expect(await to.hashes()).toEqual(selfNamed(good));
-      if (toKind === 's3')
-        expect(
-          (await to.client.send(new ListMultipartUploadsCommand({ Bucket: to.bucket }))).Uploads ??
-            [],
-        ).toEqual([]);
+      // Without a whole key as the prefix, MinIO lists the uploads of every bucket.
+      for (const { name } of toKind === 's3' ? bad : []) {
+        const listing = { Bucket: to.bucket, Prefix: `pre fix/${name}` };
+        const { Uploads = [] } = await to.client.send(new ListMultipartUploadsCommand(listing));
+        expect(Uploads).toEqual([]);
+      }
     });
   },
 );
