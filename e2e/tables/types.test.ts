@@ -29,6 +29,23 @@ forSources(ALL, (flavour) => {
     });
   });
 
+  test.runIf(flavour === 'postgres')(
+    'a type that has a table to itself, and so may travel in binary, keeps them too',
+    async () => {
+      const columns = everyType(flavour);
+      const { source, target, sync } = await tableSet(
+        flavour,
+        `${POSTGRES_TYPES}
+       ${columns.map(({ name, type, values }) => `CREATE TABLE ${name} (id integer PRIMARY KEY, value ${type}); INSERT INTO ${name} VALUES ${values.map((value, at) => `(${at}, ${value})`)}`).join('; ')}`,
+      );
+      expect((await sync()).tables.copied).toBe(columns.flatMap(({ values }) => values).length);
+      for (const { name } of columns) {
+        const every = `SELECT * FROM ${name} ORDER BY id`;
+        expect(await target.rows(every), name).toEqual(await source.rows(every));
+      }
+    },
+  );
+
   test('a change to any one value is found by a verification', async () => {
     const columns = everyType(flavour);
     const { target, sync, tables } = await tableSet(

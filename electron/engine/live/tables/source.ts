@@ -41,7 +41,9 @@ export interface ChangeStream extends AsyncIterable<LogEvent[]> {
   close(): void;
 }
 
-/** A piece of COPY's text, which may end anywhere, and how many rows start in it. */
+export type CopyFormat = 'text' | 'binary';
+
+/** A piece of COPY's output, which may end anywhere, and how many rows start in it. */
 export interface CopyText {
   text: Buffer;
   rows: number;
@@ -62,8 +64,13 @@ export interface TableReader {
   rows(table: TableShape, span: Span): AsyncIterable<Row[]>;
   /** The rows in which `columns` hold one of `values`. */
   find(table: TableShape, columns: string[], values: Row[]): AsyncIterable<Row[]>;
-  /** Where the source can write COPY's text itself. */
-  copyText?(table: TableShape, columns: Column[], span: Span): AsyncIterable<CopyText>;
+  /** Where the source can write what COPY reads itself. */
+  copyOut?(
+    table: TableShape,
+    columns: Column[],
+    span: Span,
+    format: CopyFormat,
+  ): AsyncIterable<CopyText>;
   /** Does not depend on the order of the rows. */
   checksum(table: TableShape, columns: Column[], span: Span): Promise<Checksum>;
   close(): void;

@@ -1,5 +1,5 @@
 import { columnOf, type Column, type Span, type TableShape } from '../shape.ts';
-import type { CopyText, TableReader } from '../source.ts';
+import type { CopyFormat, CopyText, TableReader } from '../source.ts';
 import { isPartitioned } from './catalog.ts';
 import { rowsOfCopyText } from './copy-text.ts';
 import type { PostgresSession } from './session.ts';
@@ -15,8 +15,13 @@ const within = (table: TableShape, span: Span): string =>
 const namesOf = (columns: Column[]): string[] => columns.map(({ name }) => quote(name));
 
 export function postgresReader(session: PostgresSession): TableReader {
-  const copyText = (table: TableShape, columns: Column[], span: Span): AsyncIterable<CopyText> =>
-    session.copyOut(`SELECT ${namesOf(columns).join(', ')} ${within(table, span)}`);
+  const copyOut = (
+    table: TableShape,
+    columns: Column[],
+    span: Span,
+    format: CopyFormat,
+  ): AsyncIterable<CopyText> =>
+    session.copyOut(`SELECT ${namesOf(columns).join(', ')} ${within(table, span)}`, format);
   return {
     async keyAt(table, { width, after, skip, fromEnd }) {
       const key = table.key.slice(0, width).map((name) => `t.${quote(name)}`);
@@ -27,8 +32,8 @@ export function postgresReader(session: PostgresSession): TableReader {
       );
       return found;
     },
-    copyText,
-    rows: (table, span) => rowsOfCopyText(copyText(table, table.columns, span)),
+    copyOut,
+    rows: (table, span) => rowsOfCopyText(copyOut(table, table.columns, span, 'text')),
     find(table, columns, values) {
       const types = columns.map((name) => columnOf(table, name).carrier);
       const list = values.map(

@@ -7,7 +7,7 @@ import { Semaphore } from '../../../semaphore.ts';
 import { SECOND } from '../../../units.ts';
 import type { DatabaseAddress } from '../address.ts';
 import { DatabaseError, tlsOptions, type FailureKind, type Link } from '../link.ts';
-import type { CopyText } from '../source.ts';
+import type { CopyFormat, CopyText } from '../source.ts';
 import { CopyOut } from './copy-out.ts';
 
 /** Values travel as text, so every session must read and write them alike, whatever its role's settings say. */
@@ -115,8 +115,11 @@ export class PostgresSession {
     return this.#between('SAVEPOINT a', work, 'RELEASE a', 'ROLLBACK TO a; RELEASE a');
   }
 
-  async *copyOut(select: string): AsyncGenerator<CopyText> {
-    yield* this.#read<CopyText>(this.#client.query(new CopyOut(`COPY (${select}) TO STDOUT`)));
+  async *copyOut(select: string, format: CopyFormat = 'text'): AsyncGenerator<CopyText> {
+    const statement = `COPY (${select}) TO STDOUT (FORMAT ${format})`;
+    yield* this.#read<CopyText>(this.#client.query(new CopyOut(statement)));
+    // The binary format's trailer is a message too, and was counted as a row.
+    if (format === 'binary') yield { text: Buffer.alloc(0), rows: -1 };
   }
 
   /** If `pieces` fails, what it gave may have been written, and is for the caller to roll back. */

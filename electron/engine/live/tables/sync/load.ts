@@ -72,13 +72,16 @@ async function copyWhole(
   const { pace } = scene;
   const places = sql.columns.map(({ place }) => place);
   const notes: (() => void)[] = [];
+  const passesThrough = reader.copyOut !== undefined && sql.asBytes.length === 0;
+  const format = passesThrough ? sql.quickestFormat : 'text';
   let sent = 0;
   async function* pieces(): AsyncGenerator<[piece: Buffer | string, rows: number]> {
-    if (reader.copyText && sql.asBytes.length === 0) {
-      for await (const { text, rows } of reader.copyText(
+    if (reader.copyOut && passesThrough) {
+      for await (const { text, rows } of reader.copyOut(
         route.table,
         sql.columns.map(({ from }) => from as Column),
         span,
+        format,
       ))
         yield [text, rows];
       return;
@@ -99,7 +102,7 @@ async function copyWhole(
     }
   }
   try {
-    await session.attempt(() => session.copyIn(sql.copy, paced()));
+    await session.attempt(() => session.copyIn(sql.copy(format), paced()));
   } catch (error) {
     if (!isDatabaseError(error, 'data')) throw error;
     count(scene, -sent);

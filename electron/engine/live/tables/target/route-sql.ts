@@ -3,6 +3,11 @@ import { mappingProblem, type Route, type RouteColumn } from '../mapping/routes.
 import type { PostgresSession } from '../postgres/session.ts';
 import { qualified, quote } from '../postgres/sql.ts';
 import { placesOf, type Column } from '../shape.ts';
+import type { CopyFormat } from '../source.ts';
+
+/** Built-in types whose binary form holds no object id, and means the same to every server. */
+const ALIKE_IN_BINARY =
+  /^(?:smallint|integer|bigint|numeric|real|double precision|boolean|text|character varying|bpchar|bytea|uuid|jsonb?|date|time(?:stamp)? with(?:out)? time zone)$/;
 
 /** A column as the target really has it. */
 export interface TargetColumn {
@@ -159,8 +164,15 @@ export class RouteSql {
     });
   }
 
-  get copy(): string {
-    return `COPY ${this.table} (${this.names(this.columns)}) FROM STDIN`;
+  /** The binary format spares both servers the text, where no value has to change its type. */
+  get quickestFormat(): CopyFormat {
+    const isAlike = ({ from, carrier }: Written): boolean =>
+      from?.carrier === carrier && ALIKE_IN_BINARY.test(carrier);
+    return this.columns.every(isAlike) ? 'binary' : 'text';
+  }
+
+  copy(format: CopyFormat): string {
+    return `COPY ${this.table} (${this.names(this.columns)}) FROM STDIN (FORMAT ${format})`;
   }
 
   get insert(): Statement {
