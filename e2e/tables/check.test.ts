@@ -308,3 +308,28 @@ forSources(['postgres'], () => {
     expect((await tables('run')).findings[0].message).toContain('is the source');
   });
 });
+
+forSources(MYSQLS, (flavour) => {
+  test('a foreign key that matches only without regard to case is found', async () => {
+    const { tables } = await tableSet(
+      flavour,
+      `CREATE TABLE tags (name varchar(9) PRIMARY KEY); CREATE TABLE uses (id int PRIMARY KEY, tag varchar(9), CONSTRAINT tagged FOREIGN KEY (tag) REFERENCES tags (name));
+       INSERT INTO tags VALUES ('red'); INSERT INTO uses VALUES (1, 'red'), (2, 'RED')`,
+    );
+    expect(findingOf(await tables('check'), 'value-refused').message).toBe(
+      'uses breaks its foreign key tagged in 1 row.',
+    );
+  });
+});
+
+forSources(['postgres'], (flavour) => {
+  test('a target table that others inherit from is refused', async () => {
+    const { target, tables } = await tableSet(flavour, 'CREATE TABLE items (id int PRIMARY KEY)');
+    await target.run(
+      'CREATE TABLE items (id int PRIMARY KEY); CREATE TABLE heirs () INHERITS (items)',
+    );
+    expect(findingOf(await tables('check'), 'target-unfit').message).toContain(
+      'Other tables inherit from items',
+    );
+  });
+});

@@ -113,6 +113,16 @@ forSources(MYSQLS, (flavour) => {
     await haltsUntilRecopied(set, 'schema-changed', words);
   });
 
+  test('a cascade that is dropped halts it, as the log cannot say when it last acted', async () => {
+    const set = await tableSet(
+      flavour,
+      `${SCHEMA}; ALTER TABLE items ADD owner integer, ADD CONSTRAINT owned FOREIGN KEY (owner) REFERENCES other (id) ON DELETE CASCADE; UPDATE items SET owner = 1 WHERE id = 1`,
+    );
+    await set.sync();
+    await set.source.run('DELETE FROM other; ALTER TABLE items DROP FOREIGN KEY owned');
+    await haltsUntilRecopied(set, 'schema-changed', 'cascading foreign keys was dropped');
+  });
+
   test('a purged position means a new snapshot, never a skip', async () => {
     const server = await startMysql(flavour);
     onTestFinished(server.stop);
