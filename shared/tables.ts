@@ -159,6 +159,12 @@ export interface TableStatus {
   setAside: number;
 }
 
+export const mostUrgentFirst = (tables: TableStatus[]): TableStatus[] =>
+  tables.toSorted(
+    (a, b) =>
+      Number(b.state === 'halted') - Number(a.state === 'halted') || b.setAside - a.setAside,
+  );
+
 /** As the databases have it, whether or not anything runs. */
 export interface TableSetStatus {
   name: string;

@@ -2,6 +2,7 @@ import {
   CUTOVER_STEPS,
   tableSetStates,
   tableStates,
+  mostUrgentFirst,
   type TableSetStatus,
   type TableSetView,
   type TablesProgress,
@@ -99,10 +100,7 @@ export function statusLines({
   progress,
   findings,
 }: TableSetStatus): string[] {
-  const urgent = tables.toSorted(
-    (a, b) =>
-      Number(b.state === 'halted') - Number(a.state === 'halted') || b.setAside - a.setAside,
-  );
+  const urgent = mostUrgentFirst(tables);
   const rows = urgent
     .slice(0, TABLES_PRINTED)
     .map((each) => [

@@ -6,6 +6,7 @@ import {
   isUnderWay,
   tableStates,
   type TableRequest,
+  mostUrgentFirst,
   type TableSetStatus,
   type TableSetView,
 } from '../../shared/tables.ts';
@@ -202,10 +203,7 @@ function Tables({
   start: Start;
 }): ReactNode {
   const held = tables.reduce((sum, { setAside }) => sum + setAside, 0);
-  const urgent = tables.toSorted(
-    (a, b) =>
-      Number(b.state === 'halted') - Number(a.state === 'halted') || b.setAside - a.setAside,
-  );
+  const urgent = mostUrgentFirst(tables);
   if (tables.length === 0) return null;
   return (
     <>

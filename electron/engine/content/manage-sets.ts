@@ -8,11 +8,11 @@ import { detectKind, sourceKind } from '../sources/kinds.ts';
 import { isContainer } from '../staging/container.ts';
 import { minimalPaths } from '../staging/node.ts';
 import { readDefinition, setIdOf, stagedSetNames } from '../staging/set-definition.ts';
+import { newName } from '../state/names.ts';
 import type { MigrationSet } from '../state/set-store.ts';
 import type { Location } from '../stores/location.ts';
 import { asTarget, inField, overlap } from '../stores/parse-location.ts';
 import { isStoreError, StoreError } from '../stores/store-error.ts';
-
 import { fromSourceRoot, locatePath, readingsOf, requireNotExcluded } from './set-paths.ts';
 import { lookAtSource } from './set-stores.ts';
 
@@ -20,8 +20,6 @@ export interface SavedSet {
   set: SetView;
   findings: Finding[];
 }
-
-const MAX_NAME_LENGTH = 100;
 
 export function viewOf({ runs }: Services, set: MigrationSet): SetView {
   return {
@@ -42,7 +40,7 @@ export function viewOf({ runs }: Services, set: MigrationSet): SetView {
 export async function createSet(services: Services, input: SetInput): Promise<SavedSet> {
   return revise(
     services,
-    blankSet(services, { ...input, name: newName(services, input.name) }),
+    blankSet(services, { ...input, name: freeName(services, input.name) }),
     input,
   );
 }
@@ -68,7 +66,7 @@ export function validateSet(
   services: Services,
   input: Partial<SetInput> & { source: string },
 ): void {
-  if (input.name !== undefined) newName(services, input.name);
+  if (input.name !== undefined) freeName(services, input.name);
   const source = locationIn(services, 'source', input.source);
   requireNotExcluded(input.paths ?? [], exclusionsOf(input, source) ?? []);
 }
@@ -126,7 +124,7 @@ export async function attachSet(
     );
   });
   const { sets } = services;
-  const name = newName(services, staged.name);
+  const name = freeName(services, staged.name);
   const source = locationIn(services, 'source', input.source ?? staged.source);
   requireApart(source, staging);
   const set: MigrationSet = {
@@ -236,23 +234,8 @@ async function checkPaths(
   }
 }
 
-function newName({ sets }: Services, typed: string): string {
-  const name = typed.trim().normalize('NFC');
-  if (name === '' || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {
-    throw invalidInput(
-      'A set needs a name of 1 to 100 characters, on one line.',
-      'Choose such a name.',
-      'name',
-    );
-  }
-  const existing = sets.find(name);
-  if (existing)
-    throw invalidInput(
-      `There is already a set "${existing.name}".`,
-      'Choose another name, or edit that set.',
-      'name',
-    );
-  return name;
+function freeName({ sets }: Services, typed: string): string {
+  return newName('set', typed, (name) => sets.find(name));
 }
 
 function locationIn({ locate }: Services, field: string, typed: string): Location {

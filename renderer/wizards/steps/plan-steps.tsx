@@ -1,4 +1,4 @@
-import { Checkbox, Text, TextInput } from '@mantine/core';
+import { Checkbox, Text } from '@mantine/core';
 import { useNavigate } from '@tanstack/react-router';
 import { useState, type ReactNode } from 'react';
 import type { Draft } from '../../../shared/drafts.ts';
@@ -17,6 +17,7 @@ import { Reach } from '../../plans/Reach.tsx';
 import { ExportChoices, NewKeysField, SpaceForm } from '../ExportChoices.tsx';
 import { RunStep } from '../RunStep.tsx';
 import { SpacePicker } from '../SpacePicker.tsx';
+import { NameField } from '../NameField.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
 
@@ -91,12 +92,9 @@ function ExportStep({ draft, change, back, next }: StepProps): ReactNode {
   );
   return (
     <StepForm action={action} back={back} fields={['name', 'source', 'datastore']}>
-      <TextInput
-        label="Name"
+      <NameField
         description="What to call this plan."
-        readOnly={draft.planSaved}
-        variant={draft.planSaved ? 'filled' : 'default'}
-        maw={460}
+        isSaved={draft.planSaved}
         {...fields.text('name')}
       />
       <LocationInput

@@ -1,4 +1,4 @@
-import { Textarea, TextInput } from '@mantine/core';
+import { Textarea } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Draft } from '../../../shared/drafts.ts';
 import { invalidInput } from '../../../shared/findings.ts';
@@ -9,6 +9,7 @@ import { LocationInput, settledLocation } from '../../connections/LocationInput.
 import { ExportChoices } from '../ExportChoices.tsx';
 import { PathTree, type Source } from '../PathTree.tsx';
 import { RepositoryChoices } from '../RepositoryChoices.tsx';
+import { NameField } from '../NameField.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
 import { checkedTarget, TARGET_FIELDS, TargetFields } from '../TargetFields.tsx';
@@ -79,16 +80,13 @@ function SourceStep({ draft, change, back, next }: StepProps): ReactNode {
         takesFile
         {...text('source')}
       />
-      <TextInput
-        label="Name"
+      <NameField
         description={
           draft.saved
             ? 'The set has been saved under this name.'
             : 'What to call this migration set. Left empty, it is named after the source.'
         }
-        readOnly={draft.saved}
-        variant={draft.saved ? 'filled' : 'default'}
-        maw={460}
+        isSaved={draft.saved}
         {...text('name')}
       />
     </StepForm>

@@ -1,4 +1,3 @@
-import { TextInput } from '@mantine/core';
 import { useNavigate } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Draft } from '../../../shared/drafts.ts';
@@ -9,6 +8,7 @@ import { fieldsOf, useValues } from '../../common/fields.ts';
 import { DatabaseInput } from '../../tables/DatabaseInput.tsx';
 import { LoadFields, MappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
 import { RunStep } from '../RunStep.tsx';
+import { NameField } from '../NameField.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
 
@@ -60,12 +60,9 @@ function DatabasesStep({ draft, change, back, next }: StepProps): ReactNode {
   const { text } = fieldsOf(draft, change, action);
   return (
     <StepForm action={action} back={back} fields={['name', 'source', 'target', 'primary']}>
-      <TextInput
-        label="Name"
+      <NameField
         description="What to call this table set."
-        readOnly={draft.tableSetSaved}
-        variant={draft.tableSetSaved ? 'filled' : 'default'}
-        maw={460}
+        isSaved={draft.tableSetSaved}
         {...text('name')}
       />
       <DatabaseInput

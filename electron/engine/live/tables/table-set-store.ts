@@ -10,6 +10,7 @@ import { parseSize } from '../../../../shared/workload.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
 import type { Db } from '../../state/database.ts';
+import { newName } from '../../state/names.ts';
 import type { Vault } from '../../state/vault.ts';
 import { inField, localPath } from '../../stores/parse-location.ts';
 import { readSmallFile } from '../../versioned-yaml.ts';
@@ -98,19 +99,7 @@ export class TableSetStore {
   }
 
   create(input: TableSetInput): TableSetView {
-    const name = input.name.trim().normalize('NFC');
-    if (!/^\P{Cc}{1,100}$/u.test(name))
-      throw invalidInput(
-        'A table set needs a name.',
-        'Give one, of up to 100 characters on one line.',
-        'name',
-      );
-    if (this.find(name))
-      throw invalidInput(
-        `There is already a table set "${name}".`,
-        'Choose another name, or edit that one.',
-        'name',
-      );
+    const name = newName('table set', input.name, (each) => this.find(each));
     const usual = {
       primary: null,
       mapping: null,
