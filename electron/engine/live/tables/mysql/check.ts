@@ -1,6 +1,6 @@
 import { finding, type Finding } from '../../../../../shared/findings.ts';
 import { formatDuration } from '../../../../../shared/wording.ts';
-import { isDatabaseError } from '../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { columnOf, type TableShape } from '../shape.ts';
 import type { Misfit } from '../source.ts';
 import { backquote, stringLiteral, type MysqlSession } from './session.ts';
@@ -224,15 +224,14 @@ export async function survey(session: MysqlSession, table: TableShape): Promise<
       // MySQL lets 'a' refer to 'A', and PostgreSQL does not.
       return `${its} = ${own}${typeOf(columnOf(table, column)).family === 'text' ? ` AND CAST(${its} AS BINARY) = CAST(${own} AS BINARY)` : ''}`;
     });
-    const where = `${columns.map((column) => `c.${backquote(column)} IS NOT NULL`).join(' AND ')} AND NOT EXISTS (SELECT 1 FROM ${backquote(parent)} p WHERE ${pairs.join(' AND ')})`;
-    const { count } = await session.one<{ count: string }>(
-      `SELECT COUNT(*) AS count FROM ${from} c WHERE ${where}`,
-    );
+    // A join, as MariaDB would reuse a subquery's answer for 'a' when it comes to 'A'.
+    const orphans = `FROM ${from} c LEFT JOIN ${backquote(parent)} p ON ${pairs.join(' AND ')} WHERE ${columns.map((column) => `c.${backquote(column)} IS NOT NULL`).join(' AND ')} AND p.${backquote(parentColumns[0] ?? '')} IS NULL`;
+    const { count } = await session.one<{ count: string }>(`SELECT COUNT(*) AS count ${orphans}`);
     misfits.push({
       kind: 'orphan',
       name,
       rows: Number(count),
-      fix: `SELECT * FROM ${from} c WHERE ${where};`,
+      fix: `SELECT c.* ${orphans};`,
     });
   }
   return misfits.filter(({ rows }) => rows > 0);
