@@ -1,9 +1,14 @@
 import { defineConfig } from 'vitest/config';
 
+const OWN_SERVERS = {
+  tables: ['e2e/support/tables/mysql-setup.ts'],
+  topics: ['e2e/support/topics/kafka-setup.ts'],
+};
+
 const suite = (name, include) => ({
   test: {
     name,
-    globalSetup: name === 'tables' ? ['e2e/support/tables/mysql-setup.ts'] : [],
+    globalSetup: OWN_SERVERS[name] ?? [],
     include,
     setupFiles: ['e2e/support/each-file.ts'],
     testTimeout: 180_000,
@@ -17,7 +22,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite('unit', ['{electron,shared}/**/*.test.ts']),
-      ...['content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'ui'].map((name) =>
+      ...['content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'topics', 'ui'].map((name) =>
         suite(name, [`e2e/${name}/*.test.ts`]),
       ),
     ],

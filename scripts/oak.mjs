@@ -1,7 +1,7 @@
 // Builds the judge of the Oak tests: a small Java program, once for each Oak.
-import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { copyJars } from './maven.mjs';
 import { condaTools, digestOf, isCurrent, root, say, succeeds } from './setup.mjs';
 
 const SOURCES = 'e2e/oak/judge';
@@ -18,7 +18,6 @@ export function ensureOak() {
   const { PATH } = process.env;
   if (!condaTools('java', ['openjdk=8'])) return;
   process.env.PATH = PATH;
-  if (spawnSync('mvn', ['--version']).error) condaTools('maven', ['maven']);
   const sources = readdirSync(path.join(root, SOURCES)).filter((name) => name.endsWith('.java'));
   for (const [name, versions] of Object.entries(OAKS)) {
     const folder = path.join(root, '.tools', `oak-${name}`);
@@ -28,18 +27,8 @@ export function ensureOak() {
     say(`building the judge for Oak ${versions.oak} in .tools/oak-${name}`);
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder);
-    const properties = Object.entries({ ...versions, outputDirectory: folder }).map(
-      ([key, value]) => `-D${key}=${value}`,
-    );
     const built =
-      succeeds('mvn', [
-        '-q',
-        '-B',
-        '-f',
-        `${SOURCES}/pom.xml`,
-        ...properties,
-        'dependency:copy-dependencies',
-      ]) &&
+      copyJars(SOURCES, folder, versions) &&
       succeeds(path.join(root, '.tools/java/bin/javac'), [
         '-proc:none',
         '-cp',

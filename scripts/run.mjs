@@ -3,11 +3,22 @@ import { spawn, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { ensureAzcopy } from './azcopy.mjs';
+import { ensureKafka } from './kafka.mjs';
 import { ensureOak } from './oak.mjs';
 import { condaTools, ensureBuild, ensureNode, ensurePackages, root, say, stop } from './setup.mjs';
 
-const SUITES = ['unit', 'content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'ui'];
-const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans', 'tables'];
+const SUITES = [
+  'unit',
+  'content',
+  'faults',
+  'oak',
+  'confluence',
+  'plans',
+  'tables',
+  'topics',
+  'ui',
+];
+const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans', 'tables', 'topics'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -76,6 +87,7 @@ const tasks = {
     if (!isSuite || ['plans', 'tables', 'ui'].includes(first))
       condaTools('postgres', ['postgresql']);
     if (!isSuite || first === 'tables') condaTools('mysql', ['mysql-server=8']);
+    if (!isSuite || ['topics', 'ui'].includes(first)) ensureKafka();
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',
@@ -95,6 +107,7 @@ const tasks = {
       ensureAzcopy();
     }
     if (name === 'oak') ensureOak();
+    if (name === 'topics') ensureKafka();
     if (['plans', 'tables'].includes(name)) condaTools('postgres', ['postgresql']);
     if (name === 'tables') {
       condaTools('time', ['time']);
@@ -104,6 +117,7 @@ const tasks = {
   },
 
   screenshots() {
+    ensureKafka();
     condaTools('postgres', ['postgresql']);
     return run(prepared(), ['e2e/docs/screenshots.ts']);
   },

@@ -16,12 +16,15 @@ export const SECRET_FIELDS = [
 ] as const;
 export type SecretField = (typeof SECRET_FIELDS)[number];
 
+export const SASL_MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512'] as const;
+
 export const SIGN_INS = {
   folder: ['none'],
   s3: ['keys', 'profile', 'environment'],
   azure: ['sas', 'account-key', 'entra'],
   postgres: ['password'],
   mysql: ['password'],
+  kafka: ['no-sasl', ...SASL_MECHANISMS],
 } as const;
 
 /** `require` encrypts, and only `verify-full` also checks whom it is talking to. */
@@ -31,11 +34,21 @@ export type TlsMode = (typeof TLS_MODES)[number];
 export const isDatabase = (kind: string): kind is 'postgres' | 'mysql' =>
   kind === 'postgres' || kind === 'mysql';
 
+/** Whether it is reached by a host and a port, and is no store. */
+export const isServer = (kind: string): kind is 'postgres' | 'mysql' | 'kafka' =>
+  isDatabase(kind) || kind === 'kafka';
+
 /** A connection as it is typed. Which fields count depends on `kind` and `signIn`. */
 export const connectionInputSchema = z.object({
   name: z.string().max(200),
-  kind: z.enum(['folder', 's3', 'azure', 'postgres', 'mysql']),
-  signIn: z.enum([...SIGN_INS.folder, ...SIGN_INS.s3, ...SIGN_INS.azure, ...SIGN_INS.postgres]),
+  kind: z.enum(['folder', 's3', 'azure', 'postgres', 'mysql', 'kafka']),
+  signIn: z.enum([
+    ...SIGN_INS.folder,
+    ...SIGN_INS.s3,
+    ...SIGN_INS.azure,
+    ...SIGN_INS.postgres,
+    ...SIGN_INS.kafka,
+  ]),
   folder: text,
   endpoint: text,
   region: text,
@@ -43,6 +56,8 @@ export const connectionInputSchema = z.object({
   account: text,
   user: text,
   tls: text,
+  /** A PEM file with a client certificate and its key, for Kafka. */
+  certificate: text,
   /** Where browsing starts, as `bucket/prefix`, since a credential may be unable to list buckets. Or a database. */
   path: text,
   expiresAt: text,

@@ -29,6 +29,14 @@ import {
   type TableSetStatus,
   type TableSetView,
 } from './tables.ts';
+import {
+  topicRequestSchema,
+  topicSetInputSchema,
+  type RollbackPreview,
+  type SeekPreview,
+  type TopicSetStatus,
+  type TopicSetView,
+} from './topics.ts';
 import { workloadInputSchema } from './workload.ts';
 
 const text = z.string().max(8192);
@@ -102,6 +110,14 @@ export const inputs = {
   'tables.status': named,
   'tables.runs': named,
   'tables.setAside': named,
+  'topics.list': nothing,
+  'topics.create': topicSetInputSchema,
+  'topics.edit': topicSetInputSchema,
+  'topics.delete': named.extend({ force: z.boolean() }),
+  'topics.status': named,
+  'topics.runs': named,
+  'topics.previewRollback': topicRequestSchema.pick({ name: true, groups: true, topics: true }),
+  'topics.previewSeek': topicRequestSchema.omit({ action: true }),
   'drafts.list': nothing,
   'drafts.find': z.object({ id: text }),
   'drafts.save': draftSchema,
@@ -190,6 +206,14 @@ export interface Outputs {
   'tables.status': TableSetStatus;
   'tables.runs': { runs: RunSummary[] };
   'tables.setAside': { rows: SetAsideRow[] };
+  'topics.list': { sets: TopicSetView[] };
+  'topics.create': TopicSetView;
+  'topics.edit': TopicSetView;
+  'topics.delete': TopicSetView;
+  'topics.status': TopicSetStatus;
+  'topics.runs': { runs: RunSummary[] };
+  'topics.previewRollback': RollbackPreview;
+  'topics.previewSeek': SeekPreview;
   'drafts.list': { drafts: Draft[] };
   'drafts.find': { draft: Draft | null };
   'drafts.save': Done;

@@ -10,7 +10,7 @@ const list = z.array(z.string().max(8192)).max(1000);
 /** A wizard as far as it has got. Every field has a default, so a draft outlives a release that adds one. */
 export const draftSchema = z.object({
   id: z.string().regex(/^[\w-]{1,64}$/),
-  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan', 'tables']),
+  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan', 'tables', 'topics']),
   step: text,
   name: text,
   /** Whether the set of that name has been saved. */
@@ -42,12 +42,17 @@ export const draftSchema = z.object({
   planSaved: z.boolean().default(false),
   spaces: z.array(z.string().max(8192)).max(MAX_ITEMS).default([]),
   setTargets: z.record(z.string(), text).default({}),
-  /** The table sets in a plan. */
+  /** The live sets in a plan. */
   tableSets: list.default([]),
+  topicSets: list.default([]),
   /** These three are a table set's. */
   tableSetSaved: z.boolean().default(false),
   primary: text,
   mapping: z.string().max(LONGEST_MAPPING).default(''),
+  /** These three are a topic set's. Its hooks may hold secrets, and are not kept here. */
+  topicSetSaved: z.boolean().default(false),
+  topics: text,
+  routes: text,
   /** The latest run of each step. */
   runs: z.record(z.string().max(64), z.string().max(64)).default({}),
 });

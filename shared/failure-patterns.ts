@@ -205,6 +205,44 @@ export const FAILURE_PATTERNS: readonly FailurePattern[] = [
     remedy: 'Set zeroDates or nul in the mapping.',
   },
   {
+    id: 'offset-out-of-range',
+    code: 'records-lost',
+    matches:
+      /OffsetOutOfRangeException|Broker: Offset out of range|deleted offsets \d+ to \d+ of \S+ before they were copied/,
+    title: 'Kafka no longer has the records that were asked for',
+    cause:
+      'Retention deleted them before they were read, or an offset of one cluster was used on another.',
+    remedy: 'Raise the retention. Move groups with a topic set, which translates their offsets.',
+  },
+  {
+    id: 'record-too-large',
+    code: 'record-refused',
+    matches: /RecordTooLargeException|MESSAGE_TOO_LARGE|Broker: Message size too large/,
+    title: 'A Kafka topic refused a record for its size',
+    cause:
+      "Its max.message.bytes is lower than the other cluster's, often by the brokers' default.",
+    remedy: 'Raise it on that topic.',
+  },
+  {
+    id: 'group-has-members',
+    code: 'group-not-empty',
+    matches:
+      /Assignments can only be reset if the group '.{0,255}' is inactive|GroupNotEmptyException|The group .{1,255} (?:still )?has (?:\d+ )?members? on the/,
+    title: 'A consumer group still has members',
+    cause: 'A broker takes offsets for a group from outside only while it is empty.',
+    remedy:
+      'Stop its members. One that was killed, or has a group.instance.id, counts until its session times out.',
+  },
+  {
+    id: 'kafka-sign-in',
+    code: 'auth-failed',
+    matches: /SaslAuthenticationException|SASL authentication (?:failed|error)/,
+    title: 'Kafka refused the sign-in',
+    cause: 'The user or the password is wrong, or the listener takes another SASL mechanism.',
+    remedy: 'Enter them again.',
+    fix: 'connections',
+  },
+  {
     id: 'disk-full',
     code: 'store-full',
     matches: /ENOSPC|EDQUOT|[Nn]o space left on device|not enough space on the disk/,

@@ -288,6 +288,108 @@ const catalogue = {
     'error',
     'Nothing is copied over it. To start anew all the same, abandon the table set first.',
   ],
+  'cluster-refused': [
+    'error',
+    "Act on the broker's reason, then run again. Finished work is kept.",
+  ],
+  'cluster-too-old': ['error', 'Upgrade it. Crossdock is made for Kafka 3.5 and later.'],
+  'cluster-changed': [
+    'error',
+    "Correct the topic set's clusters and routes, or give the new set another name.",
+  ],
+  'ledger-damaged': [
+    'error',
+    'Move the groups back by hand, delete that topic, and start the topic set anew.',
+  ],
+  'no-topics': ['error', 'Check the spelling, and that this user may describe the topics.'],
+  'topic-added': ['warning', 'Start the run again to copy it, or exclude it.'],
+  'target-has-records': [
+    'error',
+    'Delete it on the target, or exclude it. Copies are never mixed with other records.',
+  ],
+  'setting-carried': ['info', 'Nothing to do.'],
+  'setting-differs': ['warning', 'If it matters to the application, change it on the target.'],
+  'schema-ids': [
+    'warning',
+    "Give the target's registry the same ids, or go on using this registry.",
+  ],
+  'transaction-open': [
+    'warning',
+    'Nothing from there on is copied until it ends. If it never does, have it aborted.',
+  ],
+  'topic-changed': [
+    'error',
+    'Find out why. If records are affected, roll back, abandon the topic set and start it anew.',
+  ],
+  'records-lost': [
+    'error',
+    "Raise the source's retention or the rate. To go on without those records, run with --accept.",
+  ],
+  'stray-records': [
+    'error',
+    'Stop that producer. To go on, with its records on the target alone, run with --accept.',
+  ],
+  'late-records': [
+    'error',
+    'Move that producer. Then roll back, which has every group read them, or send them again yourself and run with --accept.',
+  ],
+  'record-refused': [
+    'error',
+    "Change that topic's setting, such as max.message.bytes, then run with --accept.",
+  ],
+  'records-unreadable': [
+    'error',
+    'Have the broker repair or delete those records, then run with --accept.',
+  ],
+  'records-differ': [
+    'error',
+    'Move no clients. Find out what changed them, then abandon the topic set and copy it anew.',
+  ],
+  'gap-accepted': ['warning', 'Nothing to do. It was accepted.'],
+  'group-split': [
+    'error',
+    'A consumer talks to one cluster, so route these topics to the same one.',
+  ],
+  'group-reads-others': [
+    'warning',
+    'Add them to the topic set. If it no longer needs them, move it with --accept once it has halted.',
+  ],
+  'group-not-empty': ['error', 'Stop them. Then move the group again, or roll it back.'],
+  'group-not-started': [
+    'error',
+    'Its offsets are in place. Start it, then move it again, or roll it back.',
+  ],
+  'group-rewind': [
+    'error',
+    'Find out who committed there. To have those records read again, move it with --accept.',
+  ],
+  'group-on-both-sides': [
+    'error',
+    'Stop those members, as both sides get the same records. Then move the group with --accept, or roll it back.',
+  ],
+  'groups-not-moved': [
+    'error',
+    'Move them first. If they are no longer in use, cut over with --accept.',
+  ],
+  'records-unread': [
+    'error',
+    'Let the group read on where it is. To go on without them, move it with --accept.',
+  ],
+  'offset-absent': [
+    'warning',
+    'There it starts where its own auto.offset.reset says. To decide that yourself, seek it.',
+  ],
+  'offset-invalid': ['error', 'Seek it to an offset that exists, then move it again.'],
+  'copy-behind': [
+    'error',
+    'Raise the rate or add a worker, or end the open transaction. Then move it again, or roll it back.',
+  ],
+  'producers-not-stopped': ['error', 'Stop that producer and try again, or roll back.'],
+  'hook-failed': ['error', 'Try it by hand to see its output. Then try again, or roll back.'],
+  'action-needed': ['warning', 'A hook can do this for you.'],
+  'nothing-to-move': ['info', 'Nothing to do.'],
+  'nothing-copies': ['warning', 'Run the topic set.'],
+  'rehearsal-left': ['warning', 'Rehearse again or abandon the topic set, as either removes it.'],
   interrupted: ['warning', 'Run again. It goes on from where it stopped.'],
   'internal-error': ['error', "Run again. If it recurs, report it with the run's log."],
 } as const satisfies Record<string, readonly [Severity, string]>;

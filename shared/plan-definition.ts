@@ -53,8 +53,9 @@ export const entrySchemas = {
       .optional(),
     serverSide: flag,
   }),
-  /** A saved table set. */
+  /** These name a saved set. */
   tables: z.strictObject({ tables: text }),
+  topics: z.strictObject({ topics: text }),
 };
 
 export type Entries = { [Kind in keyof typeof entrySchemas]: z.infer<(typeof entrySchemas)[Kind]> };
@@ -62,7 +63,8 @@ export type PlanEntry = Entries[keyof Entries];
 
 /** Chosen by its keys, so that a mistake is explained by the one shape that was meant. */
 const entrySchema = z.looseObject({}).transform((entry, context): PlanEntry => {
-  const kind = (['precopy', 'set', 'tables'] as const).find((key) => key in entry) ?? 'spaces';
+  const kind =
+    (['precopy', 'set', 'tables', 'topics'] as const).find((key) => key in entry) ?? 'spaces';
   const { data, error } = entrySchemas[kind].safeParse(entry);
   for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   return data ?? z.NEVER;

@@ -1,7 +1,13 @@
 import type { Finding } from './findings.ts';
 import type { BlobCounts, NodeCounts } from './results.ts';
 
-/** In the order that an item takes them. A pre-copy and a table set have only steps of their own types. */
+/** Each is a kind of saved set, of run, of plan item and of step. */
+export const LIVE_KINDS = ['tables', 'topics'] as const;
+export type LiveKind = (typeof LIVE_KINDS)[number];
+export const isLiveKind = (kind: string): kind is LiveKind =>
+  LIVE_KINDS.some((each) => each === kind);
+
+/** In the order that an item takes them. A pre-copy and a live set have only steps of their own types. */
 export const STEP_TYPES = [
   'precopy',
   'attachments',
@@ -9,7 +15,7 @@ export const STEP_TYPES = [
   'upload',
   'import',
   'verify',
-  'tables',
+  ...LIVE_KINDS,
 ] as const;
 export type StepType = (typeof STEP_TYPES)[number];
 
@@ -28,11 +34,12 @@ export const stepTypes: Record<
   import: { label: 'Import', repeatable: false, usualLimit: 4 },
   verify: { label: 'Verify', repeatable: true, usualLimit: 4 },
   tables: { label: 'Tables', repeatable: true, usualLimit: 2 },
+  topics: { label: 'Topics', repeatable: true, usualLimit: 2 },
 };
 
 /** Steps of one track belong to one kind of item. */
 export const trackOf = (type: StepType): string =>
-  type === 'precopy' || type === 'tables' ? type : 'content';
+  type === 'precopy' || isLiveKind(type) ? type : 'content';
 
 export const MAX_LIMIT = 1000;
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { STEP_TYPES } from './plans.ts';
 import { tableRequestSchema } from './tables.ts';
+import { topicRequestSchema } from './topics.ts';
 
 const text = z.string().max(8192);
 const flag = z.boolean().optional();
@@ -88,6 +89,7 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
   planRequestSchema.extend({ kind: z.literal('plan') }),
   z.object({ kind: z.literal('plan-check'), name: text }),
   tableRequestSchema.extend({ kind: z.literal('tables') }),
+  topicRequestSchema.extend({ kind: z.literal('topics') }),
 ]);
 export type RunRequest = z.infer<typeof runRequestSchema>;
 export type RequestFor<Kind extends RunRequest['kind']> = Omit<

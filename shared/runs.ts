@@ -13,6 +13,7 @@ import type {
   VerifiedItem,
 } from './results.ts';
 import type { TableItem, TablesProgress } from './tables.ts';
+import type { TopicItem, TopicsProgress } from './topics.ts';
 
 export type RunKind =
   | 'precopy'
@@ -25,7 +26,8 @@ export type RunKind =
   | 'prune'
   | 'probe'
   | 'plan'
-  | 'tables';
+  | 'tables'
+  | 'topics';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
 export type Phase =
   | 'connecting'
@@ -42,6 +44,9 @@ export type Phase =
   | 'catching-up'
   | 'following'
   | 'finishing'
+  | 'replicating'
+  | 'moving'
+  | 'rehearsing'
   | 'done';
 
 /** How a copied blob was proved: by the hash in its name, or by its size alone. */
@@ -70,6 +75,7 @@ export interface Progress {
   pruning?: PruningResult;
   plan?: PlanSummary;
   tables?: TablesProgress;
+  topics?: TopicsProgress;
   probe?: { latencySeconds: number; measurements: Measurement[] };
 }
 
@@ -104,9 +110,16 @@ export interface RunReport extends RunSummary {
   findingCount: number;
 }
 
+/** The part of a run's progress that every kind of live set has. */
+export const liveOf = ({
+  tables,
+  topics,
+}: Progress): { name: string; action: string; verification?: object } | undefined =>
+  tables ?? topics;
+
 export const MAX_REPORTED_FINDINGS = 100;
 
-export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem | TableItem;
+export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem | TableItem | TopicItem;
 
 export interface LogLine {
   time: string;

@@ -61,6 +61,9 @@ export const phaseNames: Record<Phase, string> = {
   'catching-up': 'Catching up',
   following: 'Following changes',
   finishing: 'Adding constraints',
+  replicating: 'Replicating',
+  moving: 'Moving clients',
+  rehearsing: 'Rehearsing',
   done: 'Done',
 };
 
@@ -76,6 +79,7 @@ export const kindNames: Record<RunKind, string> = {
   probe: 'Speed probe',
   plan: 'Plan',
   tables: 'Tables',
+  topics: 'Topics',
 };
 
 export const signInNames: Record<ConnectionInput['signIn'], string> = {
@@ -87,6 +91,10 @@ export const signInNames: Record<ConnectionInput['signIn'], string> = {
   'account-key': 'Account key',
   entra: 'Entra sign-in',
   password: 'Password',
+  'no-sasl': 'No SASL',
+  plain: 'SASL PLAIN',
+  'scram-sha-256': 'SCRAM-SHA-256',
+  'scram-sha-512': 'SCRAM-SHA-512',
 };
 
 export function protectionSentence({ protection, keyFile }: SecretsStatus): string {

@@ -10,6 +10,7 @@ import { POSTGRES_PASSWORD, sql, startPostgres, urlOf } from '../support/postgre
 import { fastFolder, findProgram } from '../support/servers.ts';
 import { crossdock } from '../support/standalone.ts';
 import { MYSQL_PASSWORD, mysqlClient, mysqlUrl, startMysql } from '../support/tables/mysql.ts';
+import { judged, median, printTable, spread } from './figures.ts';
 import { CLI } from './measure.ts';
 import { timed } from './peers/tools.ts';
 
@@ -106,13 +107,6 @@ const forPgloader = (url) =>
 const home = fastFolder();
 const target = await startPostgres();
 const sync = (name) => [process.execPath, CLI, 'tables', 'run', name, '--once'];
-const median = (figures) => figures.toSorted((a, b) => a - b)[figures.length >> 1];
-const spread = (figures, show) =>
-  `${show(median(figures))}${figures.length > 1 ? ` (${show(Math.min(...figures))} to ${show(Math.max(...figures))})` : ''}`;
-const judged = (text, isMet) => (
-  (process.exitCode ||= Number(!isMet)),
-  `${text}, ${isMet ? 'met' : '**missed**'}`
-);
 
 async function newTarget(name) {
   await sql(urlOf(target.port, 'postgres'), `CREATE DATABASE ${name}`);
@@ -274,12 +268,6 @@ async function streams(flavour, source) {
   return lines;
 }
 
-const print = (head, rows) =>
-  console.log(
-    ['', ...[head, head.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`)].join(
-      '\n',
-    ),
-  );
 const [snapshotRows, streamRows] = [[], []];
 try {
   for (const flavour of positionals.length > 0 ? positionals : ['postgres', 'mysql', 'mariadb']) {
@@ -297,8 +285,11 @@ try {
   console.log(
     `Medians of ${ROUNDS} on ${cpus().length} × ${cpus()[0].model}, Node ${process.version}.`,
   );
-  print(['Source', 'Tool', 'Seconds (range)', 'CPU seconds', 'Peak MiB', 'Targets'], snapshotRows);
-  print(
+  printTable(
+    ['Source', 'Tool', 'Seconds (range)', 'CPU seconds', 'Peak MiB', 'Targets'],
+    snapshotRows,
+  );
+  printTable(
     [
       'Source',
       'Changes a transaction',

@@ -23,6 +23,12 @@ export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, 
 
 export const codesOf = (report) => report.findings.map((finding) => finding.code);
 
+export const findingOf = (report, code) => {
+  const found = report.findings.find((each) => each.code === code);
+  expect(found, JSON.stringify(report.findings)).toBeDefined();
+  return found;
+};
+
 export const pathsOf = (report, code) =>
   report.findings
     .filter((each) => each.code === code)

@@ -2,14 +2,13 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { codesOf, machine, until } from '../support/crossdock.ts';
+import { codesOf, findingOf, machine, until } from '../support/crossdock.ts';
 import { POSTGRES_PASSWORD, startPostgres } from '../support/postgres.ts';
 import { selfSignedIn } from '../support/self-signed.ts';
 import { findProgram } from '../support/servers.ts';
 import {
   connect,
   database,
-  findingOf,
   forSources,
   MYSQLS,
   sqlIn,

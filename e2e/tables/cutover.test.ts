@@ -1,12 +1,11 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { codesOf, until } from '../support/crossdock.ts';
+import { codesOf, findingOf, until } from '../support/crossdock.ts';
 import { startPostgres } from '../support/postgres.ts';
 import {
   ALL,
   connect,
-  findingOf,
   forSources,
   MYSQLS,
   series,

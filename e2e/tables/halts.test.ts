@@ -1,14 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { codesOf, until } from '../support/crossdock.ts';
+import { codesOf, findingOf, until } from '../support/crossdock.ts';
 import { startPostgres } from '../support/postgres.ts';
-import {
-  ALL,
-  connect,
-  findingOf,
-  forSources,
-  MYSQLS,
-  tableSet,
-} from '../support/tables/databases.ts';
+import { ALL, connect, forSources, MYSQLS, tableSet } from '../support/tables/databases.ts';
 import { startMysql } from '../support/tables/mysql.ts';
 
 const SCHEMA = `CREATE TABLE items (id integer PRIMARY KEY, n integer); INSERT INTO items VALUES (1, 0), (2, 0);

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { until } from '../support/crossdock.ts';
-import { randomFrom, SHOP_QUERIES, shopSchema, startWriter } from '../support/tables/busy-shop.ts';
+import { randomFrom, seedsIn } from '../support/seeds.ts';
+import { SHOP_QUERIES, shopSchema, startWriter } from '../support/tables/busy-shop.ts';
 import { ALL, forSources, tableSet } from '../support/tables/databases.ts';
 import { bothSides } from '../support/tables/every-type.ts';
 
-const [FIRST, LAST = FIRST] = (process.env.TABLE_RUNS ?? '1').split('-').map(Number);
-const SEEDS = Array.from({ length: LAST - FIRST + 1 }, (_, at) => FIRST + at);
+const SEEDS = seedsIn(process.env.TABLE_RUNS ?? '1');
 const KILLS_A_STAGE = 5;
 
 forSources(ALL, (flavour) => {

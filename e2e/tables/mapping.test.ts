@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
-import { codesOf } from '../support/crossdock.ts';
+import { codesOf, findingOf } from '../support/crossdock.ts';
 import { POSTGRES_PASSWORD } from '../support/postgres.ts';
 import {
   ALL,
   database,
-  findingOf,
   forSources,
   MYSQLS,
   series,

@@ -1,14 +1,6 @@
 import { expect, test } from 'vitest';
-import { codesOf, until } from '../support/crossdock.ts';
-import {
-  ALL,
-  connect,
-  findingOf,
-  forSources,
-  MYSQLS,
-  series,
-  tableSet,
-} from '../support/tables/databases.ts';
+import { codesOf, findingOf, until } from '../support/crossdock.ts';
+import { ALL, connect, forSources, MYSQLS, series, tableSet } from '../support/tables/databases.ts';
 
 const ITEMS = 'CREATE TABLE items (id integer PRIMARY KEY, n integer)';
 const EVERY_ITEM = 'SELECT * FROM items ORDER BY id';

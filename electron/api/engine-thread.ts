@@ -23,6 +23,8 @@ const FOR_THE_IDLE_THREAD = new Set<string>([
   'sets.list',
   'tables.list',
   'tables.runs',
+  'topics.list',
+  'topics.runs',
   'runs.list',
   'runs.interrupted',
   'runs.show',

@@ -24,7 +24,7 @@ const RUNS_SHOWN = 50;
 const ITEMS_SHOWN = 200;
 
 export function procedures(engine: Engine, host: Host): Procedures {
-  const { connections, secrets, settings, runs, work, drafts, logs, tables } = engine;
+  const { connections, secrets, settings, runs, work, drafts, logs, tables, topics } = engine;
   /** The page may have these opened, and no other file. */
   const written = new Set<string>();
   const wrote = (file: string): { file: string } => {
@@ -125,6 +125,15 @@ export function procedures(engine: Engine, host: Host): Procedures {
     'tables.status': ({ name }) => tables.status(name),
     'tables.runs': ({ name }) => ({ runs: tables.runs(name) }),
     'tables.setAside': async ({ name }) => ({ rows: await tables.setAside(name, ITEMS_SHOWN) }),
+
+    'topics.list': () => ({ sets: topics.list() }),
+    'topics.create': (input) => topics.create(input),
+    'topics.edit': ({ name, ...changes }) => topics.edit(name, changes),
+    'topics.delete': ({ name, force }) => topics.delete(name, force),
+    'topics.status': ({ name }) => topics.status(name),
+    'topics.runs': ({ name }) => ({ runs: topics.runs(name) }),
+    'topics.previewRollback': (request) => topics.previewRollback(request),
+    'topics.previewSeek': (request) => topics.previewSeek(request),
 
     'drafts.list': () => ({ drafts: drafts.list() }),
     'drafts.find': ({ id }) => {

@@ -6,6 +6,7 @@ import type { RunHandle } from '../engine/runs/run.ts';
 import { EXIT, findingLines, show, warn, type JsonOption } from './output.ts';
 import { reportLines } from './report-lines.ts';
 import { glanceAt } from './table-lines.ts';
+import { topicGlance } from './topic-lines.ts';
 
 const REDRAW_INTERVAL = 200;
 
@@ -93,8 +94,9 @@ function showProgress(progress: Progress): () => void {
   };
 }
 
-function statusOf({ phase, work, traffic, paused, plan, tables }: Progress): string {
-  if (tables) return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${glanceAt(tables)}`;
+function statusOf({ phase, work, traffic, paused, plan, tables, topics }: Progress): string {
+  const live = (tables && glanceAt(tables)) ?? (topics && topicGlance(topics));
+  if (live !== undefined) return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${live}`;
   if (plan) return countsLine(plan);
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;
   const retries = traffic.retries > 0 ? `, ${formatNumber(traffic.retries)} retried` : '';

@@ -2,9 +2,11 @@ import { countsLine } from '../../shared/plans.ts';
 import type { Amount, CheckResult, VerificationResult } from '../../shared/results.ts';
 import type { RunItem, RunReport } from '../../shared/runs.ts';
 import { tableItemText } from '../../shared/tables.ts';
+import { topicItemText } from '../../shared/topics.ts';
 import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
 import { counts, findingLines, table } from './output.ts';
 import { tableRows } from './table-lines.ts';
+import { topicRows } from './topic-lines.ts';
 
 const FINDINGS_PRINTED = 20;
 
@@ -109,6 +111,8 @@ function rowsOf(report: RunReport): Row[] {
     }
     case 'tables':
       return report.tables ? tableRows(report.tables) : [];
+    case 'topics':
+      return report.topics ? topicRows(report.topics) : [];
     case 'prune':
       if (!pruning) return [];
       return [
@@ -136,6 +140,7 @@ export function reportLines(report: RunReport): string[] {
 export function itemLine(item: RunItem): string {
   if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
   if ('table' in item) return `${item.bucket.padEnd(11)}${tableItemText(item)}`;
+  if ('topic' in item) return `${item.bucket.padEnd(11)}${topicItemText(item)}`;
   if ('item' in item) return `${item.status.padEnd(12)}${item.step.padEnd(13)}${item.item}`;
   if ('change' in item)
     return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;

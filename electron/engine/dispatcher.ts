@@ -9,12 +9,16 @@ import { startExtraction, startPrecopy } from './content/start-runs.ts';
 import { startVerification } from './content/verification/start.ts';
 import { startProbe } from './estimates/probe.ts';
 import { TableSets } from './live/tables/table-sets.ts';
+import { TopicSets } from './live/topics/topic-sets.ts';
 import type { Queues } from './plans/queues.ts';
 import { redact } from './redact.ts';
 import type { RunHandle } from './runs/run.ts';
 import type { Services } from './services.ts';
 
 const LOCATION_FIELDS = ['from', 'to', 'target', 'targetDatastore', 'referenceKey'];
+
+/** Of a live set's actions. The admin's word that clients have stopped, or that something may go, holds for one run. */
+const REPEATABLE = ['check', 'run', 'verify', 'retry', 'rehearse'];
 
 /** Starts runs, starts them again, and steers them. Steering reaches any process on this machine. */
 export class Dispatcher {
@@ -31,9 +35,8 @@ export class Dispatcher {
     const { data: request, error } = runRequestSchema.safeParse(given);
     if (error) throw invalidInput(z.prettifyError(error), 'Correct the value and try again.');
     const run = this.track(this.#begin(request));
-    // The admin's word that writes have stopped, or that a table set may go, holds for one run.
-    if (request.kind !== 'tables' || !['cutover', 'abandon'].includes(request.action))
-      this.#remember(run.id, request);
+    const isLive = request.kind === 'tables' || request.kind === 'topics';
+    if (!isLive || REPEATABLE.includes(request.action)) this.#remember(run.id, request);
     return run;
   }
 
@@ -58,6 +61,7 @@ export class Dispatcher {
         item: undefined,
       });
     if (request.kind === 'tables') request.recopy = false;
+    if (request.kind === 'topics') request.accept = false;
     if (request.kind === 'ingest') {
       // Consent covers the deletions that were planned then, and not those that the source has made since.
       const planned = this.#services.runs
@@ -132,6 +136,8 @@ export class Dispatcher {
         return this.#queues.startRun(request, false);
       case 'tables':
         return new TableSets(services).start(request);
+      case 'topics':
+        return new TopicSets(services).start(request);
       case 'plan-check':
         return this.#queues.startCheck(request);
     }

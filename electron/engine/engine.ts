@@ -28,6 +28,8 @@ import { Dispatcher } from './dispatcher.ts';
 import { estimateFor } from './estimates/past-runs.ts';
 import { TableSetStore } from './live/tables/table-set-store.ts';
 import { TableSets } from './live/tables/table-sets.ts';
+import { TopicSetStore } from './live/topics/topic-set-store.ts';
+import { TopicSets } from './live/topics/topic-sets.ts';
 import { Logs } from './logs/logs.ts';
 import type { Plans } from './plans/plans.ts';
 import { Queues } from './plans/queues.ts';
@@ -73,6 +75,7 @@ export class Engine {
   readonly secrets: Omit<SecretKey, 'get'>;
   readonly connections: Connections;
   readonly tables: TableSets;
+  readonly topics: TopicSets;
   readonly work: Dispatcher;
   readonly runs: Pick<
     RunStore,
@@ -108,6 +111,7 @@ export class Engine {
       settings: new Settings(state, vault),
       sets: new SetStore(state, vault, locate),
       tableSets: new TableSetStore({ state, vault, connections }),
+      topicSets: new TopicSetStore({ state, vault, connections }),
       runs: new RunStore(state),
     };
     const services = {
@@ -128,6 +132,7 @@ export class Engine {
     this.secrets = secretKey;
     this.connections = new Connections(services);
     this.tables = new TableSets(services);
+    this.topics = new TopicSets(services);
     this.#queues = new Queues(services, queue);
     this.work = new Dispatcher(services, this.#queues);
     this.runs = stores.runs;
@@ -229,7 +234,7 @@ export class Engine {
     });
   }
 
-  /** What a run did with each item, or would do. Only ingestions, verifications, prunings and table sets say. */
+  /** What a run did with each item, or would do. Only ingestions, verifications, prunings and live sets say. */
   readItems(run: string): AsyncIterable<RunItem> {
     return readJsonLines(itemFileOf(this.home, this.#services.runs.summary(run).run));
   }
@@ -242,8 +247,8 @@ export class Engine {
     reportFileOf(file, [sets.unseal(source), sets.unseal(staging), ...target]);
   }
 
-  /** Likewise for a table set's, which covers no store. */
-  requireTablesReportFile(file: string): void {
+  /** Likewise for a live set's, which covers no store. */
+  requireLiveReportFile(file: string): void {
     reportFileOf(file, []);
   }
 

@@ -1,6 +1,7 @@
 import type { Clock } from './clock.ts';
 import type { ConnectionStore } from './connections/connection-store.ts';
 import type { TableSetStore } from './live/tables/table-set-store.ts';
+import type { TopicSetStore } from './live/topics/topic-set-store.ts';
 import type { RunStore } from './runs/run-store.ts';
 import type { PackCatalog } from './staging/packs/pack-catalog.ts';
 import type { Db } from './state/database.ts';
@@ -34,6 +35,7 @@ export interface Services {
   settings: Settings;
   sets: SetStore;
   tableSets: TableSetStore;
+  topicSets: TopicSetStore;
   runs: RunStore;
   connections: ConnectionStore;
   secretKey: SecretKey;

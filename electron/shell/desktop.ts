@@ -99,6 +99,9 @@ export async function runDesktop(runtime: Runtime, workerFile: URL): Promise<voi
 const LOG_WARNING =
   '\n\nUntil then, a PostgreSQL source keeps all of its log for a table set, which can fill its disk. MySQL may purge a log that is still needed.';
 
+const TOPICS_WARNING =
+  '\n\nUnless another worker runs, consumer groups that have moved get no new records until then, and those in the middle of a move stay stopped.';
+
 /** Quitting closes the window first, so this guards every way out but the system's own shutdown. */
 function askBeforeClosing({ dialog }: Runtime, window: Electron.BrowserWindow, ask: Ask): void {
   let asking = false;
@@ -108,7 +111,7 @@ function askBeforeClosing({ dialog }: Runtime, window: Electron.BrowserWindow, a
       const { response } = await dialog.showMessageBox(window, {
         type: 'question',
         message: 'Stop the work and quit?',
-        detail: `${runs.map(({ title }) => title).join('\n')}\n\nFinished work is kept, and you can resume when you open Crossdock again.${runs.some(({ tables }) => tables) ? LOG_WARNING : ''}`,
+        detail: `${runs.map(({ title }) => title).join('\n')}\n\nFinished work is kept, and you can resume when you open Crossdock again.${runs.some(({ tables }) => tables) ? LOG_WARNING : ''}${runs.some(({ topics }) => topics) ? TOPICS_WARNING : ''}`,
         buttons: ['Keep running', 'Stop and quit'],
         defaultId: 0,
         cancelId: 0,

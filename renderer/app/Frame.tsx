@@ -8,6 +8,7 @@ import { LockedNotice } from '../settings/LockedNotice.tsx';
 const PAGES = [
   ['/', 'Dashboard'],
   ['/tables', 'Tables'],
+  ['/topics', 'Topics'],
   ['/plans', 'Plans'],
   ['/connections', 'Connections'],
   ['/calculator', 'Time calculator'],

@@ -10,6 +10,7 @@ import { CalculatorPage } from '../calculator/CalculatorPage.tsx';
 import { Page } from '../common/Page.tsx';
 import { ConnectionsPage } from '../connections/ConnectionsPage.tsx';
 import { DashboardPage } from '../dashboard/DashboardPage.tsx';
+import { LiveSetsPage } from '../live/LiveSetsPage.tsx';
 import { LogsPage } from '../logs/LogsPage.tsx';
 import { BoardPage } from '../plans/BoardPage.tsx';
 import { PlansPage } from '../plans/PlansPage.tsx';
@@ -18,7 +19,7 @@ import { SetPage } from '../sets/SetPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { SupportPage } from '../support/SupportPage.tsx';
 import { TableSetPage } from '../tables/TableSetPage.tsx';
-import { TablesPage } from '../tables/TablesPage.tsx';
+import { TopicSetPage } from '../topics/TopicSetPage.tsx';
 import { WizardPage } from '../wizards/WizardPage.tsx';
 import { Frame } from './Frame.tsx';
 
@@ -34,8 +35,18 @@ const set = createRoute({ getParentRoute, path: '/sets/$id', component: SetPage 
 const run = createRoute({ getParentRoute, path: '/runs/$run', component: RunPage });
 const plans = createRoute({ getParentRoute, path: '/plans', component: PlansPage });
 const board = createRoute({ getParentRoute, path: '/plans/$name', component: BoardPage });
-const tables = createRoute({ getParentRoute, path: '/tables', component: TablesPage });
+const tables = createRoute({
+  getParentRoute,
+  path: '/tables',
+  component: () => <LiveSetsPage kind="tables" />,
+});
 const tableSet = createRoute({ getParentRoute, path: '/tables/$name', component: TableSetPage });
+const topics = createRoute({
+  getParentRoute,
+  path: '/topics',
+  component: () => <LiveSetsPage kind="topics" />,
+});
+const topicSet = createRoute({ getParentRoute, path: '/topics/$name', component: TopicSetPage });
 const connections = createRoute({
   getParentRoute,
   path: '/connections',
@@ -71,6 +82,8 @@ const routeTree = root.addChildren([
   board,
   tables,
   tableSet,
+  topics,
+  topicSet,
   connections,
   calculator,
   support,

@@ -9,7 +9,7 @@ import {
 } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
 import {
-  isDatabase,
+  isServer,
   SECRET_FIELDS,
   SIGN_INS,
   type ConnectionInput,
@@ -22,7 +22,7 @@ import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
 import { Notice } from '../common/Notice.tsx';
-import { ASKED, DATABASE_FIELDS, FIELDS, HINTS, KINDS, TLS_CHOICES } from './connection-fields.ts';
+import { ASKED, FIELDS, HINTS, KINDS, OWN_FIELDS, TLS_CHOICES } from './connection-fields.ts';
 import { FolderButton } from './FolderButton.tsx';
 
 interface Props {
@@ -71,7 +71,7 @@ export function ConnectionForm({
       >
         Test connection
       </Button>
-      {!isDatabase(kind) && (
+      {!isServer(kind) && (
         <Checkbox
           label="Try writing too"
           checked={write}
@@ -119,7 +119,7 @@ export function ConnectionForm({
       <SimpleGrid cols={kind === 'folder' ? 1 : 2} spacing="sm" verticalSpacing="xs">
         {ASKED[signIn].map((name, index) => {
           const props = {
-            ...((isDatabase(kind) ? DATABASE_FIELDS[name] : undefined) ?? FIELDS[name]),
+            ...(OWN_FIELDS[kind]?.[name] ?? FIELDS[name]),
             ...text(name),
             'data-autofocus': (edited && index === 0) || undefined,
           };
@@ -143,8 +143,8 @@ export function ConnectionForm({
       )}
       {test.data?.status === 'complete' && (
         <Notice tone="success" title="The connection works.">
-          {isDatabase(kind)
-            ? 'The database took the sign-in.'
+          {isServer(kind)
+            ? `The ${kind === 'kafka' ? 'cluster' : 'database'} took the sign-in.`
             : write
               ? 'A small test object was written, read back and removed.'
               : 'The store answered, and can be read.'}

@@ -1,6 +1,6 @@
 import { Button, Group, NativeSelect, Stack } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
-import { isDatabase, type ConnectionView } from '../../shared/connections.ts';
+import { isServer, type ConnectionView } from '../../shared/connections.ts';
 import { useAnswer } from '../app/queries.ts';
 import { Empty } from '../common/Empty.tsx';
 import { Loaded } from '../common/Loaded.tsx';
@@ -18,7 +18,7 @@ export function ConnectionPicker({ current, onChoose }: Props): ReactNode {
   const query = useAnswer('connections.list', {});
   const [name, setName] = useState(current.split(':', 1).join());
   const [showing, setShowing] = useState<'browser' | 'new' | 'edit' | 'import'>('browser');
-  const all = query.data?.connections.filter(({ kind }) => !isDatabase(kind)) ?? [];
+  const all = query.data?.connections.filter(({ kind }) => !isServer(kind)) ?? [];
   const chosen = all.find((each) => each.name === name) ?? all[0];
   const back = (connection?: ConnectionView): void => {
     if (connection) setName(connection.name);

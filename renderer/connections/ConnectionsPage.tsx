@@ -1,6 +1,6 @@
 import { Group, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { isDatabase, type ConnectionView } from '../../shared/connections.ts';
+import { isServer, type ConnectionView } from '../../shared/connections.ts';
 import { protectionSentence, signInNames } from '../../shared/wording.ts';
 import { call } from '../app/api.ts';
 import { useAnswer, useLive } from '../app/queries.ts';
@@ -92,7 +92,7 @@ function Actions({ connection }: { connection: ConnectionView }): ReactNode {
   });
   return (
     <Group gap={6} wrap="nowrap">
-      {!isDatabase(kind) && (
+      {!isServer(kind) && (
         <DialogButton {...button('Browse')}>{() => <StoreBrowser start={location} />}</DialogButton>
       )}
       <DialogButton {...button('Edit')}>

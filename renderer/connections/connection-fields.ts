@@ -6,6 +6,7 @@ export const KINDS = {
   folder: 'Folder',
   postgres: 'PostgreSQL',
   mysql: 'MySQL or MariaDB',
+  kafka: 'Kafka',
 };
 
 export type FieldName = Exclude<keyof ConnectionInput, 'kind' | 'signIn' | 'name'>;
@@ -26,12 +27,19 @@ export const FIELDS: Record<FieldName, { label: string; placeholder?: string }> 
   user: { label: 'User' },
   password: { label: 'Password' },
   tls: { label: 'TLS' },
+  certificate: { label: 'Client certificate', placeholder: 'Optional, a PEM file with its key' },
 };
 
-/** What a database calls the fields that it shares with stores. */
-export const DATABASE_FIELDS: Partial<typeof FIELDS> = {
+const DATABASE_FIELDS = {
   endpoint: { label: 'Server', placeholder: 'As host or host:port' },
   path: { label: 'Database', placeholder: 'Optional' },
+};
+
+/** What servers call the fields that they share with stores. */
+export const OWN_FIELDS: Partial<Record<ConnectionInput['kind'], Partial<typeof FIELDS>>> = {
+  postgres: DATABASE_FIELDS,
+  mysql: DATABASE_FIELDS,
+  kafka: { endpoint: { label: 'Brokers', placeholder: 'As host:port, host:port' } },
 };
 
 export const TLS_CHOICES = [
@@ -43,6 +51,7 @@ export const TLS_CHOICES = [
 
 const S3: FieldName[] = ['endpoint', 'region', 'path'];
 const AZURE: FieldName[] = ['account', 'endpoint', 'path'];
+const SASL: FieldName[] = ['endpoint', 'tls', 'user', 'password', 'certificate'];
 
 /** The fields of each way of signing in, in the order in which they are asked for. */
 export const ASKED: Record<ConnectionInput['signIn'], FieldName[]> = {
@@ -54,6 +63,10 @@ export const ASKED: Record<ConnectionInput['signIn'], FieldName[]> = {
   'account-key': ['accountKey', ...AZURE],
   entra: AZURE,
   password: ['endpoint', 'path', 'user', 'password', 'tls'],
+  'no-sasl': ['endpoint', 'tls', 'certificate'],
+  plain: SASL,
+  'scram-sha-256': SASL,
+  'scram-sha-512': SASL,
 };
 
 export const HINTS: Partial<Record<ConnectionInput['signIn'], string>> = {

@@ -57,6 +57,9 @@ export function Welcome(): ReactNode {
         <TextLink to="/start/$wizard" params={{ wizard: 'tables' }}>
           Move live tables
         </TextLink>
+        <TextLink to="/start/$wizard" params={{ wizard: 'topics' }}>
+          Move Kafka topics
+        </TextLink>
         <AttachButton />
       </Group>
     </Stack>

@@ -1,6 +1,7 @@
 import { Button, Group, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { RunDetails } from '../../shared/contract.ts';
+import { liveOf } from '../../shared/runs.ts';
 import { formatBytes } from '../../shared/wording.ts';
 import { call } from '../app/api.ts';
 import { useAction } from '../app/queries.ts';
@@ -10,6 +11,7 @@ import { fieldsOf, useValues } from '../common/fields.ts';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Form } from '../common/Form.tsx';
 import { LoadForm } from '../tables/TableSetForms.tsx';
+import { RateForm } from '../topics/TopicSetForms.tsx';
 import { needsNewPreview } from './useRun.ts';
 
 interface Props {
@@ -18,7 +20,7 @@ interface Props {
 }
 
 export function RunControls({ report, onRepeat }: Props): ReactNode {
-  const { run, status, paused = false, bytesASecond, tables } = report;
+  const { run, status, paused = false, bytesASecond, tables, topics } = report;
   const pause = useAction(() => call('runs.steer', { run, paused: !paused }));
   const stop = useAction(() => call('runs.stop', { run }));
   const repeat = useAction(
@@ -46,6 +48,10 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
           {tables ? (
             <DialogButton label="Lanes and rate…" title="Lanes and rate">
               {(close) => <LoadForm of={tables} onClose={close} />}
+            </DialogButton>
+          ) : topics ? (
+            <DialogButton label="Rate…" title="Rate">
+              {(close) => <RateForm of={topics} onClose={close} />}
             </DialogButton>
           ) : (
             <DialogButton
@@ -91,16 +97,11 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
   );
 }
 
-function repeatLabel({
-  repeatable,
-  status,
-  kind,
-  dryRun,
-  findings,
-  tables,
-}: RunDetails): string | undefined {
+function repeatLabel(report: RunDetails): string | undefined {
+  const { repeatable, status, kind, dryRun, findings } = report;
   if (!repeatable || needsNewPreview(findings)) return undefined;
-  if (dryRun || ['check', 'verify', 'probe'].includes(tables?.action ?? kind)) return 'Run again';
+  if (dryRun || ['check', 'verify', 'probe', 'rehearse'].includes(liveOf(report)?.action ?? kind))
+    return 'Run again';
   if (status === 'complete') return undefined;
   return status === 'stopped' ? 'Resume' : status === 'failed' ? 'Try again' : 'Retry failed items';
 }

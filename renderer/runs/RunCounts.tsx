@@ -4,6 +4,7 @@ import type { RunReport } from '../../shared/runs.ts';
 import { countOf, formatBytes } from '../../shared/wording.ts';
 import { Notice } from '../common/Notice.tsx';
 import { TableCounts } from '../tables/TableCounts.tsx';
+import { TopicCounts } from '../topics/TopicCounts.tsx';
 import { Counts } from './Counts.tsx';
 
 const countsOf = (amounts: Record<string, Amount>): Record<string, number> =>
@@ -15,6 +16,7 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
   const { bytes, ...blobs } = report.blobs;
   const { added, changed, moved, removed, unchanged } = report.nodes;
   if (report.tables) return <TableCounts progress={report.tables} status={report.status} />;
+  if (report.topics) return <TopicCounts progress={report.topics} status={report.status} />;
   if (check) {
     const { files, staged, duplicated, toCopy, unreadable, missing, archived, unfit } = check;
     return (

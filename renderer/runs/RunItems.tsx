@@ -2,13 +2,14 @@ import { Group, Paper, Tabs, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { RunItem, RunReport } from '../../shared/runs.ts';
 import { tableItemText } from '../../shared/tables.ts';
+import { topicItemText } from '../../shared/topics.ts';
 import { countOf, printable } from '../../shared/wording.ts';
 import { useAnswer } from '../app/queries.ts';
 import { Loaded } from '../common/Loaded.tsx';
 
 /** What needs a second look comes first. */
 const KINDS =
-  'failed conflict missing different removed extra changed moved added excluded changing altered'.split(
+  'failed conflict missing different removed extra changed moved added excluded changing altered expired committed'.split(
     ' ',
   );
 
@@ -25,6 +26,7 @@ const kindOf = (item: RunItem): string =>
 function textOf(item: RunItem): string {
   if ('change' in item) return item.from === undefined ? item.path : `${item.from} → ${item.path}`;
   if ('table' in item) return tableItemText(item);
+  if ('topic' in item) return topicItemText(item);
   if ('blob' in item) return item.blob;
   if ('item' in item) return item.item;
   return item.reason === undefined ? item.path : `${item.path} (${item.reason})`;

@@ -1,5 +1,7 @@
 import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { isLiveKind } from '../../shared/plans.ts';
+import { liveOf } from '../../shared/runs.ts';
 import { kindNames } from '../../shared/wording.ts';
 import { useAnswer } from '../app/queries.ts';
 import { Page } from '../common/Page.tsx';
@@ -14,13 +16,14 @@ export function RunPage(): ReactNode {
   const navigate = useNavigate();
   const report = useRun(run).data;
   const set = useAnswer('sets.list', {}).data?.sets.find(({ name }) => name === report?.set);
+  const live = report && liveOf(report);
   const back = report?.plan ? (
     <TextLink to="/plans/$name" params={{ name: report.plan.name }} maw={240} truncate>
       ← Board of {report.plan.name}
     </TextLink>
-  ) : report?.tables ? (
-    <TextLink to="/tables/$name" params={{ name: report.tables.name }} maw={240} truncate>
-      ← {report.tables.name}
+  ) : live && isLiveKind(report.kind) ? (
+    <TextLink to={`/${report.kind}/$name`} params={{ name: live.name }} maw={240} truncate>
+      ← {live.name}
     </TextLink>
   ) : (
     set && (
@@ -39,7 +42,7 @@ export function RunPage(): ReactNode {
         run={run}
         onRepeat={(next) => void navigate({ to: '/runs/$run', params: { run: next } })}
       />
-      {report?.phase === 'done' && (report.verification ?? report.tables?.verification) && (
+      {report?.phase === 'done' && (report.verification ?? live?.verification) && (
         <ReportButtons report={report} />
       )}
     </Page>

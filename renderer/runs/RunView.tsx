@@ -2,7 +2,7 @@ import { Group, Progress, Stack, Text } from '@mantine/core';
 import { lazy, Suspense, type ReactNode } from 'react';
 import type { RunDetails } from '../../shared/contract.ts';
 import { secondsLeft } from '../../shared/history.ts';
-import { fractionDone } from '../../shared/runs.ts';
+import { fractionDone, liveOf } from '../../shared/runs.ts';
 import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
 import { Loaded } from '../common/Loaded.tsx';
 import { Findings } from './Findings.tsx';
@@ -55,7 +55,7 @@ export function RunView(props: { run: string; onRepeat: (run: string) => void })
               </Suspense>
             )}
             {(report.status === 'complete' || !ended) && findings}
-            {ended && (report.ingestion ?? report.verification ?? report.tables) && (
+            {ended && (report.ingestion ?? report.verification ?? liveOf(report)) && (
               <RunItems report={report} />
             )}
           </Stack>
@@ -72,7 +72,7 @@ function timing(report: RunDetails): string {
       ? ''
       : `after ${formatDuration((Date.parse(finishedAt) - Date.parse(startedAt)) / 1000)}`;
   if (report.waitingFor) return 'for a new credential';
-  if (report.tables && !report.paused) return '';
+  if (liveOf(report) && !report.paused) return '';
   if (report.paused) return 'No new requests are sent.';
   const left = secondsLeft(report, history);
   return left === undefined ? 'Time left is not yet known' : `About ${formatDuration(left)} left`;

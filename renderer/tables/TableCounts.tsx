@@ -1,10 +1,9 @@
-import { Group, Paper, Text, Title } from '@mantine/core';
-import { IconCheck, IconCircleDashed, IconX } from '@tabler/icons-react';
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../shared/runs.ts';
-import { CUTOVER_STEPS, type CutoverStep, type TablesProgress } from '../../shared/tables.ts';
+import { CUTOVER_STEPS, type TablesProgress } from '../../shared/tables.ts';
 import { formatBytes, formatNumber } from '../../shared/wording.ts';
 import { Notice } from '../common/Notice.tsx';
+import { Checklist } from '../live/Checklist.tsx';
 import { Counts } from '../runs/Counts.tsx';
 
 export function Glance({ progress }: { progress: TablesProgress }): ReactNode {
@@ -39,30 +38,6 @@ export function Glance({ progress }: { progress: TablesProgress }): ReactNode {
   );
 }
 
-function Checklist({ done, hasHalted }: { done: CutoverStep[]; hasHalted: boolean }): ReactNode {
-  return (
-    <Paper component="section" aria-label="Checklist" px="sm" py="xs">
-      <Title order={2} size="h6">
-        Checklist
-      </Title>
-      <ol className="plain-list">
-        {Object.values(CUTOVER_STEPS).map((step, at) => (
-          <Group component="li" key={step} gap={6}>
-            {at < done.length ? (
-              <IconCheck size={14} color="var(--good)" role="img" aria-label="Done" />
-            ) : at === done.length && hasHalted ? (
-              <IconX size={14} color="var(--mantine-color-error)" role="img" aria-label="Halted" />
-            ) : (
-              <IconCircleDashed size={14} role="img" aria-label="Not done" />
-            )}
-            <Text fw={at === done.length ? 700 : undefined}>{step}</Text>
-          </Group>
-        ))}
-      </ol>
-    </Paper>
-  );
-}
-
 /** The figures of a table set's run. */
 export function TableCounts({
   progress,
@@ -93,7 +68,13 @@ export function TableCounts({
       {checklist && isComplete && (
         <Notice tone="success" title="Cut over. Point the application at the target." />
       )}
-      {checklist && <Checklist done={checklist} hasHalted={status !== 'running'} />}
+      {checklist && (
+        <Checklist
+          steps={Object.values(CUTOVER_STEPS)}
+          done={checklist.length}
+          hasHalted={status !== 'running'}
+        />
+      )}
       {verification && (
         <Counts title="Rows" values={{ ...verification.rows, repaired: verification.repaired }} />
       )}

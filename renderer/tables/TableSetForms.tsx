@@ -6,7 +6,7 @@ import { useAction } from '../app/queries.ts';
 import { fieldsOf, useValues, type TextField } from '../common/fields.ts';
 import { Form } from '../common/Form.tsx';
 import { OPTIONS } from '../common/option-names.ts';
-import { DatabaseInput } from './DatabaseInput.tsx';
+import { ServerInput } from '../live/ServerInput.tsx';
 
 const EXAMPLE = `version: 1
 exclude: [tmp_*]
@@ -32,7 +32,8 @@ export function MappingField(field: TextField): ReactNode {
 }
 
 export const PrimaryField = (field: TextField): ReactNode => (
-  <DatabaseInput
+  <ServerInput
+    kinds={['mysql', 'postgres']}
     label={OPTIONS.primary}
     description="Only if the source is a replica. The cutover's marker starts there."
     {...field}

@@ -21,10 +21,10 @@ import { Loaded } from '../common/Loaded.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
 import { FindingList } from '../runs/Findings.tsx';
 import { RunHistory } from '../runs/RunHistory.tsx';
 import { useRun } from '../runs/useRun.ts';
-import { StateBadge, useStatus } from './StateBadge.tsx';
 import { Glance } from './TableCounts.tsx';
 import { CutoverForm, EditForm, LoadForm } from './TableSetForms.tsx';
 
@@ -48,7 +48,7 @@ export function TableSetPage(): ReactNode {
 function TableSet({ view }: { view: TableSetView }): ReactNode {
   const { name } = view;
   const navigate = useNavigate();
-  const query = useStatus(name);
+  const query = useAnswer('tables.status', { name }, STATUS_POLL);
   const runs =
     useAnswer('tables.runs', { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
   const last = runs.find(({ tables }) => tables?.action === 'run');
@@ -112,7 +112,7 @@ function TableSet({ view }: { view: TableSetView }): ReactNode {
     <Page title={name} intro={`From ${view.source} to ${view.target}`} actions={actions}>
       <Group justify="space-between" gap="xs">
         <Group gap="xs" role="status" aria-label="State">
-          {query.data && <StateBadge status={query.data} />}
+          {query.data && <StateBadge state={query.data.state} />}
           <Text>{activityOf(query.data, following)}</Text>
         </Group>
         <Upkeep view={view} status={query.data} start={start.mutate} />

@@ -10,6 +10,7 @@ import { paths, source, staging } from './steps/set-steps.tsx';
 import { check, extract } from './steps/staging-steps.tsx';
 import { tableSteps } from './steps/table-steps.tsx';
 import { chooseSet, chooseTarget, cutOver } from './steps/top-up-steps.tsx';
+import { topicSteps } from './steps/topic-steps.tsx';
 
 export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...Step[]] }> = {
   migration: {
@@ -20,6 +21,7 @@ export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...
   plan: { title: 'Plan', steps: planSteps },
   precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
   tables: { title: 'Tables', steps: tableSteps },
+  topics: { title: 'Topics', steps: topicSteps },
   'top-up': {
     title: 'Top-up',
     steps: [chooseSet, cutOver, extract, preview, ingest, verify, report],

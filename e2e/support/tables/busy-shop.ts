@@ -1,12 +1,8 @@
 import { connect, series } from './databases.ts';
 import { everyType, POSTGRES_TYPES } from './every-type.ts';
+import { randomFrom } from '../seeds.ts';
 
 const ROWS = 600;
-
-export function randomFrom(seed) {
-  let state = seed * 7919 + 1;
-  return (below) => (state = (state * 48271) % 2147483647) % below;
-}
 
 /** Every type, a text key, a unique column, three levels of cascades, and a table with no key. */
 export function shopSchema(flavour) {

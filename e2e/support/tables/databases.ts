@@ -144,12 +144,6 @@ export async function tableSet(
   };
 }
 
-export const findingOf = (report, code) => {
-  const found = report.findings.find((each) => each.code === code);
-  expect(found, JSON.stringify(report.findings)).toBeDefined();
-  return found;
-};
-
 /** The SQL in a remedy, to be run as it stands. */
 export const sqlIn = ({ remedy }) => /un on the \w+[^:]*: (.*;)/s.exec(remedy)[1];
 

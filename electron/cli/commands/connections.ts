@@ -1,7 +1,7 @@
 import { text as readAll } from 'node:stream/consumers';
 import { Option, type Command } from 'commander';
 import {
-  isDatabase,
+  isServer,
   SIGN_INS,
   type ConnectionInput,
   type ConnectionView,
@@ -16,7 +16,15 @@ import { withEngine } from '../with-engine.ts';
 type AddFlags = JsonOption &
   Pick<
     ConnectionInput,
-    'folder' | 'endpoint' | 'region' | 'profile' | 'account' | 'path' | 'user' | 'tls'
+    | 'folder'
+    | 'endpoint'
+    | 'region'
+    | 'profile'
+    | 'account'
+    | 'path'
+    | 'user'
+    | 'tls'
+    | 'certificate'
   > & {
     kind?: ConnectionInput['kind'];
     signIn?: ConnectionInput['signIn'];
@@ -47,7 +55,13 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
     expiresAt: variable('AWS_CREDENTIAL_EXPIRATION'),
     accountKey: variable('AZURE_STORAGE_KEY'),
     sas: variable('AZURE_STORAGE_SAS_TOKEN'),
-    password: variable(flags.kind === 'mysql' ? 'MYSQL_PWD' : 'PGPASSWORD'),
+    password: variable(
+      flags.kind === 'kafka'
+        ? 'KAFKA_PASSWORD'
+        : flags.kind === 'mysql'
+          ? 'MYSQL_PWD'
+          : 'PGPASSWORD',
+    ),
   };
   const kind = flags.kind ?? (flags.folder ? 'folder' : flags.account ? 'azure' : 's3');
   const implied = {
@@ -56,6 +70,7 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
     azure: secrets.accountKey ? 'account-key' : secrets.sas ? 'sas' : 'entra',
     postgres: 'password',
     mysql: 'password',
+    kafka: flags.user ? 'plain' : 'no-sasl',
   } as const;
   return { ...flags, ...secrets, name, kind, signIn: flags.signIn ?? implied[kind] };
 }
@@ -63,7 +78,7 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
 export function addConnectionCommands(program: Command): void {
   const connection = program
     .command('connection')
-    .description('save, test and browse the ways to stores and databases');
+    .description('save, test and browse the ways to stores, databases and clusters');
 
   connection
     .command('import')
@@ -89,7 +104,7 @@ export function addConnectionCommands(program: Command): void {
   connection
     .command('add <name>')
     .description(
-      'save a connection, with the secret in the usual AWS or Azure variables, PGPASSWORD or MYSQL_PWD',
+      'save a connection, with the secret in the usual AWS or Azure variables, PGPASSWORD, MYSQL_PWD or KAFKA_PASSWORD',
     )
     .addOption(
       new Option('--kind <kind>', 'implied by --folder or --account, and otherwise s3').choices(
@@ -105,13 +120,14 @@ export function addConnectionCommands(program: Command): void {
     .option('--folder <folder>', 'a folder')
     .option(
       '--endpoint <url>',
-      "a service other than AWS or Azure itself, or a database's host:port",
+      "a service other than AWS or Azure itself, a database's host:port, or Kafka's brokers",
     )
     .option('--region <region>', 'the S3 region')
     .option('--profile <profile>', 'an AWS profile')
     .option('--account <account>', 'the Azure storage account')
-    .option('--user <user>', 'the database user')
-    .option('--tls <mode>', 'for a database: verify-full, require or disable')
+    .option('--user <user>', 'the user of a database, or of SASL')
+    .option('--tls <mode>', 'for a database or Kafka: verify-full, require or disable')
+    .option('--certificate <file>', 'for Kafka: a PEM file with a client certificate and its key')
     .option('--path <bucket/prefix>', 'where browsing starts, or the usual database')
     .option('--replace', 'replace the connection of that name')
     .addOption(jsonOption())
@@ -170,7 +186,7 @@ export function addConnectionCommands(program: Command): void {
         const saved = engine.connections
           .list()
           .find((each) => each.name.toLowerCase() === name.toLowerCase());
-        if (saved && isDatabase(saved.kind))
+        if (saved && isServer(saved.kind))
           await showRun(
             await engine.connections.test({ ...saved, path: path || saved.path }, true, false),
             options,

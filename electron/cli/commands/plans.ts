@@ -18,6 +18,7 @@ interface CreateFlags extends QueueFlags {
   spaceKey?: string[];
   set?: string[];
   tables?: string[];
+  topics?: string[];
   precopy?: string;
   to?: string;
   layout?: string;
@@ -32,7 +33,18 @@ type RunFlags = QueueFlags &
   Pick<RequestFor<'plan'>, 'until' | 'item' | 'bandwidth'> & { detach?: boolean };
 
 function definitionFrom(name: string, flags: CreateFlags): object {
-  const { source, datastore, space, spaceKey, set = [], tables = [], precopy, to, layout } = flags;
+  const {
+    source,
+    datastore,
+    space,
+    spaceKey,
+    set = [],
+    tables = [],
+    topics = [],
+    precopy,
+    to,
+    layout,
+  } = flags;
   const { staging, target, as, includeVersions, deep } = flags;
   if (source === undefined && (datastore ?? space ?? spaceKey) !== undefined)
     throw invalidInput('Spaces are chosen from an export.', 'Add --source.');
@@ -47,9 +59,13 @@ function definitionFrom(name: string, flags: CreateFlags): object {
     ...(source === undefined ? [] : [{ source, datastore, spaces, newKeys }]),
     ...set.map((each) => ({ set: each })),
     ...tables.map((each) => ({ tables: each })),
+    ...topics.map((each) => ({ topics: each })),
   ];
   if (items.length === 0)
-    throw invalidInput('The plan has no items.', 'Add --source, --set, --tables or --precopy.');
+    throw invalidInput(
+      'The plan has no items.',
+      'Add --source, --set, --tables, --topics or --precopy.',
+    );
   return { name, staging, target, as, includeVersions, deep, items };
 }
 
@@ -71,7 +87,7 @@ function addDefinitionCommands(plan: Command): void {
   planCommand(
     plan,
     'create <name>',
-    "define a plan of an export's spaces, of saved sets or table sets, or of a pre-copy",
+    "define a plan of an export's spaces, of saved sets of any kind, or of a pre-copy",
   )
     .option('--source <location>', 'a Confluence export, whose spaces become the items')
     .option('--datastore <location>', "Confluence's home directory, for the attachments")
@@ -87,6 +103,7 @@ function addDefinitionCommands(plan: Command): void {
     )
     .option('--deep', 'hash the stored bytes when verifying')
     .option('--tables <name>', 'a saved table set, to copy and verify; repeatable', collect)
+    .option('--topics <name>', 'a saved topic set, likewise; repeatable', collect)
     .option('--precopy <from>', 'a data store to pre-copy, split between the workers')
     .option('--to <location>', 'where the pre-copy goes')
     .option('--layout <layout>', 'how blobs are named there (default: flat)')

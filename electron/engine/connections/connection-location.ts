@@ -44,6 +44,11 @@ function azureAddress(
 function requireStore({ kind, name }: ConnectionInput): void {
   if (isDatabase(kind))
     throw invalidInput(`${name} is a database, not a store.`, 'Move its tables with a table set.');
+  if (kind === 'kafka')
+    throw invalidInput(
+      `${name} is a Kafka cluster, not a store.`,
+      'Move its topics with a topic set.',
+    );
 }
 
 /** Without its secret, a connection would fall back on whatever credential the machine has. */

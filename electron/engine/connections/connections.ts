@@ -13,6 +13,7 @@ import { finding, invalidInput, Problem, type Finding } from '../../../shared/fi
 import type { RunReport } from '../../../shared/runs.ts';
 import { countOf } from '../../../shared/wording.ts';
 import { testConnection, testReading } from '../content/connection-test.ts';
+import { kafkaActions } from '../live/topics/topic-sets.ts';
 import { startRun } from '../runs/run.ts';
 import { inSession, INTERACTIVE, never, type Services } from '../services.ts';
 import { requireFolder } from '../stores/folder/folder-store.ts';
@@ -52,7 +53,7 @@ export class Connections {
   }
 
   delete(name: string): ConnectionView {
-    const { connections, sets, tableSets } = this.#services;
+    const { connections, sets, tableSets, topicSets } = this.#services;
     const view = connections.get(name);
     const isThrough = (text: string | null | undefined): boolean | undefined =>
       text?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`);
@@ -61,7 +62,9 @@ export class Connections {
         .list()
         .find((set) =>
           [set.source, set.staging, set.datastore].some((saved) => isThrough(saved?.via)),
-        ) ?? tableSets.list().find((set) => [set.source, set.target, set.primary].some(isThrough));
+        ) ??
+      tableSets.list().find((set) => [set.source, set.target, set.primary].some(isThrough)) ??
+      topicSets.using(view.name);
     if (user)
       throw invalidInput(
         `The set "${user.name}" uses ${view.name}.`,
@@ -137,6 +140,10 @@ export class Connections {
     if (isDatabase(kind))
       return startRun(services, spec, async (run) =>
         (await import('../live/tables/connection-test.ts')).testDatabase(services, connection, run),
+      ).finished;
+    if (kind === 'kafka')
+      return startRun(services, spec, async (run) =>
+        (await kafkaActions()).testCluster(services, connection, run),
       ).finished;
     if (write && kind !== 'folder' && path === '')
       throw invalidInput('Writing needs a bucket or container.', 'Name one.', 'path');

@@ -17,6 +17,9 @@ export const NEEDED_SECRETS: Partial<Record<ConnectionInput['signIn'], SecretFie
   keys: ['accessKeyId', 'secretAccessKey'],
   sas: ['sas'],
   'account-key': ['accountKey'],
+  plain: ['password'],
+  'scram-sha-256': ['password'],
+  'scram-sha-512': ['password'],
 };
 
 const SCHEMES = ['s3', 'azblob', 'http', 'https', 'file'];
@@ -78,6 +81,28 @@ export function normalise(typed: ConnectionInput): ConnectionInput {
       tls: read('tls', parseTlsMode),
     };
 
+  if (kind === 'kafka')
+    return {
+      ...{ name, kind, signIn, tls: read('tls', parseTlsMode) },
+      endpoint:
+        read(
+          'endpoint',
+          (value) => (
+            parseServers(value),
+            value
+              .toLowerCase()
+              .split(/[\s,]+/)
+              .filter(Boolean)
+              .join(',')
+          ),
+        ) ?? required('endpoint', 'list of brokers'),
+      certificate: read('certificate', (value) => localPath(value, 'certificate')),
+      ...(signIn !== 'no-sasl' && {
+        user: read('user') ?? required('user', 'user'),
+        password: typed.password || undefined,
+      }),
+    };
+
   const path = read('path', (value) => normalisePrefix(value).slice(0, -1));
   const endpoint = read('endpoint', (value) =>
     parseEndpoint(value.includes('://') ? value : `https://${value}`),
@@ -132,6 +157,14 @@ export function parseServer(typed: string): { host: string; port?: number } {
     'Write it like db.example.org or db.example.org:5432.',
   );
 }
+
+/** Several of them, parted by commas or spaces. */
+export const parseServers = (typed: string): ReturnType<typeof parseServer>[] =>
+  typed
+    .replace(/^[\s,]+|[\s,]$/g, '')
+    .trim()
+    .split(/[\s,]+/)
+    .map(parseServer);
 
 function parseTlsMode(typed: string): string {
   const mode = TLS_MODES.find((each) => each === typed.toLowerCase());

@@ -1,5 +1,6 @@
 import type { Finding } from '../../../shared/findings.ts';
 import {
+  isLiveKind,
   STEP_TYPES,
   trackOf,
   type PlanItem,
@@ -17,7 +18,7 @@ export interface NewStep {
 export type Attempt = Pick<StepView, 'type' | 'part' | 'state'> & { problem: Finding | null };
 
 export const firstStepOf = (kind: string): NewStep => ({
-  type: kind === 'precopy' || kind === 'tables' ? kind : 'attachments',
+  type: kind === 'precopy' || isLiveKind(kind) ? kind : 'attachments',
   part: null,
 });
 

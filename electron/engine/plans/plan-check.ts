@@ -1,12 +1,12 @@
 import { startCheck } from '../content/check/start.ts';
 import { startPrecopy } from '../content/start-runs.ts';
-import { startTables } from '../live/tables/table-sets.ts';
 import type { Run, RunHandle } from '../runs/run.ts';
 import type { Services } from '../services.ts';
 import { inPlan } from './coordinator.ts';
+import { isLiveWork, startLive } from './live-items.ts';
 import type { PlanRow } from './plan-views.ts';
 import { withNewSpaces } from './resolve.ts';
-import { tableSetOf, withSetOf } from './run-step.ts';
+import { withSetOf } from './run-step.ts';
 import { setOf, type Work } from './work.ts';
 
 /** Checks a plan's entries in turn, from this machine, and gathers their findings. A pre-copy gets a dry run. */
@@ -35,11 +35,7 @@ export async function checkPlan(
 }
 
 function start(shared: Services, work: Work): RunHandle {
-  if (work.kind === 'tables')
-    return startTables(shared, tableSetOf(shared, work.view), {
-      name: work.view.name,
-      action: 'check',
-    });
+  if (isLiveWork(work)) return startLive(shared, work, 'check');
   if (work.kind === 'precopy') return startPrecopy(shared, { ...work, dryRun: true });
   const { services, name } = withSetOf(shared, work, null);
   return startCheck(

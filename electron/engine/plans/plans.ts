@@ -8,6 +8,7 @@ import { logFileOf } from '../runs/run-log.ts';
 import type { Services } from '../services.ts';
 import { parseFolderLocation } from '../stores/folder/folder-location.ts';
 import { SECOND } from '../units.ts';
+import { isLiveWork, isSavedHere } from './live-items.ts';
 import { findingsIn } from './coordinator.ts';
 import { checkedPlan, planText, readPlanFile, writePlanFile } from './plan-file.ts';
 import { PlanStore } from './plan-store.ts';
@@ -150,11 +151,10 @@ export class Plans {
     const current = [];
     for (const [at, each] of work.entries()) {
       const one: PlanDefinition = { ...definition, items: definition.items.slice(at, at + 1) };
-      const isSavedHere =
-        each.kind === 'tables'
-          ? this.#services.tableSets.find(each.view.name)
-          : each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
-      current.push(...(isSavedHere ? (await resolve(this.#services, one)).work : [each]));
+      const isOwn = isLiveWork(each)
+        ? isSavedHere(this.#services, each)
+        : each.kind === 'set' && !each.own && this.#services.sets.find(each.set.name);
+      current.push(...(isOwn ? (await resolve(this.#services, one)).work : [each]));
     }
     await this.store.save(
       definition,

@@ -11,13 +11,13 @@ import { blankSet, revised } from '../content/manage-sets.ts';
 import { packageSettings } from '../content/packaging/start.ts';
 import { lookAtSource, optionalTarget } from '../content/set-stores.ts';
 import { precopyStores } from '../content/start-runs.ts';
-import { mappingTextOf } from '../live/tables/table-set-store.ts';
 import { never, type Services } from '../services.ts';
 import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
 import { inField } from '../stores/parse-location.ts';
 import { StoreError } from '../stores/store-error.ts';
 import { NewKeys } from '../targets/confluence/new-keys.ts';
 import { targetKindFor } from '../targets/kinds.ts';
+import { liveWork } from './live-items.ts';
 import { planIdOf } from './plan-views.ts';
 import { itemsOf, withTwinsNumbered, type Work } from './work.ts';
 
@@ -39,7 +39,9 @@ export function relocated(
   });
   return {
     ...own(definition),
-    items: definition.items.map((entry) => ('tables' in entry ? entry : own(entry))),
+    items: definition.items.map((entry) =>
+      'tables' in entry || 'topics' in entry ? entry : own(entry),
+    ),
   };
 }
 
@@ -139,7 +141,8 @@ function asOnePlan(work: Work[]): Work[] {
 }
 
 function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Promise<Work> | Work {
-  if ('tables' in entry) return tablesWork(services, entry.tables);
+  if ('tables' in entry) return liveWork(services, 'tables', entry.tables);
+  if ('topics' in entry) return liveWork(services, 'topics', entry.topics);
   if (!('precopy' in entry)) {
     const { staging, target, as, includeVersions, overwrite, deep } = plan;
     const filled = {
@@ -159,17 +162,6 @@ function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Pr
   const { precopy: from, to, layout = 'flat', serverSide } = entry;
   precopyStores(services, { from, to });
   return { kind: 'precopy', from, to, layout, serverSide };
-}
-
-function tablesWork({ tableSets }: Services, name: string): Work {
-  const view = tableSets.get(name);
-  if (tableSets.holdsPassword(view))
-    throw invalidInput(
-      `The table set "${view.name}" comes with a password, and a plan holds none.`,
-      'Save its databases as connections, on each machine that is to work, and write them as CONNECTION:database.',
-      'tables',
-    );
-  return { kind: 'tables', view: { ...view, mapping: mappingTextOf(view), mappingFile: null } };
 }
 
 const definedIn = <Entry extends object>(entry: Entry): Entry =>

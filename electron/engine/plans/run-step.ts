@@ -1,13 +1,12 @@
+import { isLiveKind } from '../../../shared/plans.ts';
 import { DELETION_CAP } from '../../../shared/requests.ts';
-import type { TableSetView } from '../../../shared/tables.ts';
 import { startIngestion } from '../content/ingestion/start.ts';
 import { startExtraction, startPrecopy } from '../content/start-runs.ts';
 import { startVerification } from '../content/verification/start.ts';
-import type { TableSet } from '../live/tables/table-set-store.ts';
-import { startTables } from '../live/tables/table-sets.ts';
 import type { RunHandle } from '../runs/run.ts';
 import type { Services } from '../services.ts';
 import type { SavedLocation } from '../state/set-store.ts';
+import { isLiveWork, startLive } from './live-items.ts';
 import { PrecopyParts } from './precopy-parts.ts';
 import type { Lease } from './step-queue.ts';
 import { setOf, type ContentWork } from './work.ts';
@@ -31,22 +30,13 @@ export function withSetOf(
   return { services: { ...services, sets }, name: set.name };
 }
 
-/** This machine's own table set of that name, if it is of the same databases, as its lanes and mapping may be newer. */
-export function tableSetOf({ tableSets }: Services, planned: TableSetView): TableSet {
-  const saved = tableSets.find(planned.name);
-  return saved?.source === planned.source && saved.target === planned.target
-    ? tableSets.open(saved)
-    : tableSets.open(planned, {});
-}
-
 /** A step is one of the ordinary runs, or a part of one. `parts` is for the step that splits a pre-copy, once it has ended. */
 export function startStep(
   shared: Services,
   { type, part, work, space }: Lease,
   bandwidth: string | undefined,
 ): { run: RunHandle; parts?: () => string[][] } {
-  if (work.kind === 'tables')
-    return { run: startTables(shared, tableSetOf(shared, work.view), { action: 'step' }) };
+  if (isLiveWork(work)) return { run: startLive(shared, work, 'step') };
   if (work.kind === 'precopy') {
     if (part) return { run: startPrecopy(shared, { ...work, bandwidth }, { namesFrom: part }) };
     const splitter = new PrecopyParts();
@@ -61,7 +51,7 @@ export function startStep(
     return {
       run: startIngestion(services, { ...ingestion, name, bandwidth, maxDeletions: DELETION_CAP }),
     };
-  if (type === 'verify' || type === 'precopy' || type === 'tables')
+  if (type === 'verify' || type === 'precopy' || isLiveKind(type))
     return { run: startVerification(services, { ...ingestion, name, bandwidth, deep }) };
   return {
     run: startExtraction(

@@ -1,9 +1,10 @@
 import type { Destination, RequestFor } from '../../../shared/requests.ts';
 import type { Scope } from '../../../shared/sets.ts';
-import type { TableSetView } from '../../../shared/tables.ts';
+import { kindNames } from '../../../shared/wording.ts';
 import { segmentOf } from '../sources/confluence/nodes.ts';
 import { setIdOf } from '../staging/set-definition.ts';
 import type { MigrationSet, SavedLocation } from '../state/set-store.ts';
+import { isLiveWork, type LiveWork } from './live-items.ts';
 
 /** A location here is a label, and the connection that it is reached through. It is never sealed. */
 type Shareable = Omit<SavedLocation, 'sealed'>;
@@ -24,8 +25,7 @@ interface SetWork {
 /** A plan's entry with all filled in, so that any worker can do it. It is stored with the plan. */
 export type Work =
   | ({ kind: 'precopy' } & RequestFor<'precopy'>)
-  /** As it was saved, with its mapping's text. It holds no password. */
-  | { kind: 'tables'; view: TableSetView }
+  | LiveWork
   /** `own` is false for a set that the admin saved apart from the plan. */
   | ({ kind: 'set'; own: boolean } & SetWork)
   /** `set` is the pattern of each space's own. `newKeys` has those of the export's other entries too. */
@@ -62,8 +62,8 @@ export function itemsOf(work: Work[]): { name: string; entry: number; space: str
         name:
           each.kind === 'set'
             ? each.set.name
-            : each.kind === 'tables'
-              ? `Tables ${each.view.name}`
+            : isLiveWork(each)
+              ? `${kindNames[each.kind]} ${each.view.name}`
               : `Pre-copy of ${each.from}`,
         entry,
         space: null,

@@ -1,5 +1,6 @@
 import { finding, invalidInput, type Finding } from '../../../shared/findings.ts';
 import type { RunHistory } from '../../../shared/history.ts';
+import type { LiveKind } from '../../../shared/plans.ts';
 import {
   MAX_REPORTED_FINDINGS,
   type BlobCheck,
@@ -10,7 +11,6 @@ import {
   type RunStatus,
   type RunSummary,
 } from '../../../shared/runs.ts';
-import type { TablesProgress } from '../../../shared/tables.ts';
 import { isKnownDead, thisProcess, type Owner } from '../process-owner.ts';
 import type { Db, Statement } from '../state/database.ts';
 import { MINUTE } from '../units.ts';
@@ -23,8 +23,8 @@ export interface RunSpec {
   dryRun?: boolean;
   /** The plan that it is a step of. */
   plan?: string;
-  /** What it starts with, for a table set's run. */
-  tables?: TablesProgress;
+  /** What it starts with, for a live set's run. */
+  live?: Pick<Progress, LiveKind>;
 }
 
 export interface CopiedBlob {
@@ -138,7 +138,7 @@ export class RunStore {
         `SELECT ${COLUMNS} FROM runs
          WHERE rowid IN (SELECT max(rowid) FROM runs WHERE NOT dry_run GROUP BY title)
            AND status = 'stopped' AND NOT dismissed AND sealed_request IS NOT NULL
-           AND kind NOT IN ('check', 'probe') AND (kind IN ('precopy', 'plan') OR set_name IS NOT NULL OR progress ->> '$.tables.action' = 'run')
+           AND kind NOT IN ('check', 'probe') AND (kind IN ('precopy', 'plan') OR set_name IS NOT NULL OR progress ->> ('$.' || kind || '.action') = 'run')
          ORDER BY rowid DESC`,
       )
       .all()
@@ -186,12 +186,12 @@ export class RunStore {
       .map(toSummary);
   }
 
-  /** A table set's latest runs, those that are going on first. */
-  ofTables(name: string): RunSummary[] {
+  /** A live set's latest runs, those that are going on first. */
+  ofLiveSet(kind: LiveKind, name: string): RunSummary[] {
     this.#closeAbandoned();
     return this.#db
       .prepare<[string], RunRow>(
-        `SELECT ${COLUMNS} FROM runs WHERE kind = 'tables' AND progress ->> '$.tables.name' = ?
+        `SELECT ${COLUMNS} FROM runs WHERE kind = '${kind}' AND progress ->> '$.${kind}.name' = ?
          ORDER BY status = 'running' DESC, rowid DESC LIMIT 50`,
       )
       .all(name)

@@ -81,7 +81,7 @@ export function startRun(
   work: (run: Run) => Promise<void>,
 ): RunHandle {
   const id = newRunId();
-  const progress: Progress = { ...emptyProgress(), tables: spec.tables };
+  const progress: Progress = { ...emptyProgress(), ...spec.live };
   const logFile = openRunLog(logFileOf(home, id));
   const { log } = logFile;
   const items = new ItemWriter(home, id);

@@ -116,4 +116,12 @@ export const migrations: readonly string[] = [
   ) STRICT;
   CREATE INDEX runs_of_tables ON runs (progress ->> '$.tables.name') WHERE kind = 'tables';
   `,
+  `
+  CREATE TABLE topic_sets (
+    id TEXT PRIMARY KEY,
+    view TEXT NOT NULL,
+    sealed_secrets TEXT
+  ) STRICT;
+  CREATE INDEX runs_of_topics ON runs (progress ->> '$.topics.name') WHERE kind = 'topics';
+  `,
 ];

@@ -3,7 +3,7 @@ import os from 'node:os';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import manifest from '../../../package.json' with { type: 'json' };
-import { isDatabase } from '../../../shared/connections.ts';
+import { isServer } from '../../../shared/connections.ts';
 import { invalidInput } from '../../../shared/findings.ts';
 import type { BundleEntry } from '../../../shared/support.ts';
 import { viewOf } from '../content/manage-sets.ts';
@@ -13,6 +13,9 @@ import { localPath } from '../stores/parse-location.ts';
 import { inBatches } from '../in-batches.ts';
 import { writeWhole } from '../write-whole.ts';
 import { Masker, type Masking } from './masker.ts';
+
+const hostsIn = (servers: string | undefined): string[] =>
+  servers?.split(',').map((server) => server.replace(/:\d+$/, '')) ?? [];
 
 const RUNS_BUNDLED = 50;
 const PREVIEW_CHARACTERS = 20_000;
@@ -36,6 +39,9 @@ export class Bundle {
     const views = connections.list();
     // A mapping's SQL may quote data.
     const tableSets = services.tableSets.list().map((view) => ({ ...view, mapping: undefined }));
+    const topicSets = services.topicSets
+      .list()
+      .map((view) => ({ ...view, hooks: Object.keys(view.hooks) }));
     const latest = runs.list(RUNS_BUNDLED);
     const masker = new Masker(masking, {
       paths: [
@@ -45,9 +51,15 @@ export class Bundle {
       ],
       hosts: [
         os.hostname(),
+        ...topicSets
+          .flatMap(({ source, target, routes }) => [
+            source,
+            target,
+            ...routes.map((route) => route.target),
+          ])
+          .flatMap((label) => hostsIn(/^kafka:\/\/(?:.*@)?([^?]*)/.exec(label)?.[1])),
         ...views.flatMap(
-          ({ account, kind, endpoint }) =>
-            (isDatabase(kind) ? endpoint?.replace(/:\d+$/, '') : account) ?? [],
+          ({ account, kind, endpoint }) => (isServer(kind) ? hostsIn(endpoint) : account) ?? [],
         ),
       ],
     });
@@ -87,6 +99,7 @@ export class Bundle {
       document('connection-tests.json', 'Results of the latest connection tests', tests),
       document('sets.json', 'Migration sets', sets),
       document('table-sets.json', 'Table sets, without their passwords and mappings', tableSets),
+      document('topic-sets.json', 'Topic sets, without their passwords and hooks', topicSets),
       document('runs.json', 'Summaries of the latest runs', latest),
       {
         name: 'findings.jsonl',

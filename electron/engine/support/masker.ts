@@ -28,11 +28,12 @@ const PATH_FIELDS = new Set([
   'datastoreVia',
   'primary',
   'mappingFile',
+  'certificate',
 ]);
 const HOST_FIELDS = new Set(['host', 'account', 'no-proxy', 'queue']);
 
 const HOST_IN_TEXT =
-  /(?<=https?:\/\/(?:\[hidden\]@)?)(?:\[[\da-f:]+\]|[\w.-]+)|\b\d{1,3}(?:\.\d{1,3}){3}\b|(?<=(?:postgres|mysql):\/\/[^\s@/]+@)(?:\[[\da-f:]+\]|[\w.-]+)|(?<=ENOTFOUND |EAI_AGAIN |account=|Process \d+ on )[\w.-]+|(?<=\\\\)[\w.-]+/gi;
+  /(?<=https?:\/\/(?:\[hidden\]@)?)(?:\[[\da-f:]+\]|[\w.-]+)|\b\d{1,3}(?:\.\d{1,3}){3}\b|(?<=(?:postgres|mysql):\/\/[^\s@/]+@)(?:\[[\da-f:]+\]|[\w.-]+)|(?<=ENOTFOUND |EAI_AGAIN |Connection to |a saved webhook on |account=|Process \d+ on )[\w.-]+|(?<=\\\\)[\w.-]+/gi;
 
 /** A name may hold spaces, so in a sentence nothing says where a path ends. All after its start goes. */
 const PATH_IN_TEXT = /(?:(?<=s3:|azblob:)\/\/|(?<![:/])\/(?!\/)|\b[A-Za-z]:\\|\\\\|").*/g;

@@ -4,7 +4,7 @@ import { useState, type ReactNode } from 'react';
 import type { Draft } from '../../../shared/drafts.ts';
 import { invalidInput, Problem } from '../../../shared/findings.ts';
 import type { PlanDefinition } from '../../../shared/plan-definition.ts';
-import type { StepType } from '../../../shared/plans.ts';
+import { LIVE_KINDS, type StepType } from '../../../shared/plans.ts';
 import { countOf } from '../../../shared/wording.ts';
 import { call } from '../../app/api.ts';
 import { useAction, useAnswer } from '../../app/queries.ts';
@@ -113,9 +113,22 @@ function ExportStep({ draft, change, back, next }: StepProps): ReactNode {
   );
 }
 
+const LIVE = {
+  tables: { field: 'tableSets', title: 'Table sets' },
+  topics: { field: 'topicSets', title: 'Topic sets' },
+} as const;
+
+const liveEntriesOf = ({ tableSets, topicSets }: Draft): PlanDefinition['items'] => [
+  ...tableSets.map((tables) => ({ tables })),
+  ...topicSets.map((topics) => ({ topics })),
+];
+
 function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
-  const { source, spaces, setTargets, tableSets } = draft;
-  const tables = useAnswer('tables.list', {}).data?.sets ?? [];
+  const { source, spaces, setTargets } = draft;
+  const saved = {
+    tables: useAnswer('tables.list', {}).data?.sets ?? [],
+    topics: useAnswer('topics.list', {}).data?.sets ?? [],
+  };
   const listed = useAnswer(
     'sources.spaces',
     { source },
@@ -123,7 +136,7 @@ function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
   );
   const sets = useAnswer('sets.list', {}).data?.sets ?? [];
   const action = useAction(async () => {
-    if (spaces.length + Object.keys(setTargets).length + tableSets.length === 0)
+    if (spaces.length + Object.keys(setTargets).length + liveEntriesOf(draft).length === 0)
       throw invalidInput('Nothing is ticked.', 'Tick at least one space or set.');
     await next();
   });
@@ -163,26 +176,29 @@ function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
           ))}
         </Section>
       )}
-      {tables.length > 0 && (
-        <Section title="Table sets">
-          {tables.map(({ name, source: from }) => (
-            <Checkbox
-              key={name}
-              label={name}
-              description={from}
-              checked={tableSets.includes(name)}
-              onChange={(event) =>
-                revise({
-                  tableSets: event.currentTarget.checked
-                    ? [...tableSets, name]
-                    : tableSets.filter((each) => each !== name),
-                })
-              }
-            />
-          ))}
-        </Section>
-      )}
-      {source === '' && sets.length + tables.length === 0 && (
+      {LIVE_KINDS.filter((kind) => saved[kind].length > 0).map((kind) => {
+        const { field, title } = LIVE[kind];
+        return (
+          <Section key={kind} title={title}>
+            {saved[kind].map(({ name, source: from }) => (
+              <Checkbox
+                key={name}
+                label={name}
+                description={from}
+                checked={draft[field].includes(name)}
+                onChange={(event) =>
+                  revise({
+                    [field]: event.currentTarget.checked
+                      ? [...draft[field], name]
+                      : draft[field].filter((each) => each !== name),
+                  })
+                }
+              />
+            ))}
+          </Section>
+        );
+      })}
+      {source === '' && sets.length + Object.values(saved).flat().length === 0 && (
         <Text>There is no export and no saved set. Go back and give an export.</Text>
       )}
     </StepForm>
@@ -211,11 +227,7 @@ function definitionOf(draft: Draft): PlanDefinition {
   const ofSets = Object.entries(setTargets).map(([set, own]) => ({ set, target: own }));
   return {
     name,
-    items: [
-      ...(spaces.length > 0 ? [ofSpaces] : []),
-      ...ofSets,
-      ...draft.tableSets.map((tables) => ({ tables })),
-    ],
+    items: [...(spaces.length > 0 ? [ofSpaces] : []), ...ofSets, ...liveEntriesOf(draft)],
   };
 }
 
@@ -285,9 +297,10 @@ function DestinationStep({ draft, change, back, next }: StepProps): ReactNode {
           {draft.writeAs === 'spaces' && <NewKeysField text={text} />}
         </>
       )}
-      {draft.tableSets.length > 0 && (
+      {liveEntriesOf(draft).length > 0 && (
         <Text>
-          Each table set has its own target. The plan copies and verifies it, and you cut it over.
+          Each table or topic set has its own target. The plan copies and verifies it, and you cut
+          it over.
         </Text>
       )}
       {sets.map((set) => (
@@ -324,6 +337,7 @@ function StartStep({ draft, back, next }: StepProps): ReactNode {
           ...ofSpaces,
           Sets: Object.keys(setTargets).join(', '),
           Tables: draft.tableSets.join(', '),
+          Topics: draft.topicSets.join(', '),
         }}
       />
       <Reach until={until} onChange={setUntil} />

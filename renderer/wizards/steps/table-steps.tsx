@@ -5,7 +5,7 @@ import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { Facts } from '../../common/Facts.tsx';
 import { fieldsOf, useValues } from '../../common/fields.ts';
-import { DatabaseInput } from '../../tables/DatabaseInput.tsx';
+import { ServerInput } from '../../live/ServerInput.tsx';
 import { LoadFields, MappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
 import { RunStep } from '../RunStep.tsx';
 import { NameField } from '../NameField.tsx';
@@ -65,15 +65,16 @@ function DatabasesStep({ draft, change, back, next }: StepProps): ReactNode {
         isSaved={draft.tableSetSaved}
         {...text('name')}
       />
-      <DatabaseInput
+      <ServerInput
+        kinds={['mysql', 'postgres']}
         label="Source"
         description="MySQL, MariaDB or PostgreSQL. It can be a read replica."
         {...text('source')}
       />
-      <DatabaseInput
+      <ServerInput
         label="Target"
         description="A PostgreSQL database that exists. Its tables need not."
-        onlyPostgres
+        kinds={['postgres']}
         {...text('target')}
       />
       <PrimaryField {...text('primary')} />

@@ -4,9 +4,10 @@ import { countOf, formatBytes } from '../../../../shared/wording.ts';
 import { SECOND } from '../../units.ts';
 import { caveats, check } from './check.ts';
 import { cutOver } from './cutover.ts';
-import { isDatabaseError } from './link.ts';
+import { isDatabaseError } from './database-error.ts';
 import { verify } from './proof/verify.ts';
-import { inScene, lock, openSource, pause, withLink, type Job, type Scene } from './scene.ts';
+import { pause, withLink } from '../link.ts';
+import { inScene, lock, openSource, type Job, type Scene } from './scene.ts';
 import { copiedRecords, notCopied } from './sync/copied.ts';
 import { changeOf } from './sync/outline.ts';
 import { cutOverAt, destinationsOf, positionOf, requireNotCutOver } from './sync/prepare.ts';
@@ -81,7 +82,7 @@ async function retry(scene: Scene): Promise<void> {
   await reportSetAside(scene);
 }
 
-async function follow(scene: Scene, { once, recopy }: TableRequest): Promise<void> {
+async function follow(scene: Scene, { once, recopy }: Action): Promise<void> {
   const { run, source, targets, link } = scene;
   await lock(scene, targets[0]);
   for (const each of caveats(scene)) run.notice(each);
@@ -116,7 +117,7 @@ function abandon({ services, set, run, progress }: Job): Promise<void> {
 }
 
 /** A plan's step takes the table set as far as can be done unattended: copied, caught up and verified. */
-export type Action = TableRequest | { action: 'step' };
+export type Action = Omit<TableRequest, 'action'> & { action: TableRequest['action'] | 'step' };
 
 async function attempt(scene: Scene, request: Action): Promise<void> {
   if (request.action === 'check') await check(scene);

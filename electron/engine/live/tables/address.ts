@@ -1,4 +1,3 @@
-import { isIPv4 } from 'node:net';
 import querystring from 'node:querystring';
 import { TLS_MODES, type ConnectionInput, type TlsMode } from '../../../../shared/connections.ts';
 import { invalidInput, type Problem } from '../../../../shared/findings.ts';
@@ -6,6 +5,7 @@ import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { parseServer, tidy } from '../../connections/normalise.ts';
 import { variable } from '../../environment.ts';
 import { rememberSecret } from '../../redact.ts';
+import { usualTls } from '../link.ts';
 
 export interface DatabaseAddress {
   kind: 'postgres' | 'mysql';
@@ -30,9 +30,6 @@ const KINDS: Partial<Record<string, DatabaseAddress['kind']>> = {
 };
 const USUAL_PORTS = { postgres: 5432, mysql: 3306 };
 const PASSWORD_VARIABLES = { postgres: 'PGPASSWORD', mysql: 'MYSQL_PWD' };
-
-const isLoopback = (host: string): boolean =>
-  host === 'localhost' || host === '::1' || (isIPv4(host) && host.startsWith('127.'));
 
 /** It quotes nothing, as a mistyped URL may have its password anywhere. */
 const refusal = (cause: string): Problem =>
@@ -77,8 +74,6 @@ export function addressOf(
     connection: name,
   };
 }
-
-const usualTls = (host: string): TlsMode => (isLoopback(host) ? 'disable' : 'verify-full');
 
 function fromUrl(text: string): DatabaseAddress {
   const url = URL.canParse(text) && !text.includes('[hidden]') ? new URL(text) : undefined;

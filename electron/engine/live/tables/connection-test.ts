@@ -4,7 +4,7 @@ import type { Services } from '../../services.ts';
 import { addressOf } from './address.ts';
 import { MysqlSession } from './mysql/session.ts';
 import { PostgresSession } from './postgres/session.ts';
-import { withLink } from './scene.ts';
+import { withLink } from '../link.ts';
 
 /** A connection need name no database, and every server has these. */
 const ALWAYS_THERE = { postgres: 'postgres', mysql: 'information_schema' };

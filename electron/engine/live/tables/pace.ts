@@ -3,6 +3,7 @@ import { MAX_LANES, type TablesProgress } from '../../../../shared/tables.ts';
 import type { Run } from '../../runs/run.ts';
 import { together } from '../../together.ts';
 import { SECOND } from '../../units.ts';
+import { Throttle } from '../throttle.ts';
 
 const MOST_ROWS_A_BATCH = 10_000;
 
@@ -19,8 +20,10 @@ export class Pace {
   #ceiling = Infinity;
   #changedAt = 0;
   #restUntil = 0;
-  #owed = 0;
-  #owedAt = 0;
+  readonly #throttle = new Throttle(
+    () => this.#progress.rowsASecond,
+    () => (this.#run.valve.closed ? SECOND : this.#restUntil - performance.now()),
+  );
 
   constructor(run: Pick<Run, 'valve' | 'log'>, progress: TablesProgress, signal: AbortSignal) {
     this.#run = run;
@@ -44,20 +47,8 @@ export class Pace {
   }
 
   /** Waits until so many rows may be written. */
-  async admit(rows: number): Promise<void> {
-    for (;;) {
-      const now = performance.now();
-      const rate = this.#progress.rowsASecond;
-      this.#owed =
-        rate === null ? 0 : Math.max(0, this.#owed - ((now - this.#owedAt) * rate) / SECOND);
-      this.#owedAt = now;
-      const wait = this.#run.valve.closed
-        ? SECOND
-        : Math.max(this.#restUntil - now, (this.#owed * SECOND) / (rate ?? 1));
-      if (wait <= 0) break;
-      await sleep(Math.min(wait, SECOND / 10), undefined, { signal: this.#signal });
-    }
-    this.#owed += rows;
+  admit(rows: number): Promise<void> {
+    return this.#throttle.admit(rows, this.#signal);
   }
 
   /** After a slow write it halves the lanes, and rests for as long as the write took. */

@@ -1,9 +1,9 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
 import type { Services } from '../../services.ts';
 import { SECOND } from '../../units.ts';
-import { DatabaseError, isDatabaseError, type Link } from './link.ts';
+import { pause, withLink, type Link } from '../link.ts';
+import { DatabaseError, isDatabaseError } from './database-error.ts';
 import { routesOf, type Route } from './mapping/routes.ts';
 import { Pace } from './pace.ts';
 import { identityOf, openPostgresSource } from './postgres/source.ts';
@@ -39,33 +39,6 @@ export interface Scene extends Job {
   catalog: Catalog;
   routes: Route[];
 }
-
-/** Every session that is opened with the link ends when `work` does. It fails with the first thing that went wrong. */
-export async function withLink<Result>(
-  { settings }: Services,
-  signal: AbortSignal,
-  work: (link: Link) => Promise<Result>,
-): Promise<Result> {
-  const ending = new AbortController();
-  const link: Link = {
-    signal: AbortSignal.any([signal, ending.signal]),
-    fail(error) {
-      ending.abort(error);
-    },
-    extraCertificates: () => settings.network(() => Promise.resolve(undefined)).extraCertificates(),
-  };
-  setMaxListeners(0, link.signal);
-  try {
-    return await work(link);
-  } catch (error) {
-    throw link.signal.aborted ? link.signal.reason : error;
-  } finally {
-    ending.abort(new Error('The attempt has ended.'));
-  }
-}
-
-export const pause = ({ signal }: Link, milliseconds = SECOND / 20): Promise<void> =>
-  sleep(milliseconds, undefined, { signal });
 
 export async function openSource(
   { source: address, primary, id }: TableSet,

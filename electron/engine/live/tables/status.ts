@@ -1,7 +1,8 @@
 import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
 import type { SetAsideRow, TableSetStatus, TableStatus } from '../../../../shared/tables.ts';
 import { never, type Services } from '../../services.ts';
-import { openSource, openTargets, withLink } from './scene.ts';
+import { withLink } from '../link.ts';
+import { openSource, openTargets } from './scene.ts';
 import { positionLost } from './source.ts';
 import { cutOverAt, positionOf, schemaChanged } from './sync/prepare.ts';
 import { heldLog, retentionWarning } from './sync/watch.ts';

@@ -10,10 +10,11 @@ import { parseSize } from '../../../../shared/workload.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
 import type { Db } from '../../state/database.ts';
-import { newName } from '../../state/names.ts';
 import type { Vault } from '../../state/vault.ts';
 import { inField, localPath } from '../../stores/parse-location.ts';
 import { readSmallFile } from '../../versioned-yaml.ts';
+import { countIn, rateIn } from '../counts.ts';
+import { liveIdOf, Shelf } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from './address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping/mapping.ts';
 
@@ -35,71 +36,22 @@ export interface TableSet extends Load {
 /** The URLs that were given with a password. */
 type Secrets = Partial<Record<'source' | 'target' | 'primary', string>>;
 
-const tableSetIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
-
-/** "5,000", "5000/s" and "5000 rows/s" are the same. */
-function countIn(typed: string, most: number, field: string): number {
-  const count = Number(
-    /^(\d{1,3}(?:[,_ ]\d{3})+|\d+)(?: ?(?:rows)?\/s)?$/i.exec(typed)?.[1]?.replace(/\D/g, ''),
-  );
-  if (count >= 1 && count <= most) return count;
-  throw invalidInput(
-    `"${typed}" cannot be the ${field}.`,
-    `Give a whole number from 1 to ${most.toLocaleString('en')}.`,
-    field,
-  );
-}
-
 export function mappingTextOf({ mapping, mappingFile }: TableSetView): string | null {
   return mappingFile === null
     ? mapping
     : readSmallFile(mappingFile, { ...MAPPING_FORMAT, field: 'mappingFile' });
 }
 
-/** The saved table sets. Names are matched without regard to case. */
-export class TableSetStore {
-  readonly #db: Db;
-  readonly #vault: Vault;
+export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
   readonly #connections: ConnectionStore;
 
-  constructor({
-    state,
-    vault,
-    connections,
-  }: {
-    state: Db;
-    vault: Vault;
-    connections: ConnectionStore;
-  }) {
-    this.#db = state;
-    this.#vault = vault;
-    this.#connections = connections;
-  }
-
-  list(): TableSetView[] {
-    const rows = this.#db
-      .prepare<[], string>('SELECT view FROM table_sets ORDER BY id')
-      .pluck()
-      .all();
-    return rows.map((row) => JSON.parse(row) as TableSetView);
-  }
-
-  find(name: string): TableSetView | undefined {
-    return this.list().find((each) => tableSetIdOf(each.name) === tableSetIdOf(name));
-  }
-
-  get(name: string): TableSetView {
-    const view = this.find(name);
-    if (view) return view;
-    throw invalidInput(
-      `There is no table set "${name}".`,
-      'See them with "crossdock tables list".',
-      'name',
-    );
+  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
+    super(stores, { table: 'table_sets', noun: 'table set', command: 'tables' });
+    this.#connections = stores.connections;
   }
 
   create(input: TableSetInput): TableSetView {
-    const name = newName('table set', input.name, (each) => this.find(each));
+    const name = this.newName(input.name);
     const usual = {
       primary: null,
       mapping: null,
@@ -117,15 +69,11 @@ export class TableSetStore {
 
   edit(name: string, changes: Partial<TableSetInput>): TableSetView {
     const view = this.get(name);
-    return this.#save(view, this.#secretsOf(view), changes);
-  }
-
-  remove(name: string): void {
-    this.#db.prepare('DELETE FROM table_sets WHERE id = ?').run(tableSetIdOf(name));
+    return this.#save(view, this.secretsOf(view), changes);
   }
 
   /** Takes a view that is not saved here too, as a plan's step has. */
-  open(view: TableSetView, secrets = this.#secretsOf(view)): TableSet {
+  open(view: TableSetView, secrets = this.secretsOf(view)): TableSet {
     const address = (field: keyof Secrets, label: string): DatabaseAddress =>
       inField(field, () => parseDatabase(secrets[field] ?? label, this.#connections));
     const text = mappingTextOf(view);
@@ -158,7 +106,7 @@ export class TableSetStore {
     const { name, lanes, rowsASecond, logWarningBytes } = view;
     return {
       name,
-      id: tableSetIdOf(name),
+      id: liveIdOf(name),
       source,
       primary,
       targets,
@@ -170,15 +118,7 @@ export class TableSetStore {
   }
 
   holdsPassword(view: TableSetView): boolean {
-    return Object.keys(this.#secretsOf(view)).length > 0;
-  }
-
-  #secretsOf({ name }: TableSetView): Secrets {
-    const sealed = this.#db
-      .prepare<[string], string | null>('SELECT sealed_secrets FROM table_sets WHERE id = ?')
-      .pluck()
-      .get(tableSetIdOf(name));
-    return sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Secrets) : {};
+    return Object.keys(this.secretsOf(view)).length > 0;
   }
 
   #save(earlier: TableSetView, kept: Secrets, changes: Partial<TableSetInput>): TableSetView {
@@ -202,15 +142,10 @@ export class TableSetStore {
       view.mappingFile = file === undefined ? null : localPath(file, 'mappingFile');
       view.mapping = file === undefined && mapping?.trim() ? mapping : null;
     }
-    const [lanes, rate, warning] = [
-      tidy(changes.lanes),
-      tidy(changes.rate),
-      tidy(changes.logWarning),
-    ];
+    const [lanes, warning] = [tidy(changes.lanes), tidy(changes.logWarning)];
     if (changes.lanes !== undefined)
       view.lanes = lanes ? countIn(lanes, MAX_LANES, 'lanes') : USUAL_LANES;
-    if (changes.rate !== undefined)
-      view.rowsASecond = rate && !/^(?:none|off)$/i.test(rate) ? countIn(rate, 1e9, 'rate') : null;
+    if (changes.rate !== undefined) view.rowsASecond = rateIn(changes.rate);
     if (changes.logWarning !== undefined)
       view.logWarningBytes = warning
         ? inField('logWarning', () => parseSize(warning))
@@ -223,13 +158,6 @@ export class TableSetStore {
       )
     )
       this.open(view, secrets);
-    this.#db
-      .prepare('INSERT OR REPLACE INTO table_sets VALUES (?, ?, ?)')
-      .run(
-        tableSetIdOf(view.name),
-        JSON.stringify(view),
-        Object.keys(secrets).length > 0 ? this.#vault.seal(JSON.stringify(secrets)) : null,
-      );
-    return view;
+    return this.put(view, secrets);
   }
 }

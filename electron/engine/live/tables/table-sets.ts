@@ -52,7 +52,7 @@ export function startTables(services: Services, set: TableSet, request: Action):
   };
   return startRun(
     services,
-    { kind: 'tables', title: `${TITLES[action]} ${name}`, tables: progress },
+    { kind: 'tables', title: `${TITLES[action]} ${name}`, live: { tables: progress } },
     async (run) => (await import('./actions.ts')).act({ services, set, run, progress }, request),
   );
 }
@@ -69,14 +69,15 @@ export class TableSets {
 
   list = (): TableSetView[] => this.#store.list();
   show = (name: string): TableSetView => this.#store.get(name);
-  runs = (name: string): RunSummary[] => this.#services.runs.ofTables(this.show(name).name);
+  runs = (name: string): RunSummary[] =>
+    this.#services.runs.ofLiveSet('tables', this.show(name).name);
   create = (input: TableSetInput): TableSetView => this.#store.create(input);
 
   /** Lanes and rate reach the runs that are going on. The rest counts from the next. */
   edit(name: string, changes: Partial<TableSetInput>): TableSetView {
     const view = this.#store.edit(name, changes);
     const { runs } = this.#services;
-    for (const { run, status } of runs.ofTables(view.name))
+    for (const { run, status } of runs.ofLiveSet('tables', view.name))
       if (status === 'running')
         runs.control(run, { load: { lanes: view.lanes, rowsASecond: view.rowsASecond } });
     return view;
@@ -110,7 +111,7 @@ export class TableSets {
     const set = this.#open(name);
     const status = await (await import('./status.ts')).statusOf(this.#services, set);
     const running = this.#services.runs
-      .ofTables(set.name)
+      .ofLiveSet('tables', set.name)
       .filter((each) => each.status === 'running');
     const atWork = running.find(({ tables }) => tables?.action === 'run') ?? running[0];
     return { ...status, run: atWork?.run ?? null, progress: atWork?.tables ?? null };

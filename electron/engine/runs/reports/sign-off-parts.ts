@@ -100,3 +100,32 @@ export function signatures(): Markup {
   return html`<h2>Sign-off</h2>
     <div class="signatures">${lines.map((line) => html`<span>${line}</span>`)}</div>`;
 }
+
+export function listOf(
+  title: string,
+  columns: string[],
+  rows: string[][],
+  count = rows.length,
+): Markup | undefined {
+  if (count === 0) return undefined;
+  return html`<h2>${title}</h2>
+    <table class="list">
+      <thead>
+        <tr>
+          ${columns.map((name) => html`<th>${name}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row) =>
+            html`<tr>
+              ${row.map((cell) => html`<td>${text(cell)}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+    ${count > rows.length && html`<p class="note">These are the first ${formatNumber(rows.length)}. The CSV and JSON reports list them all.</p>`}`;
+}
+
+export const unfinished = ({ findings: [first] }: RunReport): Markup =>
+  banner('failed', 'Not verified', ['The verification did not finish.', first?.message ?? '']);

@@ -1,4 +1,3 @@
-import { html } from 'hono/html';
 import type { RunReport } from '../../../../shared/runs.ts';
 import { CUTOVER_STEPS, type RowVerification, type TableItem } from '../../../../shared/tables.ts';
 import { countOf, formatNumber } from '../../../../shared/wording.ts';
@@ -8,22 +7,18 @@ import {
   compared,
   findings,
   ITEMS_LISTED,
+  listOf,
   page,
   signatures,
-  text,
+  unfinished,
   when,
   type Markup,
 } from './sign-off-parts.ts';
 
 function verdict(
   { status, tables, findings: [first] }: RunReport,
-  result: RowVerification | undefined,
+  result: RowVerification,
 ): Markup {
-  if (!result)
-    return banner('failed', 'Not verified', [
-      'The verification did not finish.',
-      first?.message ?? '',
-    ]);
   const { verified, ...others } = result.rows;
   const rest = Object.entries(others).flatMap(([outcome, count]) =>
     count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
@@ -49,32 +44,6 @@ function verdict(
   );
 }
 
-function listOf(
-  title: string,
-  columns: string[],
-  rows: string[][],
-  count = rows.length,
-): Markup | undefined {
-  if (count === 0) return undefined;
-  return html`<h2>${title}</h2>
-    <table class="list">
-      <thead>
-        <tr>
-          ${columns.map((name) => html`<th>${name}</th>`)}
-        </tr>
-      </thead>
-      <tbody>
-        ${rows.map(
-          (row) =>
-            html`<tr>
-              ${row.map((cell) => html`<td>${text(cell)}</td>`)}
-            </tr>`,
-        )}
-      </tbody>
-    </table>
-    ${count > rows.length && html`<p class="note">These are the first ${formatNumber(rows.length)}. The CSV and JSON reports list them all.</p>`}`;
-}
-
 export async function tablesSignOffPage(evidence: Evidence): Promise<string> {
   const { report } = evidence;
   const { name = '', verification: result, checklist } = report.tables ?? {};
@@ -90,7 +59,7 @@ export async function tablesSignOffPage(evidence: Evidence): Promise<string> {
     checklist?.some((each) => each === step) ? 'Done' : 'Not done',
   ]);
   return page(name, report, [
-    verdict(report, result),
+    result ? verdict(report, result) : unfinished(report),
     result &&
       compared({
         Source: result.source,

@@ -2,12 +2,14 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { stringify } from 'csv-stringify';
 import { invalidInput } from '../../../../shared/findings.ts';
+import { liveOf, type RunKind } from '../../../../shared/runs.ts';
 import { parseLocation } from '../../stores/parse-location.ts';
 import { writeWhole } from '../../write-whole.ts';
 import type { Evidence } from './evidence.ts';
 import { reportFileOf, type ReportFormat } from './report-file.ts';
 import { signOffPage } from './sign-off.ts';
 import { tablesSignOffPage } from './tables-sign-off.ts';
+import { topicsSignOffPage } from './topics-sign-off.ts';
 
 const CSV_COLUMNS = [
   'bucket',
@@ -21,21 +23,28 @@ const CSV_COLUMNS = [
   'reason',
 ];
 
-const TABLE_COLUMNS = ['bucket', 'table', 'key', 'rows', 'reason'];
+const OF_CONTENT = { page: signOffPage, columns: CSV_COLUMNS };
+const OF_LIVE_SETS: Partial<Record<RunKind, typeof OF_CONTENT>> = {
+  tables: { page: tablesSignOffPage, columns: ['bucket', 'table', 'key', 'rows', 'reason'] },
+  topics: {
+    page: topicsSignOffPage,
+    columns: ['bucket', 'topic', 'partition', 'offset', 'records', 'reason'],
+  },
+};
+const formOf = ({ report }: Evidence): typeof OF_CONTENT => OF_LIVE_SETS[report.kind] ?? OF_CONTENT;
 
 const WRITERS: Record<
   ReportFormat,
   (evidence: Evidence, file: NodeJS.WritableStream) => Promise<void>
 > = {
-  html: async (evidence, file) =>
-    pipeline([await (evidence.report.tables ? tablesSignOffPage : signOffPage)(evidence)], file),
+  html: async (evidence, file) => pipeline([await formOf(evidence).page(evidence)], file),
   // Without the BOM, Excel reads the names in the machine's code page.
   csv: (evidence, file) =>
     pipeline(
       Readable.from(evidence.items()),
       stringify({
         header: true,
-        columns: evidence.report.tables ? TABLE_COLUMNS : CSV_COLUMNS,
+        columns: formOf(evidence).columns,
         bom: true,
         quoted_string: true,
         escape_formulas: true,
@@ -48,8 +57,8 @@ const WRITERS: Record<
 
 /** The file appears whole or not at all. Resolves to its full path. */
 export async function writeReport(typed: string, evidence: Evidence): Promise<string> {
-  const { run, kind, status, verification, tables } = evidence.report;
-  const verifies = kind === 'verify' || tables?.action === 'verify' || tables?.action === 'cutover';
+  const { run, kind, status, verification } = evidence.report;
+  const verifies = ['verify', 'cutover'].includes(liveOf(evidence.report)?.action ?? kind);
   if (!verifies || status === 'running')
     throw invalidInput(
       `Run ${run} is not a verification that has ended.`,

@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
 import ZongJi from '@vlasky/zongji';
 import type { DatabaseAddress } from '../address.ts';
-import { DatabaseError, isDatabaseError, type Link } from '../link.ts';
+import type { Link } from '../../link.ts';
+import { DatabaseError, isDatabaseError } from '../database-error.ts';
 import {
   positionLost,
   type ChangeStream,

@@ -3,7 +3,8 @@ import mysql from 'mysql2';
 import { Problem } from '../../../../../shared/findings.ts';
 import { SECOND } from '../../../units.ts';
 import type { DatabaseAddress } from '../address.ts';
-import { DatabaseError, tlsOptions, type FailureKind, type Link } from '../link.ts';
+import { tlsOptions, type Link } from '../../link.ts';
+import { DatabaseError, type FailureKind } from '../database-error.ts';
 import { Mailbox } from './mailbox.ts';
 
 /** A paused run reads nothing, and the server would soon give up on it. */

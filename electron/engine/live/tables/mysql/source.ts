@@ -1,7 +1,8 @@
 import { invalidInput } from '../../../../../shared/findings.ts';
 import type { Retention } from '../../../../../shared/tables.ts';
 import type { DatabaseAddress } from '../address.ts';
-import { isDatabaseError, type Link } from '../link.ts';
+import type { Link } from '../../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { pick, placesOf, type Row, type TableShape } from '../shape.ts';
 import { positionLost, type Position, type Snapshot, type TableSource } from '../source.ts';
 import { positionOf } from './binlog-events.ts';

@@ -6,7 +6,8 @@ import { Problem } from '../../../../../shared/findings.ts';
 import { Semaphore } from '../../../semaphore.ts';
 import { SECOND } from '../../../units.ts';
 import type { DatabaseAddress } from '../address.ts';
-import { DatabaseError, tlsOptions, type FailureKind, type Link } from '../link.ts';
+import { tlsOptions, type Link } from '../../link.ts';
+import { DatabaseError, type FailureKind } from '../database-error.ts';
 import type { CopyFormat, CopyText } from '../source.ts';
 import { CopyOut } from './copy-out.ts';
 

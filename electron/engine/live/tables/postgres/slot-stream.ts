@@ -1,5 +1,5 @@
 import { SECOND } from '../../../units.ts';
-import { DatabaseError } from '../link.ts';
+import { DatabaseError } from '../database-error.ts';
 import type { ChangeStream, Followed, LogEvent, Position } from '../source.ts';
 import { EPOCH, lsnOf, PgOutput, positionAt } from './pgoutput.ts';
 import type { PostgresSession } from './session.ts';

@@ -1,8 +1,9 @@
 import { SECOND } from '../../../units.ts';
-import { isDatabaseError } from '../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { cascadesIn } from '../mapping/cascades.ts';
 import type { PostgresSession } from '../postgres/session.ts';
-import { pause, type Scene } from '../scene.ts';
+import { pause } from '../../link.ts';
+import type { Scene } from '../scene.ts';
 import type { Row, TableShape } from '../shape.ts';
 import { UNCHANGED, type Position, type RowChange, type TableReader } from '../source.ts';
 import { sift, type Destination } from '../target/destination.ts';

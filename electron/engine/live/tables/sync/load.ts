@@ -1,6 +1,6 @@
 import { MIB } from '../../../units.ts';
 import { boundsOf, rowsIn } from '../bounds.ts';
-import { isDatabaseError } from '../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { copyTextOf } from '../postgres/copy-text.ts';
 import type { PostgresSession } from '../postgres/session.ts';
 import { commonSpans, compareSpan, inBatches } from '../proof/compare.ts';

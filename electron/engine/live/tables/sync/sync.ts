@@ -1,7 +1,8 @@
 import { carries } from '../mapping/routes.ts';
 import { cascadesIn, isNested } from '../mapping/cascades.ts';
 import { quote } from '../postgres/sql.ts';
-import { pause, Restart, type Scene } from '../scene.ts';
+import { pause } from '../../link.ts';
+import { Restart, type Scene } from '../scene.ts';
 import type { Destination } from '../target/destination.ts';
 import { addRules } from '../target/rules.ts';
 import { Follower } from './follower.ts';

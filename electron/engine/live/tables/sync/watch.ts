@@ -2,7 +2,8 @@ import { finding, Problem, type Finding } from '../../../../../shared/findings.t
 import type { Retention } from '../../../../../shared/tables.ts';
 import { formatBytes } from '../../../../../shared/wording.ts';
 import { SECOND } from '../../../units.ts';
-import { pause, type Scene } from '../scene.ts';
+import { pause } from '../../link.ts';
+import type { Scene } from '../scene.ts';
 import type { Position } from '../source.ts';
 import type { TableSet } from '../table-set-store.ts';
 import type { Target } from '../target/target.ts';

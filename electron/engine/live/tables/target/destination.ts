@@ -2,7 +2,7 @@ import { finding, Problem } from '../../../../../shared/findings.ts';
 import type { TableItem, TablesProgress } from '../../../../../shared/tables.ts';
 import { formatNumber } from '../../../../../shared/wording.ts';
 import type { Run } from '../../../runs/run.ts';
-import { isDatabaseError, type DatabaseError } from '../link.ts';
+import { isDatabaseError, type DatabaseError } from '../database-error.ts';
 import type { Conversion } from '../mapping/conversions.ts';
 import type { Route } from '../mapping/routes.ts';
 import type { PostgresSession } from '../postgres/session.ts';

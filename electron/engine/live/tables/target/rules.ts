@@ -1,5 +1,5 @@
 import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
-import { isDatabaseError } from '../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { carrierOf, carries, type Route } from '../mapping/routes.ts';
 import type { PostgresSession } from '../postgres/session.ts';
 import { digest, fitted, literal, qualified, quote, quoteAll } from '../postgres/sql.ts';

@@ -1,5 +1,6 @@
 import type { DatabaseAddress } from '../address.ts';
-import { isDatabaseError, type Link } from '../link.ts';
+import type { Link } from '../../link.ts';
+import { isDatabaseError } from '../database-error.ts';
 import { PostgresSession } from '../postgres/session.ts';
 import { Ledger } from './ledger.ts';
 

@@ -1,6 +1,6 @@
 import { Group, Input, NativeSelect, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { isDatabase } from '../../shared/connections.ts';
+import type { ConnectionInput } from '../../shared/connections.ts';
 import { useAnswer } from '../app/queries.ts';
 import { DialogButton } from '../common/DialogButton.tsx';
 import type { TextField } from '../common/fields.ts';
@@ -9,22 +9,21 @@ import { ConnectionForm } from '../connections/ConnectionForm.tsx';
 interface Props extends TextField {
   label: string;
   description: string;
-  onlyPostgres?: boolean;
+  /** A new connection starts as the first. */
+  kinds: ConnectionInput['kind'][];
 }
 
-/** Gives `connection:database`, so that no password is ever in a wizard's stored answers. */
-export function DatabaseInput({
+/** Gives `connection:database`, or for Kafka `connection:`, so that no password is ever in a wizard's stored answers. */
+export function ServerInput({
   label,
   description,
-  onlyPostgres,
+  kinds,
   value,
   error,
   onChange,
 }: Props): ReactNode {
   const all = useAnswer('connections.list', {}).data?.connections ?? [];
-  const connections = all.filter(({ kind }) =>
-    onlyPostgres ? kind === 'postgres' : isDatabase(kind),
-  );
+  const connections = all.filter(({ kind }) => kinds.includes(kind));
   const [name = '', database = ''] = value.split(/:(.*)/s);
   const choose = (chosen: string): void =>
     onChange(connections.find((each) => each.name === chosen)?.location ?? '');
@@ -52,18 +51,20 @@ export function DatabaseInput({
           value={name}
           onChange={(event) => choose(event.currentTarget.value)}
         />
-        <TextInput
-          aria-label={`${label} database`}
-          placeholder="Database"
-          flex={1}
-          disabled={name === ''}
-          value={database}
-          onChange={(event) => onChange(`${name}:${event.currentTarget.value}`)}
-        />
+        {!kinds.includes('kafka') && (
+          <TextInput
+            aria-label={`${label} database`}
+            placeholder="Database"
+            flex={1}
+            disabled={name === ''}
+            value={database}
+            onChange={(event) => onChange(`${name}:${event.currentTarget.value}`)}
+          />
+        )}
         <DialogButton label="New connection…" title="New connection" flex="none">
           {(close) => (
             <ConnectionForm
-              kind={onlyPostgres ? 'postgres' : 'mysql'}
+              kind={kinds[0]}
               onCancel={close}
               onSaved={({ location }) => {
                 onChange(location);

@@ -1,23 +1,6 @@
-import { rootCertificates, type ConnectionOptions } from 'node:tls';
 import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
+import { TLS_REMEDY, TLS_TROUBLE } from '../link.ts';
 import type { DatabaseAddress } from './address.ts';
-
-/** What every session of one attempt shares. */
-export interface Link {
-  /** Ends every session, and so fails whatever they were doing. */
-  signal: AbortSignal;
-  /** A session that breaks while idle may have held a lock or a snapshot, so it says so here. */
-  fail(error: Error): void;
-  extraCertificates(): string[];
-}
-
-export function tlsOptions({ tls }: DatabaseAddress, link: Link): ConnectionOptions | undefined {
-  if (tls === 'disable') return undefined;
-  return {
-    rejectUnauthorized: tls === 'verify-full',
-    ca: [...rootCertificates, ...link.extraCertificates()],
-  };
-}
 
 /** `lost` and `busy` may pass by themselves. `data` is about the rows that were sent. */
 export type FailureKind = 'lost' | 'busy' | 'data' | 'denied' | 'missing' | 'full' | 'refused';
@@ -32,8 +15,6 @@ const CODES = {
   refused: 'database-refused',
 } as const;
 
-const TLS_TROUBLE = /\b(?:SSL|TLS|certificate|secure (?:connection|transport)|no encryption)/i;
-
 /** Every failure of a database, in one vocabulary. */
 export class DatabaseError extends Problem {
   readonly kind: FailureKind;
@@ -46,10 +27,7 @@ export class DatabaseError extends Problem {
     const isTls = given !== 'data' && TLS_TROUBLE.test(reason);
     const kind = isTls && !/terminat|EOF|closed/i.test(reason) ? 'refused' : given;
     const details: Partial<Finding> = isTls
-      ? {
-          remedy:
-            "Add the server's authority to the ca-file setting, or choose TLS on purpose: sslmode=require does not check the certificate, and sslmode=disable does not encrypt.",
-        }
+      ? { remedy: TLS_REMEDY }
       : kind === 'missing'
         ? { remedy: 'Check the spelling, or create the database.' }
         : {};

@@ -1,0 +1,173 @@
+import { Option, type Command } from 'commander';
+import { invalidInput, type Finding } from '../../shared/findings.ts';
+import type { RunRequest } from '../../shared/requests.ts';
+import type { Engine } from '../engine/engine.ts';
+import { isAtTerminal, requireYes } from './confirm.ts';
+import { showRun, watchRun } from './follow-run.ts';
+import { itemSample } from './item-sample.ts';
+import { collect, jsonOption } from './options.ts';
+import { EXIT, print, show, table, type JsonOption } from './output.ts';
+import { withReports } from './reports.ts';
+import { withEngine } from './with-engine.ts';
+
+/** What the commands that every kind of live set has need to know of one. */
+export interface LiveKind<View, Status> {
+  noun: string;
+  sets: (engine: Engine) => {
+    list: () => View[];
+    show: (name: string) => View;
+    delete: (name: string, force: boolean) => Promise<View>;
+    status: (name: string) => Promise<Status>;
+  };
+  /** The columns of its list, after the name. */
+  columns: Record<string, (view: View) => string>;
+  viewLines: (view: View) => string[];
+  statusLines: (status: Status) => string[];
+  metrics: (status: Status) => string;
+  help: { status: string; force: string };
+}
+
+export type ReportFlags = JsonOption & { report?: string[] };
+
+export const reportOption = (): Option =>
+  new Option('--report <file>', 'write a report as .html, .csv or .json; repeatable').argParser(
+    collect,
+  );
+export const metricsOption = (): Option =>
+  new Option('--metrics <[host:]port>', 'serve Prometheus metrics, by default on 127.0.0.1');
+export const yesOption = (): Option => new Option('--yes', 'do not ask first');
+
+/** The commands under `crossdock tables`, or one of its like. */
+export class LiveCommands<View extends { name: string }, Status extends { findings: Finding[] }> {
+  readonly #parent: Command;
+  readonly #kind: LiveKind<View, Status>;
+
+  constructor(parent: Command, kind: LiveKind<View, Status>) {
+    this.#parent = parent;
+    this.#kind = kind;
+  }
+
+  /** One that takes a set's name. */
+  add(name: string, description: string): Command {
+    return this.#parent
+      .command(name)
+      .description(description)
+      .argument('<name>', `the ${this.#kind.noun}`)
+      .addOption(jsonOption());
+  }
+
+  showView(flags: JsonOption, view: View): Promise<void> {
+    return show(flags, view, this.#kind.viewLines(view));
+  }
+
+  /** Serves the set's metrics, if an address is given, for as long as `work` goes on. */
+  async withMetrics(
+    engine: Engine,
+    name: string,
+    address: string | undefined,
+    work: () => Promise<void>,
+  ): Promise<void> {
+    const { metrics, sets } = this.#kind;
+    const text = async (): Promise<string> => metrics(await sets(engine).status(name));
+    const stop =
+      address === undefined
+        ? undefined
+        : await (await import('./metrics-server.ts')).serveMetrics(address, text);
+    try {
+      await work();
+    } finally {
+      stop?.();
+    }
+  }
+
+  /** status, metrics, list, show and delete. */
+  addUsual(): void {
+    const { noun, sets, columns, statusLines, metrics, help } = this.#kind;
+    this.add('status', help.status).action((name: string, flags: JsonOption) =>
+      withEngine(async (engine) => {
+        const status = await sets(engine).status(name);
+        if (status.findings.some(({ severity }) => severity === 'error'))
+          process.exitCode = EXIT.incomplete;
+        await show(flags, status, statusLines(status));
+      }),
+    );
+
+    this.#parent
+      .command('metrics')
+      .description("print the status in Prometheus's format, whether or not anything runs")
+      .argument('<name>', `the ${noun}`)
+      .action((name: string) =>
+        withEngine(async (engine) => print([metrics(await sets(engine).status(name)).trimEnd()])),
+      );
+
+    this.#parent
+      .command('list')
+      .description(`list the ${noun}s`)
+      .addOption(jsonOption())
+      .action((flags: JsonOption) =>
+        withEngine((engine) => {
+          const all = sets(engine).list();
+          const rows = all.map((view) => [
+            view.name,
+            ...Object.values(columns).map((cell) => cell(view)),
+          ]);
+          const none = `There are no ${noun}s. Use "crossdock ${this.#parent.name()} create".`;
+          return show(
+            flags,
+            { sets: all },
+            all.length === 0 ? [none] : table([['NAME', ...Object.keys(columns)], ...rows]),
+          );
+        }),
+      );
+
+    this.add('show', `print a ${noun}'s definition`).action((name: string, flags: JsonOption) =>
+      withEngine((engine) => this.showView(flags, sets(engine).show(name))),
+    );
+
+    this.add('delete', `forget a ${noun} that is not under way`)
+      .option('--force', help.force)
+      .action((name: string, flags: JsonOption & { force?: boolean }) =>
+        withEngine(async (engine) => {
+          const view = await sets(engine).delete(name, flags.force ?? false);
+          await show(flags, view, [`Deleted ${view.name}.`]);
+        }),
+      );
+  }
+}
+
+/** `subject` is what needs it, as in "Abandoning". */
+export async function requireConsent(
+  { yes }: { yes?: boolean },
+  subject: string,
+  question: string,
+  remedy = 'Add --yes.',
+): Promise<void> {
+  if (yes) return;
+  if (!isAtTerminal())
+    throw invalidInput(
+      `${subject} needs confirmation, and there is no terminal to ask at.`,
+      remedy,
+    );
+  await requireYes(question);
+}
+
+/** Shows a run with the first of its items, and writes its reports. */
+export async function runWithItems(
+  engine: Engine,
+  request: RunRequest,
+  { report: files = [], ...flags }: ReportFlags,
+  fields: object = {},
+): Promise<void> {
+  for (const file of files) engine.requireLiveReportFile(file);
+  const report = await watchRun(engine.work.start(request));
+  const [sample, reports] = [
+    await itemSample(engine, report.run),
+    await withReports(engine, report, files),
+  ];
+  await showRun(report, flags, {
+    fields: { ...fields, ...sample.fields, ...reports.fields },
+    lines: [...sample.lines, ...reports.lines],
+  });
+  // Only the servers can say whether a name that was given exists.
+  if (report.findings[0]?.code === 'invalid-input') process.exitCode = EXIT.usage;
+}

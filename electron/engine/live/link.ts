@@ -1,0 +1,66 @@
+import { setMaxListeners } from 'node:events';
+import { isIPv4 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { rootCertificates, type ConnectionOptions } from 'node:tls';
+import type { TlsMode } from '../../../shared/connections.ts';
+import type { Services } from '../services.ts';
+import { SECOND } from '../units.ts';
+
+/** What every session of one attempt shares. */
+export interface Link {
+  /** Ends every session, and so fails whatever they were doing. */
+  signal: AbortSignal;
+  /** A session that breaks while idle may have held a lock or a snapshot, so it says so here. */
+  fail(error: Error): void;
+  extraCertificates(): string[];
+}
+
+/** Every session that is opened with the link ends when `work` does. It fails with the first thing that went wrong. */
+export async function withLink<Result>(
+  { settings }: Services,
+  signal: AbortSignal,
+  work: (link: Link) => Promise<Result>,
+): Promise<Result> {
+  const ending = new AbortController();
+  const link: Link = {
+    signal: AbortSignal.any([signal, ending.signal]),
+    fail(error) {
+      ending.abort(error);
+    },
+    extraCertificates: () => settings.network(() => Promise.resolve(undefined)).extraCertificates(),
+  };
+  setMaxListeners(0, link.signal);
+  try {
+    return await work(link);
+  } catch (error) {
+    throw link.signal.aborted ? link.signal.reason : error;
+  } finally {
+    ending.abort(new Error('The attempt has ended.'));
+  }
+}
+
+export const pause = (
+  { signal }: { signal: AbortSignal },
+  milliseconds = SECOND / 20,
+): Promise<void> => sleep(milliseconds, undefined, { signal });
+
+const isLoopback = (host: string): boolean =>
+  host === 'localhost' || host === '::1' || (isIPv4(host) && host.startsWith('127.'));
+
+export const usualTls = (host: string): TlsMode => (isLoopback(host) ? 'disable' : 'verify-full');
+
+export function tlsOptions(
+  { tls }: { tls: TlsMode },
+  link: Pick<Link, 'extraCertificates'>,
+): ConnectionOptions | undefined {
+  if (tls === 'disable') return undefined;
+  return {
+    rejectUnauthorized: tls === 'verify-full',
+    ca: [...rootCertificates, ...link.extraCertificates()],
+  };
+}
+
+export const TLS_TROUBLE =
+  /\b(?:SSL|TLS|certificate|secure (?:connection|transport)|no encryption)/i;
+export const TLS_REMEDY =
+  "Add the server's authority to the ca-file setting, or choose TLS on purpose: sslmode=require does not check the certificate, and sslmode=disable does not encrypt.";

@@ -1,0 +1,305 @@
+import type { ConnectionInput } from '../../../../shared/connections.ts';
+import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import type {
+  RollbackPreview,
+  SeekPreview,
+  TopicRequest,
+  TopicSetStatus,
+} from '../../../../shared/topics.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import { explain } from '../../runs/explain.ts';
+import type { Run } from '../../runs/run.ts';
+import { INTERACTIVE, never, type Services } from '../../services.ts';
+import { HOUR, SECOND } from '../../units.ts';
+import { pause } from '../link.ts';
+import { clusterOf } from './address.ts';
+import { check } from './check.ts';
+import { catchUp } from './copy/copier.ts';
+import { acceptHalt } from './copy/legs.ts';
+import { prepare } from './copy/prepare.ts';
+import { offsetsOn } from './copy/tracks.ts';
+import { asWorker } from './copy/worker.ts';
+import { alert, Halt, requireNoHalt } from './halts.ts';
+import { hooksOf } from './hooks.ts';
+import { alterTopic, deleteTopics } from './kafka/admin.ts';
+import { deleteGroups } from './kafka/groups.ts';
+import { moveGroup } from './moves/group-move.ts';
+import { groupsBehind, moveProducers, requireWord } from './moves/producer-move.ts';
+import { previewRollback, rollBack } from './moves/rollback.ts';
+import { previewSeek, seek } from './moves/seek.ts';
+import { endRuns, liveWorkers, present } from './presence.ts';
+import { clearRehearsal, rehearse } from './rehearsal.ts';
+import {
+  chosenTopics,
+  movedTopics,
+  openClusters,
+  openLedger,
+  requireStarted,
+  withKafka,
+  type Job,
+  type MovedTopic,
+  type Scene,
+} from './scene.ts';
+import { statusOf } from './status.ts';
+import { haltOnSurprises } from './surprises.ts';
+import type { TopicSet } from './topic-set-store.ts';
+import { verify } from './verify.ts';
+
+/** Longer than the five seconds between a consumer's automatic commits. */
+const QUIET = 6 * SECOND;
+
+/** A plan's step takes the topic set as far as can be done unattended: copied and verified. */
+export type Action = Omit<TopicRequest, 'action'> & { action: TopicRequest['action'] | 'step' };
+
+const copying = (scene: Scene): MovedTopic[] =>
+  movedTopics(scene).filter(({ producers, halted }) => producers === 'source' && !halted);
+
+function reportHalts(scene: Scene): void {
+  for (const { halted } of movedTopics(scene)) if (halted) scene.run.notice(halted);
+}
+
+/** Up to where the source is now. A topic that halts is left out. */
+async function catchUpAll(scene: Scene): Promise<void> {
+  const ends = await offsetsOn(copying(scene), 'source', 'stable');
+  for (;;) {
+    try {
+      return await catchUp(
+        scene,
+        copying(scene).map(({ name }) => name),
+        ends,
+      );
+    } catch (error) {
+      if (!(error instanceof Halt)) throw error;
+    }
+  }
+}
+
+async function replicate(
+  scene: Scene,
+  { once, accept }: Pick<TopicRequest, 'once' | 'accept'>,
+): Promise<void> {
+  for (const topic of accept ? movedTopics(scene) : []) await acceptHalt(scene, topic);
+  await prepare(scene);
+  await haltOnSurprises(scene);
+  scene.run.enter('replicating');
+  await asWorker(scene, async (signal) => {
+    while (!once) await pause({ signal }, HOUR);
+    await catchUpAll({ ...scene, signal });
+  });
+  const topics = movedTopics(scene);
+  if (topics.every(({ halted }) => halted)) requireNoHalt(topics);
+  reportHalts(scene);
+}
+
+async function verifyAll(scene: Scene, patterns?: string[]): Promise<void> {
+  const names = chosenTopics(scene, patterns).map(({ name }) => name);
+  await haltOnSurprises(scene);
+  scene.run.enter('catching-up');
+  await present(scene, [], () => catchUpAll(scene));
+  scene.run.enter('comparing');
+  reportHalts(scene);
+  await verify(
+    scene,
+    movedTopics(scene, names).filter(
+      ({ halted }) => !/has been deleted/.test(halted?.message ?? ''),
+    ),
+  );
+}
+
+async function move(scene: Scene, { groups = [], accept }: Action): Promise<void> {
+  const topics = requireStarted(scene);
+  const names =
+    groups.length > 0
+      ? groups
+      : await groupsBehind(
+          scene,
+          topics.map(({ name }) => name),
+        );
+  if (names.length === 0)
+    scene.run.report(finding('nothing-to-move', 'No group is left on the source.'));
+  await present(scene, names, async () => {
+    await haltOnSurprises(scene);
+    for (const name of names) await moveGroup(scene, name, 'target', accept);
+  });
+  if (names.length > 0 && liveWorkers(scene.ledger).length === 0 && copying(scene).length > 0)
+    scene.run.report(
+      finding(
+        'nothing-copies',
+        'Nothing is copying this topic set, so the groups on the target get no new records.',
+      ),
+    );
+}
+
+async function cutOver(
+  scene: Scene,
+  { topics: patterns, accept, producersStopped }: Action,
+): Promise<void> {
+  const { ledger, run } = scene;
+  requireStarted(scene);
+  await present(scene, 'all', async () => {
+    await haltOnSurprises(scene);
+    const begun = ledger.get('producers');
+    const chosen = chosenTopics(scene, patterns).flatMap(({ name, producers }) =>
+      producers === 'source' ? name : [],
+    );
+    // A move that has stopped producers is finished first, and one that has not is forgotten.
+    const names = begun && !['consumers', 'verify'].includes(begun.step) ? begun.topics : chosen;
+    if (movedTopics(scene, names).some(({ producers }) => producers === 'source'))
+      requireWord(scene, producersStopped, 'source');
+    if (names.length > 0) await moveProducers(scene, names, 'target', accept);
+    else run.report(finding('nothing-to-move', 'These producers are on the target already.'));
+    const rest = chosen.filter((name) => !names.includes(name));
+    if (rest.length > 0)
+      run.report(
+        finding(
+          'action-needed',
+          `That finished the move that was under way. Cut over again for ${countOf(rest.length, 'more topic')}.`,
+        ),
+      );
+  });
+}
+
+/** The target's topics stay, with the settings that they were to have. */
+async function abandon(scene: Scene): Promise<void> {
+  const { ledger, targets } = scene;
+  const held = movedTopics(scene).filter(({ producers }) => producers === 'source');
+  const [stranded] =
+    ledger
+      .all('group')
+      .find(
+        ([, { side, move: going, topics }]) =>
+          (going && going.step !== 'lag') ||
+          (side === 'target' && held.some(({ name }) => topics.includes(name))),
+      ) ?? [];
+  const step = ledger.get('producers')?.step ?? 'consumers';
+  if (stranded !== undefined || !['consumers', 'verify'].includes(step))
+    throw invalidInput(
+      `${stranded === undefined ? 'The producers' : `The group ${stranded}`} would be left half moved.`,
+      'Finish the move, or roll it back, and then abandon the topic set.',
+    );
+  await clearRehearsal(scene);
+  if (!ledger.get('set')) return;
+  await endRuns(scene, () => true);
+  for (const { name, clusters, ids, restored } of held)
+    if ((await clusters.target.topics([name])).get(name)?.id === ids.target)
+      await alterTopic(clusters.target, name, restored);
+  for (const target of targets) await deleteGroups(target, [ledger.name]);
+  await deleteTopics(targets[0], [ledger.name]);
+  while ((await targets[0].topics([ledger.name])).size > 0) await pause(scene);
+}
+
+function attempt(scene: Scene, request: Action): Promise<void> {
+  if (['move', 'cutover', 'rollback', 'seek'].includes(request.action)) scene.run.enter('moving');
+  switch (request.action) {
+    case 'check':
+      return check(scene);
+    case 'run':
+      return replicate(scene, request);
+    case 'verify':
+      return verifyAll(scene, request.topics);
+    case 'step':
+      return replicate(scene, { once: true }).then(() => verifyAll(scene));
+    case 'move':
+      return move(scene, request);
+    case 'cutover':
+      return cutOver(scene, request);
+    case 'rollback': {
+      requireStarted(scene);
+      const { groups = [], topics = [] } = request;
+      return present(
+        scene,
+        groups.length > 0 && topics.length === 0 ? groups : 'all',
+        () => rollBack(scene, request),
+        true,
+      );
+    }
+    case 'seek':
+      return scene.ledger.get('set')
+        ? present(scene, request.groups ?? [], () => seek(scene, request))
+        : seek(scene, request);
+    case 'rehearse':
+      return rehearse(scene, request.topics?.[0]);
+    case 'abandon':
+      return abandon(scene);
+  }
+}
+
+export async function act(job: Job, request: Action, timeout: number): Promise<void> {
+  const { services, set, run } = job;
+  const hooks = hooksOf(services, set, timeout, run.signal);
+  const onRetry = ({ message }: Problem): void => {
+    run.progress.traffic.retries++;
+    run.log.warn(`Trying again. ${message}`);
+  };
+  try {
+    await withKafka(
+      services,
+      run.signal,
+      { patience: services.settings.patience(), onRetry },
+      async (open) =>
+        attempt(
+          { ...job, ...(await openClusters(set, open)), hooks, timeout, quiet: QUIET },
+          request,
+        ),
+    );
+  } catch (thrown) {
+    const error: unknown = run.signal.aborted ? run.signal.reason : thrown;
+    const isNews =
+      !(error instanceof Halt) &&
+      (error instanceof Problem
+        ? !['invalid-input', 'handed-over', 'set-locked'].includes(error.finding.code)
+        : !run.signal.aborted);
+    if (isNews && ['run', 'step', 'move', 'cutover', 'rollback'].includes(request.action))
+      await alert({ hooks, run }, explain(error));
+    throw thrown;
+  } finally {
+    job.progress.prompt = undefined;
+  }
+}
+
+/** What someone is waiting for at a screen. None of it is a run. */
+export const questions = {
+  status: (services: Services, set: TopicSet): Promise<TopicSetStatus> =>
+    withKafka(services, never, INTERACTIVE, async (open) => {
+      const ledger = await openLedger(set, open);
+      return statusOf(set, ledger, () => openClusters(set, open, ledger));
+    }),
+
+  rollback: (
+    services: Services,
+    set: TopicSet,
+    scope: Pick<TopicRequest, 'groups' | 'topics'>,
+  ): Promise<RollbackPreview> =>
+    withKafka(services, never, INTERACTIVE, async (open) =>
+      previewRollback(await openClusters(set, open), scope),
+    ),
+
+  seek: (
+    services: Services,
+    set: TopicSet,
+    request: Parameters<typeof previewSeek>[1],
+  ): Promise<SeekPreview> =>
+    withKafka(services, never, INTERACTIVE, async (open) =>
+      previewSeek(await openClusters(set, open), request),
+    ),
+
+  /** Every worker follows the ledger's rate. */
+  publishRate: (services: Services, set: TopicSet): Promise<void> =>
+    withKafka(services, never, INTERACTIVE, async (open) => {
+      const ledger = await openLedger(set, open);
+      if (ledger.get('set'))
+        await ledger.update(() => [['rate', '', { recordsASecond: set.recordsASecond }]]);
+    }),
+};
+
+/** Signs in, and no more. What a topic set needs is for its check to say. */
+export function testCluster(
+  services: Services,
+  connection: ConnectionInput,
+  run: Run,
+): Promise<void> {
+  return withKafka(services, run.signal, INTERACTIVE, async (open) => {
+    const { nodes } = await open(clusterOf(connection));
+    run.log.info(`Signed in to a cluster of ${countOf(nodes.length, 'broker')}`);
+  });
+}

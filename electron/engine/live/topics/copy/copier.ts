@@ -1,0 +1,128 @@
+import { sum } from '../../../../../shared/topics.ts';
+import { together } from '../../../together.ts';
+import { HOUR, SECOND } from '../../../units.ts';
+import { pause } from '../../link.ts';
+import { Throttle } from '../../throttle.ts';
+import { requireNoHalt } from '../halts.ts';
+import { groupedBy } from '../kafka/cluster.ts';
+import type { Offsets } from '../kafka/log.ts';
+import type { Position } from '../ledger.ts';
+import { farewell, isOutOfTouch, liveWorkers } from '../presence.ts';
+import { movedTopics, type Scene } from '../scene.ts';
+import { Lane } from './lane.ts';
+import { saveTracks, tracksOf, type Track } from './tracks.ts';
+
+/** For each broker that is read, so that reading, packing and writing overlap. */
+const LANES_A_BROKER = 3;
+const TICK = SECOND / 10;
+const CHECKPOINT = SECOND / 2;
+const ENOUGH = new Error('The copy has gone as far as was asked.');
+
+/** Copies these tracks until `isEnough` says so, and leaves their checkpoints saved. */
+export async function copy(
+  scene: Scene,
+  tracks: Track[],
+  isEnough: () => boolean,
+  signal = scene.signal,
+): Promise<void> {
+  const { ledger, progress, run } = scene;
+  const ends: Offsets = new Map();
+  let share = 1;
+  const rate = (): number | null => progress.recordsASecond && progress.recordsASecond * share;
+  const pace = {
+    rate,
+    ends,
+    throttle: new Throttle(rate, () => (run.valve.closed || isOutOfTouch(ledger) ? SECOND : 0)),
+  };
+  const route = ({ of, from, to, ...place }: Track): string =>
+    `${String(of.clusters[from].leaderOf(place))} ${of.clusters[to].id}`;
+  const lanes = groupedBy(tracks, route).flatMap(([, own]) =>
+    groupedBy(own.entries(), ([at]) => at % LANES_A_BROKER).map(([, some]) =>
+      some.map(([, track]) => track),
+    ),
+  );
+  const saved = new Map<Track, Position>();
+  const save = async (stop: AbortSignal): Promise<void> => {
+    const moved = tracks
+      .filter((track) => saved.get(track) !== track.position)
+      .map((track) => [track, { ...track }] as const);
+    await saveTracks(
+      scene,
+      moved.map(([, asNow]) => asNow),
+      stop,
+    );
+    for (const [track, { position }] of moved) saved.set(track, position);
+  };
+  const supervise = async (stop: AbortSignal): Promise<void> => {
+    for (; !isEnough(); await pause({ signal: stop }, TICK)) {
+      share = 1 / Math.max(1, liveWorkers(ledger).length);
+      progress.lag = sum(
+        tracks.map(({ key, position, from }) => Math.max(0, (ends.get(key) ?? 0) - position[from])),
+      );
+    }
+    throw ENOUGH;
+  };
+  const keepSaved = async (stop: AbortSignal): Promise<void> => {
+    for (let renewed = performance.now(); ; await pause({ signal: stop }, CHECKPOINT)) {
+      await save(stop);
+      if (performance.now() - renewed < HOUR) continue;
+      // A broker forgets an offset that has not been committed for a week.
+      saved.clear();
+      renewed = performance.now();
+    }
+  };
+  const copying = lanes.map((own, at) => (stop: AbortSignal) => {
+    const { of, from, to } = own[0] as Track;
+    const lane = `lane ${String(at)}`;
+    return new Lane(
+      scene,
+      own,
+      { from: of.clusters[from].on(lane, stop), to: of.clusters[to].on(lane, stop) },
+      pace,
+    ).run();
+  });
+  progress.partitions = tracks.length;
+  try {
+    await together([supervise, keepSaved, ...copying], signal);
+  } catch (error) {
+    if (error === ENOUGH) return await save(signal);
+    await save(farewell()).catch(() => undefined);
+    throw error;
+  }
+}
+
+/**
+ * Resolves once these topics have been copied up to `ends`, by the workers or, if there is none, by
+ * this run. Workers never copy back. `onWait` is called between looks, and may throw.
+ */
+export async function catchUp(
+  scene: Scene,
+  names: string[],
+  ends: Offsets,
+  onWait = (): void => undefined,
+): Promise<void> {
+  const { ledger, progress } = scene;
+  const left = ({ key, position, from }: Track): number =>
+    Math.max(0, (ends.get(key) ?? 0) - position[from]);
+  for (;;) {
+    await ledger.read();
+    const topics = movedTopics(scene, names);
+    requireNoHalt(topics);
+    const behind = (await tracksOf(scene, topics)).filter((track) => left(track) > 0);
+    progress.lag = sum(behind.map(left));
+    if (behind.length === 0) return;
+    onWait();
+    const own = behind.filter(({ to }) => to === 'source' || liveWorkers(ledger).length === 0);
+    if (own.length === 0) await pause(scene, TICK);
+    else
+      await copy(
+        scene,
+        own,
+        () => (
+          onWait(),
+          own.every((track) => left(track) === 0) ||
+            names.some((name) => ledger.get('topic', name)?.halted)
+        ),
+      );
+  }
+}

@@ -1,0 +1,135 @@
+import {
+  createPartitionsV3,
+  createTopicsV7,
+  deleteTopicsV6,
+  describeConfigsV4,
+  incrementalAlterConfigsV1,
+} from '@platformatic/kafka';
+import type { Cluster } from './cluster.ts';
+import { BROKER_PATIENCE } from './wire.ts';
+
+/** The one kind of resource that is ever named here. A broker's settings are neither read nor changed. */
+const TOPIC = 2;
+const FROM_THE_TOPIC = 1;
+const [SET, DELETE] = [0, 1] as const;
+
+export type Values = Record<string, string>;
+
+export interface Settings {
+  effective: Values;
+  /** Those that the topic sets itself. */
+  overrides: Values;
+}
+
+export interface NewTopic {
+  name: string;
+  partitions: number;
+  replicas: number;
+  settings: Values;
+}
+
+function settingsIn(
+  configs: { name: string; value?: string | null; configSource: number }[],
+): Settings {
+  const values = (some: typeof configs): Values =>
+    Object.fromEntries(some.map(({ name, value }) => [name, value ?? '']));
+  return {
+    effective: values(configs),
+    overrides: values(configs.filter(({ configSource }) => configSource === FROM_THE_TOPIC)),
+  };
+}
+
+export function settingsOf(cluster: Cluster, topics: string[]): Promise<Map<string, Settings>> {
+  return cluster.persist(async () => {
+    const resources = topics.map(
+      (resourceName) => ({ resourceType: TOPIC, resourceName, configurationKeys: null }) as const,
+    );
+    const { results } = await cluster.send(
+      undefined,
+      describeConfigsV4.api,
+      resources,
+      false,
+      false,
+    );
+    for (const each of results) cluster.accept(each, `the settings of ${each.resourceName}`);
+    return new Map(results.map(({ resourceName, configs }) => [resourceName, settingsIn(configs)]));
+  });
+}
+
+/** Leaves a topic that exists as it is. With `onlyTry` it makes none, and gives the settings that a new one would have. */
+export function createTopic(
+  cluster: Cluster,
+  { name, partitions, replicas, settings }: NewTopic,
+  onlyTry = false,
+): Promise<Settings> {
+  const configs = Object.entries(settings).map(([key, value]) => ({ name: key, value }));
+  const topic = {
+    name,
+    numPartitions: partitions,
+    replicationFactor: replicas,
+    assignments: [],
+    configs,
+  };
+  return cluster.persist(async () => {
+    const { topics } = await cluster.send(
+      undefined,
+      createTopicsV7.api,
+      [topic],
+      BROKER_PATIENCE,
+      onlyTry,
+    );
+    for (const each of topics) {
+      cluster.accept(each, `the new topic ${name}`, 'TOPIC_ALREADY_EXISTS');
+      if (onlyTry)
+        cluster.accept({ errorCode: each.topicConfigErrorCode ?? 0 }, `the settings of ${name}`);
+    }
+    return settingsIn(topics[0]?.configs ?? []);
+  });
+}
+
+/** Changes these settings and no others. Null goes back to the broker's default. */
+export function alterTopic(
+  cluster: Cluster,
+  topic: string,
+  changes: Record<string, string | null>,
+): Promise<void> {
+  const configs = Object.entries(changes).map(([name, value]) =>
+    value === null ? { name, configOperation: DELETE } : { name, value, configOperation: SET },
+  );
+  return cluster.persist(async () => {
+    const { responses } = await cluster.send(
+      undefined,
+      incrementalAlterConfigsV1.api,
+      [{ resourceType: TOPIC, resourceName: topic, configs }],
+      false,
+    );
+    for (const each of responses) cluster.accept(each, `the settings of ${topic}`);
+  });
+}
+
+export function growTopic(cluster: Cluster, name: string, count: number): Promise<void> {
+  return cluster.persist(async () => {
+    const { results } = await cluster.send(
+      undefined,
+      createPartitionsV3.api,
+      [{ name, count, assignments: null }],
+      BROKER_PATIENCE,
+      false,
+    );
+    for (const each of results)
+      cluster.accept(each, `more partitions of ${name}`, 'INVALID_PARTITIONS');
+  });
+}
+
+export function deleteTopics(cluster: Cluster, names: string[]): Promise<void> {
+  return cluster.persist(async () => {
+    const { responses } = await cluster.send(
+      undefined,
+      deleteTopicsV6.api,
+      names.map((name) => ({ name })),
+      BROKER_PATIENCE,
+    );
+    for (const each of responses)
+      cluster.accept(each, `to delete ${each.name ?? ''}`, 'UNKNOWN_TOPIC_OR_PARTITION');
+  });
+}

@@ -1,0 +1,184 @@
+import {
+  consumerGroupDescribeV0,
+  deleteGroupsV2,
+  describeGroupsV5,
+  findCoordinatorV4,
+  listGroupsV4,
+  offsetCommitV8,
+  offsetFetchV8,
+  Reader,
+} from '@platformatic/kafka';
+import { byTopic, groupedBy, keyOf, placeOf, type Cluster } from './cluster.ts';
+import type { Offsets } from './log.ts';
+
+export interface Membership {
+  members: number;
+  /** The topics that its members have asked for. */
+  subscribed: string[];
+  /** False for consumers that assign themselves their partitions, and so never show as members. */
+  isManaged: boolean;
+}
+
+export interface Commit {
+  offset: number;
+  metadata: string;
+}
+
+function atCoordinators<Result>(
+  cluster: Cluster,
+  groups: string[],
+  ask: (node: number, groups: string[]) => Promise<[string, Result][]>,
+): Promise<Map<string, Result>> {
+  return cluster.persist(async () => {
+    if (groups.length === 0) return new Map();
+    const { coordinators } = await cluster.send(undefined, findCoordinatorV4.api, 0, groups);
+    for (const each of coordinators) cluster.accept(each, `the group ${each.key}`);
+    const byNode = groupedBy(coordinators, ({ nodeId }) => nodeId);
+    return new Map(
+      (
+        await Promise.all(
+          byNode.map(([node, own]) =>
+            ask(
+              node,
+              own.map(({ key }) => key),
+            ),
+          ),
+        )
+      ).flat(),
+    );
+  });
+}
+
+/** The consumer groups that this user may see. Those of Connect, for one, hold no offsets and are left out. */
+export function listGroups(cluster: Cluster): Promise<string[]> {
+  return cluster.persist(async () => {
+    const answers = await Promise.all(
+      cluster.nodes.map((node) => cluster.send(node, listGroupsV4.api, [], [])),
+    );
+    for (const answer of answers) cluster.accept(answer, 'a list of groups');
+    const consumers = answers
+      .flatMap(({ groups }) => groups)
+      .filter(({ protocolType }) => ['consumer', 'streams', ''].includes(protocolType));
+    return [...new Set(consumers.map(({ groupId }) => groupId))].sort();
+  });
+}
+
+const topicsIn = (subscription: Buffer): string[] =>
+  subscription.length === 0
+    ? []
+    : Reader.from(subscription)
+        .skip(2)
+        .readArray((reader) => reader.readString(false), false, false);
+
+export function membersOf(cluster: Cluster, names: string[]): Promise<Map<string, Membership>> {
+  return atCoordinators(cluster, names, async (node, own) => {
+    const { groups } = await cluster.send(node, describeGroupsV5.api, own, false);
+    const found = new Map<string, Membership>();
+    for (const group of groups) {
+      const { groupId, protocolType, members } = group;
+      cluster.accept(group, `the group ${groupId}`);
+      const subscribed =
+        protocolType === 'consumer'
+          ? members.flatMap(({ memberMetadata }) => topicsIn(memberMetadata))
+          : [];
+      found.set(groupId, { members: members.length, subscribed, isManaged: protocolType !== '' });
+    }
+    // A group of one of Kafka 4's newer protocols is called dead here, however many members it has.
+    const dead = groups.flatMap(({ groupId, groupState }) =>
+      groupState === 'Dead' ? groupId : [],
+    );
+    if (dead.length === 0 || !cluster.speaks(consumerGroupDescribeV0.api)) return [...found];
+    const listed = await cluster.send(node, listGroupsV4.api, [], []);
+    cluster.accept(listed, 'a list of groups');
+    const newer = listed.groups.filter(({ groupId }) => dead.includes(groupId));
+    for (const { groupId, groupState } of newer) {
+      const [group] = (await cluster.send(node, consumerGroupDescribeV0.api, [groupId], false))
+        .groups;
+      const members = group?.members ?? [];
+      const subscribed = members.flatMap(({ subscribedTopicNames, assignment }) => [
+        ...subscribedTopicNames,
+        ...assignment.topicPartitions.map(({ topicName }) => topicName),
+      ]);
+      found.set(groupId, {
+        members: Math.max(members.length, Number(!/^(?:Empty|Dead)$/.test(groupState))),
+        subscribed,
+        isManaged: true,
+      });
+    }
+    return [...found];
+  });
+}
+
+/** With `stable`, it waits for the commits that are part of an open transaction. */
+export function commitsOf(
+  cluster: Cluster,
+  names: string[],
+  stable = false,
+): Promise<Map<string, Map<string, Commit>>> {
+  return atCoordinators(cluster, names, async (node, own) => {
+    const wanted = own.map((groupId) => ({ groupId, memberEpoch: -1, topics: null }));
+    const { groups } = await cluster.send(node, offsetFetchV8.api, wanted, stable);
+    return groups.map((group): [string, Map<string, Commit>] => {
+      cluster.accept(group, `the group ${group.groupId}`, 'GROUP_ID_NOT_FOUND');
+      const commits = group.topics.flatMap(({ name, partitions }) =>
+        partitions.flatMap((each): [string, Commit][] => {
+          cluster.accept(each, `the group ${group.groupId}`);
+          const commit = { offset: Number(each.committedOffset), metadata: each.metadata ?? '' };
+          return commit.offset < 0
+            ? []
+            : [[keyOf({ topic: name, partition: each.partitionIndex }), commit]];
+        }),
+      );
+      return [group.groupId, new Map(commits)];
+    });
+  });
+}
+
+export const offsetsIn = (commits: Map<string, Commit> | undefined): Offsets =>
+  new Map([...(commits ?? [])].map(([key, { offset }]) => [key, offset]));
+
+/** Resolves to false if the group has members, for a broker then takes commits from them alone. */
+export async function commit(
+  cluster: Cluster,
+  group: string,
+  commits: Map<string, Commit>,
+): Promise<boolean> {
+  if (commits.size === 0) return true;
+  // A leader epoch means nothing in another cluster, and a wrong one makes a consumer reset itself.
+  const topics = byTopic(
+    [...commits].map(([key, each]) => ({ ...placeOf(key), ...each })),
+    ({ partition, offset, metadata }) => ({
+      ...{
+        partitionIndex: partition,
+        committedOffset: BigInt(offset),
+        committedLeaderEpoch: -1,
+        committedMetadata: metadata,
+      },
+    }),
+  );
+  const taken = await atCoordinators(cluster, [group], async (node) => {
+    const answer = await cluster.send(node, offsetCommitV8.api, group, -1, '', null, topics);
+    const errors = answer.topics.flatMap(({ partitions }) =>
+      partitions.map((each) =>
+        cluster.accept(
+          each,
+          `the group ${group}`,
+          'UNKNOWN_MEMBER_ID',
+          'REBALANCE_IN_PROGRESS',
+          'ILLEGAL_GENERATION',
+        ),
+      ),
+    );
+    return [[group, errors.every((error) => error === 'NONE')]];
+  });
+  return taken.get(group) === true;
+}
+
+export async function deleteGroups(cluster: Cluster, names: string[]): Promise<void> {
+  await atCoordinators(cluster, names, async (node, own) => {
+    const { results } = await cluster.send(node, deleteGroupsV2.api, own);
+    for (const each of results)
+      cluster.accept(each, `the group ${each.groupId}`, 'GROUP_ID_NOT_FOUND');
+    return [];
+  });
+}

@@ -1,0 +1,97 @@
+import { readFileSync } from 'node:fs';
+import {
+  Connection,
+  ResponseError,
+  type API,
+  type ConnectionOptions,
+  type SASLOptions,
+} from '@platformatic/kafka';
+import { invalidInput } from '../../../../../shared/findings.ts';
+import { SECOND } from '../../../units.ts';
+import { tlsOptions, type Link } from '../../link.ts';
+import type { Broker, ClusterAddress } from '../address.ts';
+import { connectionFailure } from './kafka-error.ts';
+
+/** How long a broker may take over a write, or over a change to a topic. */
+export const BROKER_PATIENCE = 30 * SECOND;
+
+function optionsFor(
+  address: ClusterAddress,
+  link: Pick<Link, 'extraCertificates'>,
+): ConnectionOptions {
+  const { sasl, certificate } = address;
+  const tls = tlsOptions(address, link);
+  try {
+    if (tls && certificate !== undefined) tls.cert = tls.key = readFileSync(certificate);
+  } catch {
+    throw invalidInput(
+      `${String(certificate)} cannot be read.`,
+      'Give a PEM file with the client certificate and its key.',
+      'certificate',
+    );
+  }
+  return {
+    tls,
+    sasl: sasl && {
+      mechanism: sasl.mechanism.toUpperCase() as SASLOptions['mechanism'],
+      username: sasl.user,
+      password: sasl.password,
+    },
+    connectTimeout: 10 * SECOND,
+    requestTimeout: BROKER_PATIENCE + 10 * SECOND,
+    keepAlive: { initialDelay: 10 * SECOND },
+  };
+}
+
+/** The connections to one cluster. A broker answers each in order, so work that waits has a `lane` of its own. */
+export class Wire {
+  readonly #label: string;
+  readonly #options: ConnectionOptions;
+  readonly #open = new Map<string, { connection: Connection; ready: Promise<void> }>();
+
+  constructor(address: ClusterAddress, link: Pick<Link, 'extraCertificates'>) {
+    this.#label = address.label;
+    this.#options = optionsFor(address, link);
+  }
+
+  /** One attempt. An answer that holds errors is returned like any other. */
+  async send<Given extends unknown[], Response>(
+    { host, port }: Broker,
+    lane: string,
+    api: API<Given, Response>,
+    given: Given,
+  ): Promise<Response> {
+    const key = `${lane} ${host}:${String(port)}`;
+    const open = this.#open.get(key) ?? this.#connect(key, { host, port });
+    try {
+      await open.ready;
+      return await api.async(open.connection, ...given);
+    } catch (error) {
+      if (error instanceof ResponseError) return error.response as Response;
+      this.#drop(key, open.connection);
+      throw connectionFailure(this.#label, error as Error);
+    }
+  }
+
+  close(): void {
+    for (const [key, { connection }] of this.#open) this.#drop(key, connection);
+  }
+
+  #connect(key: string, { host, port }: Broker): { connection: Connection; ready: Promise<void> } {
+    const connection = new Connection('crossdock', this.#options);
+    const drop = (): void => {
+      this.#drop(key, connection);
+    };
+    connection.on('error', drop).on('close', drop);
+    const ready = (async (): Promise<void> => connection.connect(host, port))();
+    this.#open.set(key, { connection, ready });
+    return { connection, ready };
+  }
+
+  #drop(key: string, connection: Connection): void {
+    if (this.#open.get(key)?.connection === connection) this.#open.delete(key);
+    // A polite end would wait for a broker that may never answer. The library then ends its own timers.
+    connection.close(() => undefined);
+    (connection.socket as Connection['socket'] | undefined)?.destroy();
+  }
+}

@@ -1,0 +1,239 @@
+import { hash } from 'node:crypto';
+import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
+import type { GroupStep, ProducerStep, Side } from '../../../../shared/topics.ts';
+import type { Owner } from '../../process-owner.ts';
+import { Semaphore } from '../../semaphore.ts';
+import { MIB, MINUTE } from '../../units.ts';
+import { pause } from '../link.ts';
+import { createTopic, type Values } from './kafka/admin.ts';
+import { BatchWriter, type Sender } from './kafka/batch-writer.ts';
+import { AT, Records } from './kafka/batches.ts';
+import { keyOf, type Cluster } from './kafka/cluster.ts';
+import { append, fetchFrom, newProducer, type Fetched } from './kafka/log.ts';
+
+const VERSION = 1;
+const GZIP = 1;
+
+/** Two offsets of one partition that mean the same: all before the one corresponds to all before the other. */
+export type Position = Record<Side, number>;
+
+/** A stretch of a topic's history, in which records go one way. It ends where the next starts. */
+export interface Leg {
+  to: Side;
+  /** The id under which every worker writes this leg's copies. */
+  producer: string;
+  /** By partition. */
+  starts: Position[];
+}
+
+/** Offsets on one side that have no counterpart on the other, as the admin has accepted. */
+export interface Gap {
+  cause: 'stray' | 'lost';
+  side: Side;
+  partition: number;
+  from: number;
+  upTo: number;
+}
+
+export interface TopicRecord {
+  /** The id of its target cluster. */
+  cluster: string;
+  ids: Record<Side, string>;
+  /** The target's settings while records are copied to it, and what they become at the cutover. */
+  held: Values;
+  restored: Record<string, string | null>;
+  batchBytes: number;
+  /** None until the target's topic has been made. */
+  legs: Leg[];
+  gaps: Gap[];
+  halted: Finding | null;
+}
+
+export interface GroupRecord {
+  /** Where it was last started. */
+  side: Side;
+  topics: string[];
+  /** `step` is the one that has been begun. */
+  move: { to: Side; step: GroupStep; hadMembers: boolean } | null;
+  /** Its offsets on each side, as Crossdock last read or wrote them while it was stopped. */
+  left: Record<Side, Record<string, number>>;
+  halted: Finding | null;
+}
+
+export interface ProducerMove {
+  topics: string[];
+  to: Side;
+  step: ProducerStep;
+  halted: Finding | null;
+}
+
+/** A run that is at work: as a worker that copies, or moving these groups, or moving anything. */
+export interface Presence {
+  role: 'worker' | 'all' | string[];
+  owner: Owner;
+  seenAt: number;
+  askedToEnd: boolean;
+  partitions: number;
+  copied: number;
+  speed: number;
+}
+
+interface Entries {
+  set: { version: number; source: string };
+  rate: { recordsASecond: number | null };
+  topic: TopicRecord;
+  /** By partition, how far a topic has been found equal. */
+  verified: Position[];
+  group: GroupRecord;
+  producers: ProducerMove;
+  run: Presence;
+}
+type Kind = keyof Entries;
+
+/** Null removes an entry. Kinds of which there is one have the empty name. */
+export type Change = {
+  [Each in Kind]: [kind: Each, name: string, value: Entries[Each] | null];
+}[Kind];
+
+/** The name of a set's ledger, and of the group without members that holds its checkpoints. */
+export const ledgerName = (id: string): string =>
+  `crossdock.topics.${id.replace(/[^a-z\d]+/g, '-').slice(0, 40)}-${hash('sha256', id).slice(0, 8)}`;
+
+/** What a topic set has done, in a compacted topic of its own target, where every machine finds it. */
+export class Ledger {
+  readonly name: string;
+  /** When the last reading began. All that was written before is known. */
+  readAt = 0;
+  readonly #cluster: Cluster;
+  readonly #entries = new Map<string, Map<string, unknown>>();
+  readonly #turn = new Semaphore(1);
+  #end = 0;
+  /** Every writer goes on from the last batch that it has read, so the broker refuses one that has missed any. */
+  #sender: Sender | undefined;
+  #exists = false;
+
+  constructor(cluster: Cluster, id: string) {
+    this.#cluster = cluster.on('ledger');
+    this.name = ledgerName(id);
+  }
+
+  get<Each extends Kind>(kind: Each, name = ''): Entries[Each] | undefined {
+    return this.#entries.get(kind)?.get(name) as Entries[Each] | undefined;
+  }
+
+  /** In the order of their names. */
+  all<Each extends Kind>(kind: Each): [name: string, value: Entries[Each]][] {
+    const entries = [...(this.#entries.get(kind) ?? [])] as [string, Entries[Each]][];
+    return entries.sort(([a], [b]) => (a < b ? -1 : 1));
+  }
+
+  /** Takes in what others have written. A ledger that does not exist is empty. */
+  async read(): Promise<void> {
+    this.#exists ||= (await this.#cluster.topics([this.name])).size > 0;
+    if (this.#exists) await this.#turn.holding(1, () => this.#readOn(this.#cluster));
+  }
+
+  async create(source: string, recordsASecond: number | null): Promise<void> {
+    const settings = {
+      'cleanup.policy': 'compact',
+      'message.timestamp.type': 'CreateTime',
+      'segment.ms': String(10 * MINUTE),
+      'max.message.bytes': String(8 * MIB),
+    };
+    if (!this.#exists)
+      await createTopic(this.#cluster, {
+        name: this.name,
+        partitions: 1,
+        replicas: Math.min(3, this.#cluster.nodes.length),
+        settings,
+      });
+    this.#exists = true;
+    await this.update(() =>
+      this.get('set')
+        ? []
+        : [
+            ['set', '', { version: VERSION, source }],
+            ['rate', '', { recordsASecond }],
+          ],
+    );
+  }
+
+  /**
+   * Writes all that `decide` returns, or nothing. It is asked again whenever another write has come
+   * between, so it always judges the latest entries. Resolves to whether there was anything to write.
+   */
+  update(decide: () => Change[], signal?: AbortSignal): Promise<boolean> {
+    const cluster = this.#cluster.on('ledger', signal);
+    return this.#turn.holding(1, async () => {
+      for (await this.#readOn(cluster); ; await pause(cluster)) {
+        const changes = decide();
+        if (changes.length === 0) return false;
+        const writer = new BatchWriter();
+        for (const [kind, name, value] of changes)
+          writer.put(Buffer.from(`${kind}/${name}`), value && Buffer.from(JSON.stringify(value)));
+        const batch = writer.finish(
+          this.#sender ?? { producer: await newProducer(cluster), sequence: 0 },
+          GZIP,
+        );
+        const [outcome] = (
+          await append(cluster, [{ topic: this.name, partition: 0, batch }])
+        ).values();
+        if (outcome && 'refusal' in outcome) throw outcome.refusal;
+        await this.#readOn(cluster);
+        // After a retry the answer cannot tell this write from a rival's, and the entries can.
+        const isThere = ([kind, name, value]: Change): boolean =>
+          JSON.stringify(this.get(kind, name) ?? null) === JSON.stringify(value);
+        if (typeof outcome?.base === 'number' || changes.every(isThere)) return true;
+      }
+    });
+  }
+
+  async #readOn(cluster: Cluster): Promise<void> {
+    const place = { topic: this.name, partition: 0 };
+    const began = Date.now();
+    for (let isAtEnd = false; !isAtEnd;) {
+      const fetched = await fetchFrom(cluster, [{ ...place, offset: this.#end }], {
+        committed: false,
+      });
+      const { batches, next, end, isOutOfRange } = fetched.get(keyOf(place)) as Fetched;
+      if (isOutOfRange)
+        throw new Problem(finding('ledger-damaged', `The topic ${this.name} has lost records.`));
+      for (const records = new Records(batches, this.#end, this.name); records.next();)
+        this.#take(...records.keyAndValue());
+      const last = batches.at(-1);
+      if (last)
+        this.#sender = {
+          producer: last.producer,
+          sequence: last.bytes.readInt32BE(AT.baseSequence) + last.next - last.base,
+        };
+      this.#end = next;
+      isAtEnd = next >= end;
+    }
+    this.readAt = began;
+    const version = this.get('set')?.version ?? VERSION;
+    if (version > VERSION)
+      throw new Problem(
+        finding(
+          'format-too-new',
+          `${this.name} has version ${String(version)}, and this Crossdock reads up to ${String(VERSION)}.`,
+        ),
+      );
+  }
+
+  #take(key: Buffer | null, value: Buffer | null): void {
+    const [kind = '', name = ''] = key?.toString().split(/\/(.*)/s) ?? [];
+    const entries = this.#entries.get(kind) ?? new Map<string, unknown>();
+    this.#entries.set(kind, entries);
+    try {
+      if (value) entries.set(name, JSON.parse(value.toString()));
+      else entries.delete(name);
+    } catch {
+      throw new Problem(
+        finding(
+          'ledger-damaged',
+          `Something other than Crossdock has written to the topic ${this.name}.`,
+        ),
+      );
+    }
+  }
+}

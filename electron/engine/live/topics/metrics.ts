@@ -1,0 +1,83 @@
+import { sum, topicSetStates, type TopicSetStatus } from '../../../../shared/topics.ts';
+import { exposition, type Sample } from '../prometheus.ts';
+
+/** Of the whole set, whichever machines its workers are on. */
+export function metricsText({
+  name,
+  state,
+  topics,
+  groups,
+  workers,
+  recordsASecond,
+  next,
+}: TopicSetStatus): string {
+  return exposition('crossdock_topics', name, [
+    [
+      'state',
+      'gauge',
+      'One for the state that the topic set is in.',
+      Object.keys(topicSetStates).map((each) => [{ state: each }, Number(each === state)]),
+    ],
+    [
+      'lag_offsets',
+      'gauge',
+      'How far the copy is behind the last stable offset.',
+      topics.flatMap(({ name: topic, lag }) =>
+        (lag ?? []).map((value, partition): Sample => [
+          { topic, partition: String(partition) },
+          value,
+        ]),
+      ),
+    ],
+    [
+      'topic_halted',
+      'gauge',
+      "One while a topic's copy has halted.",
+      topics.map(({ name: topic, halted }) => [{ topic }, Number(halted)]),
+    ],
+    [
+      'topic_cut_over',
+      'gauge',
+      "One once a topic's producers write to the target.",
+      topics.map(({ name: topic, producers }) => [{ topic }, Number(producers === 'target')]),
+    ],
+    [
+      'group_stage',
+      'gauge',
+      'One for the side that a group is on, and the step that its move is at.',
+      groups.map(({ name: group, side, move }) => [{ group, side, step: move?.step ?? 'none' }, 1]),
+    ],
+    [
+      'group_halted',
+      'gauge',
+      "One while a group's move has halted.",
+      groups.map(({ name: group, halted }) => [{ group }, Number(halted)]),
+    ],
+    [
+      'group_backlog_offsets',
+      'gauge',
+      'What a group has yet to read, on its side.',
+      groups.map(({ name: group, backlog }) => [{ group }, backlog]),
+    ],
+    [
+      'next_action',
+      'gauge',
+      'One for the next safe action.',
+      [[{ action: next.request?.action ?? 'none' }, 1]],
+    ],
+    ['workers', 'gauge', 'Workers that are copying.', workers.length],
+    [
+      'records_total',
+      'counter',
+      'Records copied by each worker since it started.',
+      workers.map(({ host, pid, copied }) => [{ worker: `${host}:${String(pid)}` }, copied]),
+    ],
+    [
+      'records_per_second',
+      'gauge',
+      'Records copied a second.',
+      sum(workers.map(({ speed }) => speed)),
+    ],
+    ['rate_limit', 'gauge', 'The most records a second.', recordsASecond],
+  ]);
+}

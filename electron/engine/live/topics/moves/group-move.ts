@@ -1,0 +1,369 @@
+import { finding, invalidInput, Problem, type Finding } from '../../../../../shared/findings.ts';
+import { GROUP_STEPS, otherSide, type GroupStep, type Side } from '../../../../../shared/topics.ts';
+import { countOf } from '../../../../../shared/wording.ts';
+import { redactFinding } from '../../../runs/explain.ts';
+import { bootstrapOf } from '../address.ts';
+import { catchUp } from '../copy/copier.ts';
+import { offsetsOn } from '../copy/tracks.ts';
+import { requireNoHalt } from '../halts.ts';
+import { placeOf, type Cluster } from '../kafka/cluster.ts';
+import { commit, offsetsIn } from '../kafka/groups.ts';
+import type { Offsets } from '../kafka/log.ts';
+import type { GroupRecord } from '../ledger.ts';
+import { farewell } from '../presence.ts';
+import { hasReadOn, readerOn, type Reader } from '../readers.ts';
+import { movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
+import { checklist, deadline, prompt, settled } from './checklist.ts';
+import { placementOf } from './placement.ts';
+
+const STEPS = Object.keys(GROUP_STEPS) as GroupStep[];
+
+/** What keeps a group from moving as it is. `topics` are those of the set. */
+export function obstaclesTo(
+  { name: path, topics: read }: Pick<Reader, 'name' | 'topics'>,
+  topics: Map<string, Cluster>,
+): Finding[] {
+  const others = read.filter((topic) => !topics.has(topic));
+  const targets = [...new Set(read.flatMap((topic) => topics.get(topic)?.address.label ?? []))];
+  return [
+    targets.length > 1 &&
+      finding(
+        'group-split',
+        `The group ${path} reads topics that go to ${targets.join(' and to ')}.`,
+        { path },
+      ),
+    others.length > 0 &&
+      finding(
+        'group-reads-others',
+        `The group ${path} also reads ${others.join(', ')}, which the topic set leaves out.`,
+        { path },
+      ),
+  ].filter((each) => each !== false);
+}
+
+/** As the ledger has it, or else as one that has never moved. Its topics include any that it has taken up since. */
+export async function groupOf(
+  clusters: Clusters,
+  name: string,
+): Promise<{ record: GroupRecord; topics: MovedTopic[]; here: Reader }> {
+  const known = clusters.ledger.get('group', name);
+  const [first] = movedTopics(clusters, known?.topics ?? []);
+  const here = await readerOn(known && first ? first.clusters[known.side] : clusters.source, name);
+  const topics = movedTopics(clusters, [...(known?.topics ?? []), ...here.topics]);
+  if (topics.length === 0)
+    throw invalidInput(
+      `No group "${name}" reads the topic set's topics.`,
+      'See the groups in its status.',
+      'groups',
+    );
+  const record = known ?? {
+    side: 'source',
+    move: null,
+    left: { source: {}, target: {} },
+    halted: null,
+  };
+  return { record: { ...record, topics: topics.map((topic) => topic.name) }, topics, here };
+}
+
+/**
+ * Takes a group to one side from whatever stage it is at. Each step is in the ledger before it is
+ * taken. Until the last, the group has not been started anywhere new, so all can be done again.
+ */
+class GroupMove {
+  readonly #scene: Scene;
+  readonly #name: string;
+  readonly #to: Side;
+  readonly #from: Side;
+  readonly #clusters: Record<Side, Cluster>;
+  /** The code of the halt that the admin has accepted. */
+  readonly #accepted: string | undefined;
+  #record: GroupRecord;
+  #begin: (step?: GroupStep) => void = () => undefined;
+
+  constructor(
+    scene: Scene,
+    name: string,
+    to: Side,
+    { record, topics }: { record: GroupRecord; topics: MovedTopic[] },
+    accept: boolean,
+  ) {
+    this.#scene = scene;
+    this.#name = name;
+    this.#to = to;
+    this.#from = otherSide(to);
+    this.#record = record;
+    this.#clusters = (topics[0] as MovedTopic).clusters;
+    this.#accepted = accept ? record.halted?.code : undefined;
+  }
+
+  async run(here: Reader): Promise<void> {
+    const { side, move, halted } = this.#record;
+    const isThere = side === this.#to;
+    // A move that is turned round may have stopped the members already.
+    const needsStart = !isThere || (move !== null && move.step !== 'lag');
+    if (isThere && !move && halted && this.#to === 'target' && !this.#accepted)
+      throw new Problem(halted);
+    if (isThere && !move && !halted) {
+      this.#scene.run.report(
+        finding('nothing-to-move', `The group ${this.#name} is on the ${side} already.`),
+      );
+      return;
+    }
+    const steps = !isThere
+      ? STEPS.slice(Number(this.#to === 'source'))
+      : needsStart
+        ? ['start' as const]
+        : [];
+    this.#begin = checklist(this.#scene, this.#name, this.#to, steps);
+    try {
+      if (!isThere) await this.#cross(here);
+      else if (needsStart || !move) await this.#forgetOtherSide();
+      if (needsStart) await this.#start();
+      await this.#save({ move: null, halted: null });
+      this.#begin();
+    } catch (error) {
+      if (error instanceof Problem && !this.#scene.signal.aborted)
+        await this.#save({ halted: redactFinding(error.finding) }, farewell()).catch(
+          () => undefined,
+        );
+      throw error;
+    }
+  }
+
+  async #cross(here: Reader): Promise<void> {
+    const [scene, to, from] = [this.#scene, this.#to, this.#from];
+    const forward = (): MovedTopic[] =>
+      this.#topics().filter(({ producers }) => producers === 'source' && to === 'target');
+    const reach = (offsets: Offsets, onWait?: () => void): Promise<void> =>
+      catchUp(
+        scene,
+        forward().map(({ name }) => name),
+        offsets,
+        onWait,
+      );
+    if (to === 'target') {
+      // A move that goes on after a halt has to remember that the members may be stopped.
+      if (!this.#record.move || this.#record.move.step === 'lag') await this.#step('lag', here);
+      requireNoHalt(this.#topics());
+      const routes = new Map(
+        movedTopics(scene).map(({ name, clusters }) => [name, clusters.target]),
+      );
+      for (const obstacle of obstaclesTo(here, routes))
+        this.#halt(
+          { ...obstacle, severity: 'error' },
+          obstacle.code === 'group-reads-others' && this.#record.move?.step !== 'lag',
+        );
+      await this.#requireEmpty(to);
+      await reach(await offsetsOn(forward(), from, 'stable'));
+    }
+    await this.#step('stop', here);
+    await this.#call('stopConsumers', from);
+    await this.#step('empty', here);
+    const stopped = await this.#stopped();
+    const there = await this.#requireEmpty(to);
+
+    await this.#step('commit', here);
+    const topics = await this.#intact();
+    const ends = await offsetsOn(topics, from, 'end');
+    const beyond = [...ends].find(([key, end]) => (stopped.offsets.get(key) ?? 0) > end);
+    if (beyond)
+      throw new Problem(
+        finding(
+          'offset-invalid',
+          `The group ${this.#name} has committed an offset past the end of ${beyond[0]} on the ${from}.`,
+          { path: this.#name },
+        ),
+      );
+    await reach(
+      stopped.offsets,
+      deadline(scene, () =>
+        finding(
+          'copy-behind',
+          `The copy has not reached the offsets of the group ${this.#name} in time.`,
+        ),
+      ),
+    );
+    const readers =
+      to === 'target' ? { source: stopped, target: there } : { source: there, target: stopped };
+    const { commits, doubts, absent } = await placementOf(scene, topics, this.#record, to, readers);
+    // A rollback has said beforehand what it costs, and nothing of this kind holds it up.
+    for (const doubt of doubts) this.#halt(doubt, to === 'source');
+    if (absent.length > 0)
+      scene.run.report(
+        finding('offset-absent', `The group ${this.#name} has no offset in ${absent.join(', ')}.`, {
+          path: this.#name,
+        }),
+      );
+    const wanted = { ...this.#offsetsOf(there), ...Object.fromEntries(offsetsIn(commits)) };
+    await this.#save({
+      left: { ...this.#record.left, [from]: this.#offsetsOf(stopped), [to]: wanted },
+    });
+    if (!(await commit(this.#clusters[to], this.#name, commits))) throw this.#notEmpty(to);
+
+    await this.#step('read-back', here);
+    for (const side of [to, from]) {
+      const reader = await this.#requireEmpty(side);
+      const { topics: names, left } = this.#record;
+      if (
+        hasReadOn(reader, names, left[side]) ||
+        (side === to && [...commits.keys()].some((key) => !reader.offsets.has(key)))
+      )
+        throw new Problem(
+          finding(
+            'group-on-both-sides',
+            `The offsets of the group ${this.#name} on the ${side} have changed during the move.`,
+            {
+              path: this.#name,
+              remedy: 'Stop whatever commits them, then move it again, or roll it back.',
+            },
+          ),
+        );
+    }
+    for (const [path, { offset }] of commits)
+      scene.run.item({
+        bucket: 'committed',
+        path,
+        ...placeOf(path),
+        offset,
+        reason: `${this.#name} on the ${to}, for ${String(stopped.offsets.get(path) ?? 'none')} on the ${from}`,
+      });
+  }
+
+  async #start(): Promise<void> {
+    const [scene, name, to] = [this.#scene, this.#name, this.#to];
+    await this.#step('start');
+    if (!scene.hooks.startConsumers) {
+      scene.run.report(
+        finding(
+          'action-needed',
+          `Start the members of the group ${name} on the ${to}, ${bootstrapOf(this.#clusters[to].address)}.`,
+        ),
+      );
+      return;
+    }
+    await this.#call('startConsumers', to);
+    if (!this.#record.move?.hadMembers) return;
+    await settled(scene, () => this.#read(to), {
+      outline: () => 0,
+      quietFor: (reader) =>
+        reader.members > 0 || hasReadOn(reader, this.#record.topics, this.#record.left[to])
+          ? 0
+          : undefined,
+      late: () =>
+        finding('group-not-started', `No member of the group ${name} has come up on the ${to}.`, {
+          path: name,
+        }),
+    });
+  }
+
+  /** From here on, only what is committed there anew is a surprise. */
+  async #forgetOtherSide(): Promise<void> {
+    const left = {
+      ...this.#record.left,
+      [this.#from]: this.#offsetsOf(await this.#requireEmpty(this.#from)),
+    };
+    await this.#save({ left });
+  }
+
+  /** Consumers that are no members give no sign of stopping but that they commit no more. */
+  #stopped(): Promise<Reader> {
+    const [scene, name, from] = [this.#scene, this.#name, this.#from];
+    const read = async (): Promise<Reader> => {
+      const reader = await this.#read(from);
+      if (reader.members > 0 && !scene.hooks.stopConsumers)
+        prompt(
+          scene,
+          `Stop the members of the group ${name} on the ${from}. The move goes on once it is empty.`,
+        );
+      return reader;
+    };
+    return settled(scene, read, {
+      outline: ({ offsets }) => [...offsets].sort(),
+      quietFor: ({ members, isManaged }) => (members > 0 ? undefined : isManaged ? 0 : scene.quiet),
+      late: ({ members }) =>
+        finding(
+          'group-not-empty',
+          `The group ${name} still ${members > 0 ? `has ${countOf(members, 'member')}` : 'commits'} on the ${from}.`,
+          { path: name },
+        ),
+    });
+  }
+
+  /** The offsets of a topic that has been made again mean nothing to the map. */
+  async #intact(): Promise<MovedTopic[]> {
+    const found = await this.#clusters.target.topics(this.#record.topics);
+    return this.#topics().filter(({ name, ids }) => found.get(name)?.id === ids.target);
+  }
+
+  async #requireEmpty(side: Side): Promise<Reader> {
+    const reader = await this.#read(side);
+    if (reader.members > 0) throw this.#notEmpty(side);
+    return reader;
+  }
+
+  #notEmpty(side: Side): Problem {
+    return new Problem(
+      finding('group-not-empty', `The group ${this.#name} has members on the ${side}.`, {
+        path: this.#name,
+      }),
+    );
+  }
+
+  #halt(reason: Finding, isWaived: boolean): void {
+    if (!isWaived && reason.code !== this.#accepted) throw new Problem(reason);
+    if (reason.code === 'group-split') throw new Problem(reason);
+    this.#scene.run.notice({
+      ...reason,
+      severity: 'warning',
+      remedy: 'Nothing to do. It was accepted.',
+    });
+  }
+
+  async #call(hook: 'stopConsumers' | 'startConsumers', side: Side): Promise<void> {
+    await this.#scene.hooks[hook]?.({
+      group: this.#name,
+      side,
+      brokers: bootstrapOf(this.#clusters[side].address),
+      topics: this.#record.topics,
+    });
+  }
+
+  async #step(step: GroupStep, here?: Reader): Promise<void> {
+    const hadMembers = (here?.members ?? 0) > 0 || (this.#record.move?.hadMembers ?? false);
+    this.#begin(step);
+    await this.#save({
+      move: { to: this.#to, step, hadMembers },
+      halted: null,
+      ...(step === 'start' && { side: this.#to }),
+    });
+  }
+
+  async #save(changes: Partial<GroupRecord>, signal?: AbortSignal): Promise<void> {
+    const record = (this.#record = { ...this.#record, ...changes });
+    await this.#scene.ledger.update(() => [['group', this.#name, record]], signal);
+  }
+
+  #read(side: Side): Promise<Reader> {
+    return readerOn(this.#clusters[side], this.#name, true);
+  }
+
+  #topics(): MovedTopic[] {
+    return movedTopics(this.#scene, this.#record.topics);
+  }
+
+  #offsetsOf({ offsets }: Reader): Record<string, number> {
+    return Object.fromEntries(
+      [...offsets].filter(([key]) => this.#record.topics.includes(placeOf(key).topic)),
+    );
+  }
+}
+
+export async function moveGroup(
+  scene: Scene,
+  name: string,
+  to: Side,
+  accept = false,
+): Promise<void> {
+  const group = await groupOf(scene, name);
+  await new GroupMove(scene, name, to, group, accept).run(group.here);
+}

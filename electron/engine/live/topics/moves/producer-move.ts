@@ -1,0 +1,236 @@
+import { finding, invalidInput, Problem } from '../../../../../shared/findings.ts';
+import {
+  otherSide,
+  PRODUCER_STEPS,
+  type ProducerStep,
+  type Side,
+} from '../../../../../shared/topics.ts';
+import { redactFinding } from '../../../runs/explain.ts';
+import { bootstrapOf } from '../address.ts';
+import { catchUp } from '../copy/copier.ts';
+import { acceptHalt, newLeg, revised } from '../copy/legs.ts';
+import { hold } from '../copy/prepare.ts';
+import { confirm, offsetsOn, tracksOf } from '../copy/tracks.ts';
+import { haltTopic, requireNoHalt } from '../halts.ts';
+import { alterTopic } from '../kafka/admin.ts';
+import { groupedBy } from '../kafka/cluster.ts';
+import type { Offsets } from '../kafka/log.ts';
+import type { Change, Leg, ProducerMove } from '../ledger.ts';
+import { farewell, heardByWorkers } from '../presence.ts';
+import { readersOf } from '../readers.ts';
+import { movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
+import { verify } from '../verify.ts';
+import { checklist, settled } from './checklist.ts';
+
+const STEPS = Object.keys(PRODUCER_STEPS) as ProducerStep[];
+
+/** The groups that would starve if these topics' producers left the source. */
+export async function groupsBehind(
+  { source, ledger }: Clusters,
+  topics: string[],
+): Promise<string[]> {
+  const readers = await readersOf(source, topics);
+  return readers.flatMap(({ name }) => {
+    const { side, move } = ledger.get('group', name) ?? {};
+    return side === 'target' && !move ? [] : name;
+  });
+}
+
+/** A broker does not know a topic's producers, so only a hook or the admin can say that they have stopped. */
+export function requireWord(
+  { hooks }: Pick<Scene, 'hooks'>,
+  producersStopped: boolean | undefined,
+  side: Side,
+): void {
+  if (!hooks.stopProducers && !producersStopped)
+    throw invalidInput(
+      `This needs your word that the producers on the ${side} have stopped, as no hook stops them.`,
+      'Stop them, then pass --producers-stopped.',
+      'producersStopped',
+    );
+}
+
+const stillWriting = (side: Side, cause: string): Problem =>
+  new Problem(finding('producers-not-stopped', `On the ${side}, ${cause}.`));
+
+/** Resolves to the ends, once nothing has been written for a while and no transaction is open. */
+async function quietEnds(scene: Scene, topics: MovedTopic[], side: Side): Promise<Offsets> {
+  const read = async (): Promise<{ ends: Offsets; open: string | undefined }> => {
+    const [ends, stable] = [
+      await offsetsOn(topics, side, 'end'),
+      await offsetsOn(topics, side, 'stable'),
+    ];
+    return { ends, open: [...ends].find(([key, end]) => end > (stable.get(key) ?? 0))?.[0] };
+  };
+  const { ends } = await settled(scene, read, {
+    outline: (reading) => [...reading.ends].sort(),
+    quietFor: ({ open }) => (open === undefined ? scene.quiet / 2 : undefined),
+    late: ({ open }) =>
+      stillWriting(
+        side,
+        open === undefined ? 'records still arrive' : `${open} still has an open transaction`,
+      ).finding,
+  });
+  return ends;
+}
+
+/** Halts the topics that have strays, and resolves to all as the ledger then has them. */
+async function confirmed(scene: Scene, names: string[]): Promise<MovedTopic[]> {
+  for (const [{ of }, reason] of await confirm(await tracksOf(scene, movedTopics(scene, names))))
+    await haltTopic(scene, of, reason);
+  return movedTopics(scene, names);
+}
+
+async function requireEqual(scene: Scene, names: string[]): Promise<void> {
+  if (!(await verify(scene, movedTopics(scene, names), true)))
+    throw new Problem(
+      finding('records-differ', 'The two sides differ, so the producers have not been moved.'),
+    );
+}
+
+/** Ends each topic's leg where the drain has left it, and opens one that runs the other way. */
+async function turnedRound(
+  scene: Scene,
+  names: string[],
+  to: Side,
+  ends: Offsets,
+): Promise<(readonly [MovedTopic, Leg])[]> {
+  const from = otherSide(to);
+  const topics = await confirmed(scene, names);
+  requireNoHalt(topics);
+  const [tracks, now] = [await tracksOf(scene, topics), await offsetsOn(topics, from, 'end')];
+  await confirm(tracks);
+  const late = [...now].find(([key, end]) => end !== ends.get(key));
+  if (late) throw stillWriting(from, `${late[0]} has been written to since the drain`);
+  const legs = [];
+  for (const [topic, own] of groupedBy(tracks, ({ of }) => of)) {
+    if (
+      (await topic.clusters[from].topics([topic.name])).get(topic.name)?.leaders.length !==
+      own.length
+    )
+      throw stillWriting(from, `${topic.name} has gained partitions`);
+    // Checkpoints of two workers may cross, but all up to the ends has been copied.
+    const starts = own.map(({ key, position }) => ({ ...position, [from]: ends.get(key) ?? 0 }));
+    legs.push([topic, await newLeg(topic, from, starts)] as const);
+  }
+  return legs;
+}
+
+/**
+ * Takes some topics' producers to one side, from whatever stage they are at. Going back, it first copies
+ * to the source what only the target has. The switch is one write to the ledger, for all the topics.
+ */
+export async function moveProducers(
+  scene: Scene,
+  names: string[],
+  to: Side,
+  accept = false,
+): Promise<void> {
+  const { ledger, hooks, run } = scene;
+  const from = otherSide(to);
+  const earlier = ledger.get('producers');
+  const crossing = movedTopics(scene, names).flatMap(({ name, producers }) =>
+    producers === from ? name : [],
+  );
+  const mayBeStopped =
+    earlier !== undefined && STEPS.indexOf(earlier.step) >= STEPS.indexOf('stop');
+  const steps =
+    crossing.length > 0
+      ? STEPS.slice(to === 'target' ? 0 : STEPS.indexOf('stop'))
+      : mayBeStopped
+        ? ['start' as const]
+        : [];
+  const show = checklist(scene, null, to, steps);
+  let move: ProducerMove = {
+    topics: names,
+    to,
+    step: mayBeStopped ? 'stop' : 'consumers',
+    halted: null,
+  };
+  const begin = async (step: ProducerStep, more = (): Change[] => []): Promise<void> => {
+    show(step);
+    const next = {
+      ...move,
+      step: mayBeStopped && STEPS.indexOf(step) < STEPS.indexOf('stop') ? 'stop' : step,
+    };
+    await ledger.update(() => [['producers', '', next], ...more()]);
+    move = next;
+  };
+  const call = async (
+    hook: 'stopProducers' | 'startProducers',
+    side: Side,
+    topics: string[],
+  ): Promise<void> => {
+    for (const [cluster, own] of groupedBy(
+      movedTopics(scene, topics),
+      ({ clusters }) => clusters[side],
+    )) {
+      const [brokers, theirs] = [bootstrapOf(cluster.address), own.map(({ name }) => name)];
+      await hooks[hook]?.({ side, brokers, topics: theirs });
+      if (hook === 'startProducers' && !hooks[hook])
+        run.report(
+          finding(
+            'action-needed',
+            `Start the producers of ${theirs.join(', ')} on the ${side}, ${brokers}.`,
+          ),
+        );
+    }
+  };
+  try {
+    if (crossing.length > 0 && to === 'target') {
+      await begin('consumers');
+      requireNoHalt(movedTopics(scene, crossing));
+      const behind = await groupsBehind(scene, crossing);
+      const reason = finding(
+        'groups-not-moved',
+        `These groups have not moved to the target: ${behind.join(', ')}.`,
+      );
+      if (
+        behind.length > 0 &&
+        !mayBeStopped &&
+        !(accept && earlier?.halted?.message === reason.message)
+      )
+        throw new Problem(reason);
+      await begin('verify');
+      await catchUp(scene, crossing, await offsetsOn(movedTopics(scene, crossing), from, 'stable'));
+      await requireEqual(scene, crossing);
+    }
+    let legs: (readonly [MovedTopic, Leg])[] = [];
+    if (crossing.length > 0) {
+      await begin('stop');
+      await call('stopProducers', from, crossing);
+      await begin('drain');
+      const ends = await quietEnds(scene, movedTopics(scene, crossing), from);
+      // What late producers have left on the source stays there, and the groups that come back are placed before it.
+      if (to === 'source')
+        for (const topic of await confirmed(scene, crossing))
+          if (topic.halted?.code !== 'records-lost' || accept) await acceptHalt(scene, topic);
+      await catchUp(scene, crossing, ends);
+      await requireEqual(scene, crossing);
+      await begin('switch');
+      await heardByWorkers(scene);
+      legs = await turnedRound(scene, crossing, to, ends);
+    }
+    if (steps.length > 0) {
+      await begin('start', () =>
+        legs.map(([topic, leg]) => revised(scene, topic, { legs: [...topic.legs, leg] })),
+      );
+      for (const { name, clusters, held, restored } of movedTopics(scene, names))
+        await (to === 'target'
+          ? alterTopic(clusters.target, name, restored)
+          : hold(clusters.target, name, held));
+      await call('startProducers', to, names);
+    }
+    await ledger.update(() => [['producers', '', null]]);
+    show();
+  } catch (error) {
+    if (error instanceof Problem && !scene.signal.aborted)
+      await ledger
+        .update(
+          () => [['producers', '', { ...move, halted: redactFinding(error.finding) }]],
+          farewell(),
+        )
+        .catch(() => undefined);
+    throw error;
+  }
+}

@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { isKnownDead, thisProcess } from '../../process-owner.ts';
+import { SECOND } from '../../units.ts';
+import { pause } from '../link.ts';
+import type { Change, Ledger, Presence } from './ledger.ts';
+import type { Scene } from './scene.ts';
+
+const BEAT = SECOND;
+const EXPIRY = 15 * SECOND;
+
+/** How long a run that is stopped may take over its last writes. */
+export const farewell = (): AbortSignal => AbortSignal.timeout(3 * SECOND);
+
+const isAlive = ({ owner, seenAt }: Presence): boolean =>
+  Date.now() - seenAt < EXPIRY && !isKnownDead(owner);
+
+export const liveRuns = (ledger: Ledger): [id: string, run: Presence][] =>
+  ledger.all('run').filter(([, run]) => isAlive(run));
+export const liveWorkers = (ledger: Ledger): [id: string, run: Presence][] =>
+  liveRuns(ledger).filter(([, { role }]) => role === 'worker');
+
+/** A run that others may have taken for dead must not write before it has read the ledger again. */
+export const isOutOfTouch = ({ readAt }: Ledger): boolean => Date.now() - readAt > EXPIRY / 2;
+
+/** Resolves once every worker knows all that the ledger has now. None can write its beat without. */
+export async function heardByWorkers({ ledger, signal }: Scene): Promise<void> {
+  const before = new Map(liveWorkers(ledger));
+  while (liveWorkers(ledger).some(([id, { seenAt }]) => before.get(id)?.seenAt === seenAt)) {
+    await pause({ signal });
+    await ledger.read();
+  }
+}
+
+function clash(a: Presence['role'], b: Presence['role']): boolean {
+  if (a === 'worker' || b === 'worker') return false;
+  return a === 'all' || b === 'all' || a.some((group) => b.includes(group));
+}
+
+/** Asks these runs to end, on whichever machine, and waits until they have. */
+export async function endRuns(
+  { ledger, signal }: Scene,
+  which: (run: Presence) => boolean,
+): Promise<void> {
+  const others = (): [string, Presence][] => liveRuns(ledger).filter(([, run]) => which(run));
+  do {
+    await ledger.update(() =>
+      others().flatMap(([id, run]): Change[] =>
+        run.askedToEnd ? [] : [['run', id, { ...run, askedToEnd: true }]],
+      ),
+    );
+    if (others().length > 0) await pause({ signal }, BEAT / 5);
+  } while (others().length > 0);
+}
+
+/**
+ * Shows this run in the ledger, and keeps the ledger read, while `work` goes on. A run that moves
+ * something has it to itself. With `takeOver` it ends the runs that are in its way.
+ */
+export async function present<Result>(
+  scene: Scene,
+  role: Presence['role'],
+  work: (id: string) => Promise<Result>,
+  takeOver = false,
+): Promise<Result> {
+  const { ledger, progress, run, set } = scene;
+  const id = `${String(Date.now())}-${randomUUID()}`;
+  const entry = (): Change => {
+    const { partitions, copied, speed } = progress;
+    return [
+      'run',
+      id,
+      {
+        role,
+        owner: thisProcess,
+        seenAt: Date.now(),
+        askedToEnd: false,
+        partitions,
+        copied,
+        speed,
+      },
+    ];
+  };
+  const theDead = (): Change[] =>
+    ledger
+      .all('run')
+      .flatMap(([other, each]): Change[] =>
+        other === id || isAlive(each) ? [] : [['run', other, null]],
+      );
+  const ended = new Problem(
+    finding(
+      'handed-over',
+      'Another run has taken over, to roll the topic set back or to abandon it.',
+    ),
+  );
+  if (takeOver) await endRuns(scene, (other) => clash(role, other.role));
+  await ledger.update(() => {
+    if (liveRuns(ledger).some(([other, each]) => other !== id && clash(role, each.role)))
+      throw new Problem(
+        finding('set-locked', `Another run is moving clients of the topic set "${set.name}".`, {
+          remedy: 'Wait for it, stop it, or roll back.',
+        }),
+      );
+    return [...theDead(), entry()];
+  });
+  const over = new AbortController();
+  const beating = (async (): Promise<void> => {
+    for (
+      let [copied, at] = [progress.copied, performance.now()];
+      ;
+      [copied, at] = [progress.copied, performance.now()]
+    ) {
+      await pause(over, BEAT);
+      progress.speed = Math.round(((progress.copied - copied) * SECOND) / (performance.now() - at));
+      await ledger.update(
+        () => {
+          const own = ledger.get('run', id);
+          // One that was taken for dead has lost its hold, which only a worker can do without.
+          if (own ? own.askedToEnd : role !== 'worker') throw ended;
+          return [...theDead(), entry()];
+        },
+        AbortSignal.any([over.signal, scene.signal]),
+      );
+      progress.recordsASecond = ledger.get('rate')?.recordsASecond ?? null;
+    }
+  })().catch((error: unknown) => {
+    if (!over.signal.aborted) run.fail(error as Error);
+  });
+  try {
+    progress.recordsASecond = ledger.get('rate')?.recordsASecond ?? null;
+    return await work(id);
+  } finally {
+    over.abort();
+    await beating;
+    progress.speed = 0;
+    await ledger.update(() => [['run', id, null]], farewell()).catch(() => undefined);
+  }
+}

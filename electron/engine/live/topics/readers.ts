@@ -1,0 +1,66 @@
+import { placeOf, type Cluster } from './kafka/cluster.ts';
+import {
+  commitsOf,
+  listGroups,
+  membersOf,
+  offsetsIn,
+  type Commit,
+  type Membership,
+} from './kafka/groups.ts';
+import type { Offsets } from './kafka/log.ts';
+
+/** A consumer group, as one cluster has it. */
+export interface Reader extends Membership {
+  name: string;
+  commits: Map<string, Commit>;
+  offsets: Offsets;
+  /** Those that it has offsets in, or that its members have asked for. */
+  topics: string[];
+}
+
+export async function readersOn(
+  cluster: Cluster,
+  names: string[],
+  stable = false,
+): Promise<Reader[]> {
+  // Members first: one that commits and leaves between the two is then seen as a member.
+  const memberships = await membersOf(cluster, names);
+  const commits = await commitsOf(cluster, names, stable);
+  return names.map((name) => {
+    const [membership, offsets] = [
+      memberships.get(name) as Membership,
+      offsetsIn(commits.get(name)),
+    ];
+    const topics = new Set([
+      ...[...offsets.keys()].map((key) => placeOf(key).topic),
+      ...membership.subscribed,
+    ]);
+    return {
+      ...membership,
+      name,
+      commits: commits.get(name) ?? new Map<string, Commit>(),
+      offsets,
+      topics: [...topics].sort(),
+    };
+  });
+}
+
+export const readerOn = async (cluster: Cluster, name: string, stable = false): Promise<Reader> =>
+  (await readersOn(cluster, [name], stable))[0] as Reader;
+
+/** Every group that reads one of these topics. */
+export async function readersOf(cluster: Cluster, topics: string[]): Promise<Reader[]> {
+  const wanted = new Set(topics);
+  const names = (await listGroups(cluster)).filter((name) => !name.startsWith('crossdock.topics.'));
+  return (await readersOn(cluster, names)).filter((reader) =>
+    reader.topics.some((topic) => wanted.has(topic)),
+  );
+}
+
+/** Whether it has committed anything in these topics since its offsets were `left`. One that has expired does not count. */
+export const hasReadOn = (
+  { offsets }: Reader,
+  topics: string[],
+  left: Record<string, number>,
+): boolean =>
+  [...offsets].some(([key, offset]) => topics.includes(placeOf(key).topic) && left[key] !== offset);

@@ -1,0 +1,178 @@
+import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
+import { otherSide, type Side, type TopicsProgress } from '../../../../shared/topics.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Services } from '../../services.ts';
+import { withLink } from '../link.ts';
+import type { ClusterAddress } from './address.ts';
+import type { Hooks } from './hooks.ts';
+import { Cluster, placesIn, type Outages, type Place } from './kafka/cluster.ts';
+import { Wire } from './kafka/wire.ts';
+import { Ledger, type Leg, type TopicRecord } from './ledger.ts';
+import { isSelected, matches } from './selection.ts';
+import type { TopicSet } from './topic-set-store.ts';
+
+/** A topic set's clusters, open. */
+export interface Clusters {
+  set: TopicSet;
+  signal: AbortSignal;
+  source: Cluster;
+  /** The set's own target is first. It holds the ledger. */
+  targets: [Cluster, ...Cluster[]];
+  /** The target that the set's routes give a topic. */
+  routeOf: (topic: string) => Cluster;
+  selects: (topic: string) => boolean;
+  ledger: Ledger;
+}
+
+export interface Job {
+  services: Services;
+  set: TopicSet;
+  run: Run;
+  progress: TopicsProgress;
+}
+
+/** All that a run works with. */
+export interface Scene extends Job, Clusters {
+  hooks: Hooks;
+  /** In milliseconds, how long clients are waited for, and how long one that is no member must be quiet to count as stopped. */
+  timeout: number;
+  quiet: number;
+}
+
+type Open = (address: ClusterAddress) => Promise<Cluster>;
+
+/** Whatever `work` opens is closed when it ends, and not when it is stopped, so that it can still take its leave. */
+export function withKafka<Result>(
+  services: Services,
+  signal: AbortSignal,
+  outages: Outages,
+  work: (open: Open) => Promise<Result>,
+): Promise<Result> {
+  return withLink(services, signal, async (link) => {
+    const wires: Wire[] = [];
+    const opened = new Map<string, Promise<Cluster>>();
+    const connect: Open = async (address) => {
+      const wire = new Wire(address, link);
+      wires.push(wire);
+      return Cluster.open(address, wire, outages, link.signal);
+    };
+    try {
+      return await work((address) => {
+        const cluster = opened.get(address.text) ?? connect(address);
+        opened.set(address.text, cluster);
+        return cluster;
+      });
+    } finally {
+      for (const wire of wires) wire.close();
+    }
+  });
+}
+
+export async function openLedger(set: TopicSet, open: Open): Promise<Ledger> {
+  const ledger = new Ledger(await open(set.target), set.id);
+  await ledger.read();
+  return ledger;
+}
+
+export async function openClusters(set: TopicSet, open: Open, given?: Ledger): Promise<Clusters> {
+  const source = await open(set.source);
+  const targets: Clusters['targets'] = [await open(set.target)];
+  const routes: [string, Cluster][] = [];
+  for (const { topics, target } of set.routes) {
+    const cluster = await open(target);
+    const same = targets.find(({ id }) => id === cluster.id);
+    if (!same) targets.push(cluster);
+    routes.push([topics, same ?? cluster]);
+  }
+  const itself = targets.find(({ id }) => id === source.id);
+  if (itself)
+    throw invalidInput(
+      `${itself.address.label} is the source itself.`,
+      'Give another cluster as the target.',
+      'target',
+    );
+  const ledger = given ?? (await openLedger(set, open));
+  if ((ledger.get('set')?.source ?? source.id) !== source.id)
+    throw new Problem(
+      finding(
+        'cluster-changed',
+        `The target knows a topic set "${set.name}" whose source is not ${set.source.label}.`,
+      ),
+    );
+  return {
+    ...{ set, source, targets, ledger, signal: source.signal },
+    routeOf: (topic) => routes.find(([pattern]) => matches(pattern, topic))?.[1] ?? targets[0],
+    selects: (topic) => isSelected(set, topic),
+  };
+}
+
+/** A topic whose copy has begun. */
+export interface MovedTopic extends TopicRecord {
+  name: string;
+  clusters: Record<Side, Cluster>;
+  /** The last one, which has no end yet. */
+  leg: Leg;
+  places: Place[];
+  producers: Side;
+}
+
+/** As of the ledger's last reading. */
+export function movedTopics({ ledger, source, targets }: Clusters, names?: string[]): MovedTopic[] {
+  const wanted = names && new Set(names);
+  return ledger.all('topic').flatMap(([name, record]) => {
+    const leg = record.legs.at(-1);
+    if (!leg || wanted?.has(name) === false) return [];
+    const target = targets.find(({ id }) => id === record.cluster);
+    if (!target)
+      throw new Problem(
+        finding(
+          'cluster-changed',
+          `${name} is being copied to a cluster that the topic set no longer names.`,
+          { path: name },
+        ),
+      );
+    return {
+      ...record,
+      name,
+      leg,
+      clusters: { source, target },
+      places: placesIn(name, leg.starts.length),
+      producers: otherSide(leg.to),
+    };
+  });
+}
+
+/** Whether copies may still be written for the leg that this reading of a topic ends with. None may while it is switched over. */
+export function isOpen({ ledger }: Clusters, { name, legs }: MovedTopic): boolean {
+  const [record, move] = [ledger.get('topic', name), ledger.get('producers')];
+  return (
+    record?.halted === null &&
+    record.legs.length === legs.length &&
+    !(move?.step === 'switch' && !move.halted && move.topics.includes(name))
+  );
+}
+
+export function requireStarted(clusters: Clusters): MovedTopic[] {
+  const topics = movedTopics(clusters);
+  if (topics.length > 0) return topics;
+  throw new Problem(
+    finding('not-copied', `The topic set "${clusters.set.name}" has not been run yet.`, {
+      remedy: 'Run it first.',
+    }),
+  );
+}
+
+/** The topics that the admin has named, or with none named all. */
+export function chosenTopics(clusters: Clusters, patterns: string[] = []): MovedTopic[] {
+  const topics = requireStarted(clusters);
+  const unknown = patterns.find((pattern) => !topics.some(({ name }) => matches(pattern, name)));
+  if (unknown !== undefined)
+    throw invalidInput(
+      `The topic set has no topic ${unknown}.`,
+      'See its topics in its status.',
+      'topics',
+    );
+  return topics.filter(
+    ({ name }) => patterns.length === 0 || patterns.some((pattern) => matches(pattern, name)),
+  );
+}

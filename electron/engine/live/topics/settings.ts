@@ -1,0 +1,107 @@
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import { KIB } from '../../units.ts';
+import type { Settings, Values } from './kafka/admin.ts';
+import type { TopicRecord } from './ledger.ts';
+
+const SIZE = 'max.message.bytes';
+const TIME_LIMITS = ['before', 'after', 'difference'].map(
+  (each) => `message.timestamp.${each}.max.ms`,
+);
+const NO_LIMIT = String(2n ** 63n - 1n);
+
+/** What an application relies on. These are carried also where the source has them only from its brokers. */
+const BEHAVIOUR = [
+  ...[
+    'cleanup.policy',
+    'retention.ms',
+    'retention.bytes',
+    'delete.retention.ms',
+    'min.compaction.lag.ms',
+    'max.compaction.lag.ms',
+  ],
+  ...['compression.type', 'message.timestamp.type', SIZE, ...TIME_LIMITS],
+];
+
+/** These are for the target's own admin to decide. */
+const DURABILITY = ['min.insync.replicas', 'unclean.leader.election.enable'];
+
+/** Throttles and placement are about the source's brokers. */
+const OF_THE_BROKERS = /throttled\.replicas$|placement|^(?:remote|local\.retention|confluent)\./;
+
+export interface SettingsPlan extends Pick<TopicRecord, 'held' | 'restored' | 'batchBytes'> {
+  /** Those of a topic that has to be made. */
+  initial: Values;
+  findings: Finding[];
+}
+
+/** `target` is the existing topic's, or with `replicas` what a new one of that many would have. */
+export function planSettings(
+  path: string,
+  source: Settings,
+  target: Settings,
+  replicas?: number,
+): SettingsPlan {
+  const differs = (key: string): boolean =>
+    key in source.effective &&
+    key in target.effective &&
+    source.effective[key] !== target.effective[key];
+  const both = (key: string): string =>
+    `${key} is ${source.effective[key] ?? ''} on the source and ${target.effective[key] ?? ''} on the target`;
+  const isNew = replicas !== undefined;
+  const fits = ([key, value]: [string, string]): boolean =>
+    key in target.effective &&
+    !OF_THE_BROKERS.test(key) &&
+    !(key === 'min.insync.replicas' && Number(value) > (replicas ?? 0));
+  const overrides = isNew ? Object.entries(source.overrides) : [];
+  const pinned = isNew ? BEHAVIOUR.filter((key) => differs(key) && !(key in source.overrides)) : [];
+  const own: Values = isNew
+    ? Object.fromEntries([
+        ...overrides.filter(fits),
+        ...pinned.map((key) => [key, source.effective[key] ?? ''] as const),
+      ])
+    : target.overrides;
+  const left = [...(isNew ? [] : BEHAVIOUR), ...DURABILITY].filter(
+    (key) => differs(key) && !(isNew && key in own),
+  );
+  const skipped = overrides.filter((each) => !fits(each)).map(([key]) => key);
+
+  const [sourceSize, targetSize] = [Number(source.effective[SIZE]), Number(target.effective[SIZE])];
+  const held: Values = {
+    'cleanup.policy': 'delete',
+    'retention.ms': '-1',
+    'retention.bytes': '-1',
+    'message.timestamp.type': 'CreateTime',
+    ...Object.fromEntries(
+      TIME_LIMITS.filter((key) => key in target.effective).map((key) => [key, NO_LIMIT]),
+    ),
+    // A copy has one more header, and is compressed anew.
+    [SIZE]: String(
+      Math.min(2 ** 31 - 1, Math.max(targetSize, Math.round(sourceSize * 1.25) + KIB)),
+    ),
+  };
+  return {
+    held,
+    initial: { ...own, ...held },
+    restored: Object.fromEntries(Object.keys(held).map((key) => [key, own[key] ?? null])),
+    batchBytes: Math.min(900 * KIB, Math.floor(0.9 * sourceSize)),
+    findings: [
+      pinned.length > 0 &&
+        finding(
+          'setting-carried',
+          `By the brokers' defaults, ${pinned.map(both).join('; ')}. The new topics get the source's.`,
+        ),
+      skipped.length > 0 &&
+        finding('not-carried', `${path} does not take along ${skipped.join(', ')}.`, { path }),
+      left.length > 0 &&
+        finding('setting-differs', `For ${path}, ${left.map(both).join('; ')}.`, { path }),
+    ].filter((each) => each !== false),
+  };
+}
+
+/** The held settings that the target no longer has. Room for larger records does no harm. */
+export const driftIn = (held: Values, { effective }: Settings): string[] =>
+  Object.keys(held).filter(
+    (key) =>
+      key in effective &&
+      (key === SIZE ? Number(effective[key]) < Number(held[key]) : effective[key] !== held[key]),
+  );

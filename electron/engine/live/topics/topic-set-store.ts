@@ -1,0 +1,140 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import {
+  HOOK_NAMES,
+  type HookName,
+  type TopicSetInput,
+  type TopicSetView,
+} from '../../../../shared/topics.ts';
+import type { ConnectionStore } from '../../connections/connection-store.ts';
+import { tidy } from '../../connections/normalise.ts';
+import type { Db } from '../../state/database.ts';
+import type { Vault } from '../../state/vault.ts';
+import { inField } from '../../stores/parse-location.ts';
+import { rateIn } from '../counts.ts';
+import { liveIdOf, Shelf } from '../shelf.ts';
+import { parseCluster, type ClusterAddress } from './address.ts';
+import { hookLabel } from './hook-label.ts';
+import { patternsIn } from './selection.ts';
+
+/** With its secrets. */
+export interface TopicSet extends Pick<
+  TopicSetView,
+  'name' | 'topics' | 'exclude' | 'recordsASecond'
+> {
+  /** The name that the clusters know it by. */
+  id: string;
+  source: ClusterAddress;
+  target: ClusterAddress;
+  routes: { topics: string; target: ClusterAddress }[];
+  hooks: Partial<Record<HookName, string>>;
+}
+
+/** The hooks by their names, and the addresses that have a password by their labels. */
+type Secrets = Partial<Record<string, string>>;
+
+const clustersOf = ({ source, target, routes }: TopicSetView): string[] => [
+  source,
+  target,
+  ...routes.map((each) => each.target),
+];
+
+export class TopicSetStore extends Shelf<TopicSetView, string> {
+  readonly #connections: ConnectionStore;
+
+  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
+    super(stores, { table: 'topic_sets', noun: 'topic set', command: 'topics' });
+    this.#connections = stores.connections;
+  }
+
+  create(input: TopicSetInput): TopicSetView {
+    const { source = '', target = '', topics = [] } = input;
+    const blank = {
+      source: '',
+      target: '',
+      topics: [],
+      exclude: [],
+      routes: [],
+      recordsASecond: null,
+      hooks: {},
+    };
+    return this.#save(
+      { name: this.newName(input.name), ...blank },
+      {},
+      { ...input, source, target, topics },
+    );
+  }
+
+  edit(name: string, changes: Partial<TopicSetInput>): TopicSetView {
+    const view = this.get(name);
+    return this.#save(view, this.secretsOf(view), changes);
+  }
+
+  /** Takes a view that is not saved here too, as a plan's step has. */
+  open(view: TopicSetView, secrets: Secrets = this.secretsOf(view)): TopicSet {
+    const address = (field: string, label: string): ClusterAddress =>
+      inField(field, () => parseCluster(secrets[label] ?? label, this.#connections));
+    return {
+      ...view,
+      id: liveIdOf(view.name),
+      source: address('source', view.source),
+      target: address('target', view.target),
+      routes: view.routes.map(({ topics, target }) => ({
+        topics,
+        target: address('routes', target),
+      })),
+      hooks: Object.fromEntries(HOOK_NAMES.map((hook) => [hook, secrets[hook]])),
+    };
+  }
+
+  holdsPassword(view: TopicSetView): boolean {
+    const secrets = this.secretsOf(view);
+    return clustersOf(view).some((label) => label in secrets);
+  }
+
+  using(connection: string): TopicSetView | undefined {
+    return this.list().find((view) =>
+      clustersOf(view).some((label) => liveIdOf(label) === liveIdOf(`${connection}:`)),
+    );
+  }
+
+  #save(earlier: TopicSetView, kept: Secrets, changes: Partial<TopicSetInput>): TopicSetView {
+    const view = { ...earlier, hooks: { ...earlier.hooks } };
+    const secrets = { ...kept };
+    // What is shown of an address, given back, keeps its password.
+    const labelOf = (field: string, typed: string): string => {
+      const { label, text } = inField(field, () => parseCluster(typed, this.#connections));
+      if (text !== label) secrets[label] = text;
+      return label;
+    };
+    for (const field of ['source', 'target'] as const) {
+      const typed = changes[field];
+      if (typed !== undefined) view[field] = labelOf(field, typed);
+    }
+    if (changes.topics) view.topics = patternsIn(changes.topics, 'topics');
+    if (view.topics.length === 0) view.topics = ['*'];
+    if (changes.exclude) view.exclude = patternsIn(changes.exclude, 'exclude');
+    if (changes.routes)
+      view.routes = changes.routes
+        .flatMap((typed) => tidy(typed) ?? [])
+        .flatMap((route) => {
+          const [, topics, cluster] = /^([^=:@]+)=(.+)$/s.exec(route) ?? [];
+          if (topics === undefined || cluster === undefined)
+            throw invalidInput(
+              'A route is topics, "=" and a cluster.',
+              'Write it like audit.*=archive:9092.',
+              'routes',
+            );
+          const target = labelOf('routes', cluster);
+          return patternsIn([topics], 'routes').map((pattern) => ({ topics: pattern, target }));
+        });
+    if (changes.rate !== undefined) view.recordsASecond = rateIn(changes.rate);
+    for (const hook of HOOK_NAMES) {
+      const typed = changes[hook]?.trim();
+      if (typed === undefined || typed === earlier.hooks[hook]) continue;
+      secrets[hook] = typed || undefined;
+      view.hooks[hook] = typed ? inField(hook, () => hookLabel(typed)) : undefined;
+    }
+    const needed = [...HOOK_NAMES, ...clustersOf(view)];
+    return this.put(view, Object.fromEntries(needed.map((key) => [key, secrets[key]])));
+  }
+}

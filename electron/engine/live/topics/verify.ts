@@ -1,0 +1,250 @@
+import { finding } from '../../../../shared/findings.ts';
+import {
+  otherSide,
+  type RecordOutcome,
+  type RecordVerification,
+  type Side,
+} from '../../../../shared/topics.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import { together } from '../../together.ts';
+import { stretchesOf, type Stretch } from './copy/offset-map.ts';
+import { confirm, OFFSET_HEADER, originOf, tracksOf, type Track } from './copy/tracks.ts';
+import { settingsOf } from './kafka/admin.ts';
+import type { Records } from './kafka/batches.ts';
+import type { Cluster } from './kafka/cluster.ts';
+import { offsetsAt, scan } from './kafka/log.ts';
+import type { Change } from './ledger.ts';
+import type { MovedTopic, Scene } from './scene.ts';
+
+const LANES = 3;
+
+/** Of each partition. The counts cover all. */
+const DIFFERENCES_LISTED = 1000;
+
+type Note = (outcome: RecordOutcome, side: Side, offset: number, reason?: string) => void;
+
+/** The records of a range, one at a time. Only going on to another fetch has to be awaited. */
+class Cursor {
+  /** Undefined at the end. */
+  record: Records | undefined;
+  readonly #fetches: AsyncGenerator<Records>;
+  readonly #end: number;
+
+  constructor(cluster: Cluster, track: Track, from: number, end: number, committed: boolean) {
+    this.#fetches = scan(cluster, track, from, end, { committed });
+    this.#end = end;
+  }
+
+  /** False if `fetch` has to be called. */
+  step(): boolean {
+    return (this.record?.next() ?? false) && (this.record?.offset ?? 0) < this.#end;
+  }
+
+  async fetch(): Promise<void> {
+    do this.record = (await this.#fetches.next()).value as Records | undefined;
+    while (this.record && !this.step());
+  }
+}
+
+function differenceOf(original: Records, copy: Records): string | undefined {
+  const isSame = (start: 'start' | 'headersStart', end: number, copyEnd: number): boolean =>
+    original.bytes.compare(copy.bytes, copy[start], copyEnd, original[start], end) === 0;
+  if (!isSame('start', original.valueEnd, copy.valueEnd)) return 'its key or value differs';
+  if (!isSame('headersStart', original.end, copy.lastHeader(OFFSET_HEADER)?.start ?? 0))
+    return 'its headers differ';
+  return original.timestamp === copy.timestamp ? undefined : 'its timestamp differs';
+}
+
+async function compare(
+  track: Track,
+  { leg, start, end }: Stretch,
+  view: (side: Side) => Cluster,
+  compacts: (side: Side) => boolean,
+  note: Note,
+): Promise<void> {
+  const [from, to, producer] = [otherSide(leg.to), leg.to, BigInt(leg.producer)];
+  const [originals, copies] = [
+    new Cursor(view(from), track, start[from], end[from], true),
+    new Cursor(view(to), track, start[to], end[to], false),
+  ];
+  const earliest = { source: 0, target: 0 };
+  const isDeleted = async (side: Side, offset: number): Promise<boolean> => {
+    if (offset >= earliest[side])
+      earliest[side] = (await offsetsAt(view(side), [track], 'start')).get(track.key) ?? 0;
+    return offset < earliest[side];
+  };
+  const isAccepted = (offset: number): boolean =>
+    track.of.gaps.some(
+      (gap) =>
+        gap.side === to &&
+        gap.partition === track.partition &&
+        offset >= gap.from &&
+        offset < gap.upTo,
+    );
+  let [lastOrigin, lastCopy, mayHaveExpired] = [-1, start[to] - 1, true];
+  await Promise.all([originals.fetch(), copies.fetch()]);
+  for (
+    let [original, copy] = [originals.record, copies.record];
+    original ?? copy;
+    [original, copy] = [originals.record, copies.record]
+  ) {
+    const origin = copy ? originOf(copy, producer) : Infinity;
+    if (original && origin !== undefined && origin > original.offset) {
+      // A copy that is gone has left a hole in the offsets.
+      const isHole = (copy?.offset ?? end[to]) > lastCopy + 1;
+      if (isHole && mayHaveExpired)
+        mayHaveExpired =
+          compacts(to) ||
+          (track.of.legs.some((each) => each.to === 'source') &&
+            (await isDeleted(to, lastCopy + 1)));
+      note(isHole && mayHaveExpired ? 'expired' : 'missing', from, original.offset);
+      if (!originals.step()) await originals.fetch();
+    } else if (copy) {
+      if (origin === undefined) {
+        if (!isAccepted(copy.offset)) note('extra', to, copy.offset, 'Crossdock did not write it');
+      } else if (origin <= lastOrigin) {
+        note('extra', to, copy.offset, 'it is repeated, or out of order');
+      } else if (original?.offset === origin) {
+        const difference = differenceOf(original, copy);
+        // A source that stamps records itself does so with those that are copied back, too.
+        const isEqual =
+          difference === undefined ||
+          (to === 'source' && copy.batch.hasAppendTime && difference.includes('timestamp'));
+        note(isEqual ? 'verified' : 'different', from, origin, isEqual ? undefined : difference);
+        if (!originals.step()) await originals.fetch();
+      } else if (compacts(from) || origin < earliest[from] || (await isDeleted(from, origin))) {
+        note('expired', from, origin);
+      } else {
+        note('extra', to, copy.offset, 'it has no original');
+      }
+      [lastOrigin, lastCopy, mayHaveExpired] = [
+        Math.max(lastOrigin, origin ?? -1),
+        copy.offset,
+        true,
+      ];
+      if (!copies.step()) await copies.fetch();
+    }
+  }
+}
+
+/** Adds a partition's outcomes to the run's account, with neighbours that fare alike as one item. */
+function accountOf(
+  { run }: Scene,
+  { key: path, topic, partition }: Track,
+  total: RecordVerification,
+): { note: Note; close: () => boolean } {
+  const counts = { verified: 0, missing: 0, different: 0, extra: 0, expired: 0 };
+  const items: { bucket: RecordOutcome; offset: number; records: number; reason: string }[] = [];
+  return {
+    note(bucket, side, offset, cause) {
+      counts[bucket]++;
+      total.records[bucket]++;
+      if (bucket === 'verified' || bucket === 'expired') return;
+      const [last, reason] = [items.at(-1), `on the ${side}${cause ? `: ${cause}` : ''}`];
+      if (
+        last?.bucket === bucket &&
+        last.reason === reason &&
+        last.offset + last.records === offset
+      )
+        last.records++;
+      else if (items.length < DIFFERENCES_LISTED)
+        items.push({ bucket, offset, records: 1, reason });
+    },
+    close() {
+      run.item({ bucket: 'verified', path, topic, partition, records: counts.verified });
+      if (counts.expired > 0)
+        run.item({ bucket: 'expired', path, topic, partition, records: counts.expired });
+      for (const item of items) run.item({ path, topic, partition, ...item });
+      const wrong = (['missing', 'different', 'extra'] as const).flatMap((each) =>
+        counts[each] > 0 ? `${countOf(counts[each], 'record')} ${each}` : [],
+      );
+      if (wrong.length > 0)
+        run.report(finding('records-differ', `${path} has ${wrong.join(', ')}.`, { path }));
+      return wrong.length === 0;
+    },
+  };
+}
+
+/**
+ * Compares every record that has been copied, in either direction, with its original. With `onlyNew` it
+ * leaves out what an earlier verification found equal. Resolves to whether all are.
+ */
+export async function verify(
+  scene: Scene,
+  topics: MovedTopic[],
+  onlyNew = false,
+): Promise<boolean> {
+  const { ledger, progress, run, set } = scene;
+  const tracks = await tracksOf(scene, topics);
+  await confirm(tracks);
+  const total = (progress.verification ??= {
+    source: set.source.label,
+    target: [...new Set(topics.map(({ clusters }) => clusters.target.address.label))].join(', '),
+    partitions: tracks.length,
+    records: { verified: 0, missing: 0, different: 0, extra: 0, expired: 0 },
+  });
+  const compacted = new Set<string>();
+  for (const { name, clusters, legs, gaps } of topics) {
+    const isCompacted = async (side: Side): Promise<boolean> =>
+      /compact/.test(
+        (await settingsOf(clusters[side], [name])).get(name)?.effective['cleanup.policy'] ?? '',
+      );
+    if (await isCompacted('source')) compacted.add(`source ${name}`);
+    // Until its first cutover, nothing may have gone from the target.
+    if (
+      legs.some(({ to }) => to === 'source') &&
+      (compacted.has(`source ${name}`) || (await isCompacted('target')))
+    )
+      compacted.add(`target ${name}`);
+    for (const { cause, side, partition, from, upTo } of gaps)
+      run.notice(
+        finding(
+          'gap-accepted',
+          `Offsets ${String(from)} to ${String(upTo - 1)} of ${name}/${String(partition)} on the ${side} ${cause === 'lost' ? 'were deleted before they were copied' : 'hold records that the other side lacks'}.`,
+          { path: name },
+        ),
+      );
+  }
+  const [waiting, unequal] = [tracks.toReversed(), new Set<string>()];
+  Object.assign(run.progress.work, { items: tracks.length, itemsDone: 0 });
+  const lane =
+    (name: string) =>
+    async (signal: AbortSignal): Promise<void> => {
+      for (let track = waiting.pop(); track; track = waiting.pop()) {
+        const { of, partition } = track;
+        const { note, close } = accountOf(scene, track, total);
+        const mark = (onlyNew ? ledger.get('verified', of.name)?.[partition] : undefined) ?? {
+          source: 0,
+          target: 0,
+        };
+        for (const { leg, start, end } of stretchesOf(track)) {
+          const rest = {
+            source: Math.max(start.source, mark.source),
+            target: Math.max(start.target, mark.target),
+          };
+          await compare(
+            track,
+            { leg, start: rest, end },
+            (side) => of.clusters[side].on(name, signal),
+            (side) => compacted.has(`${side} ${of.name}`),
+            note,
+          );
+        }
+        if (!close()) unequal.add(of.name);
+        run.progress.work.itemsDone++;
+      }
+    };
+  await together(
+    Array.from({ length: LANES }, (_, at) => lane(`verify ${String(at)}`)),
+    scene.signal,
+  );
+  const marks = topics.map((of): Change => [
+    'verified',
+    of.name,
+    unequal.has(of.name)
+      ? null
+      : tracks.filter((track) => track.of === of).map(({ position }) => position),
+  ]);
+  await ledger.update(() => marks);
+  return unequal.size === 0;
+}

@@ -1,0 +1,71 @@
+import { invalidInput } from '../../../shared/findings.ts';
+import type { LiveKind } from '../../../shared/plans.ts';
+import type { TableSetView } from '../../../shared/tables.ts';
+import type { TopicSetView } from '../../../shared/topics.ts';
+import { mappingTextOf } from '../live/tables/table-set-store.ts';
+import { startTables } from '../live/tables/table-sets.ts';
+import { startTopics } from '../live/topics/topic-sets.ts';
+import type { RunHandle } from '../runs/run.ts';
+import type { Services } from '../services.ts';
+
+/** A set as it was saved, with a mapping as its text. It holds no password and no hook. */
+export type LiveWork =
+  { kind: 'tables'; view: TableSetView } | { kind: 'topics'; view: TopicSetView };
+
+export const isLiveWork = (work: { kind: string }): work is LiveWork => 'view' in work;
+
+export const isSavedHere = (
+  { tableSets, topicSets }: Services,
+  { kind, view }: LiveWork,
+): boolean => (kind === 'tables' ? tableSets : topicSets).find(view.name) !== undefined;
+
+export function liveWork(
+  { tableSets, topicSets }: Services,
+  kind: LiveKind,
+  name: string,
+): LiveWork {
+  const refuse = (noun: string, remedy: string): never => {
+    throw invalidInput(
+      `The ${noun} "${name}" comes with a password, and a plan holds none.`,
+      remedy,
+      kind,
+    );
+  };
+  if (kind === 'topics') {
+    const view = topicSets.get(name);
+    if (topicSets.holdsPassword(view))
+      refuse(
+        'topic set',
+        'Save its clusters as connections, on each machine that is to work, and give their names.',
+      );
+    return { kind, view: { ...view, hooks: {} } };
+  }
+  const view = tableSets.get(name);
+  if (tableSets.holdsPassword(view))
+    refuse(
+      'table set',
+      'Save its databases as connections, on each machine that is to work, and write them as CONNECTION:database.',
+    );
+  return { kind, view: { ...view, mapping: mappingTextOf(view), mappingFile: null } };
+}
+
+/** This machine's own set of that name, if it has the same two ends, as the rest of it may be newer. */
+function opened<View extends { name: string; source: string; target: string }, Set>(
+  store: {
+    find: (name: string) => View | undefined;
+    open: (view: View, secrets?: Record<string, never>) => Set;
+  },
+  planned: View,
+): Set {
+  const saved = store.find(planned.name);
+  return saved?.source === planned.source && saved.target === planned.target
+    ? store.open(saved)
+    : store.open(planned, {});
+}
+
+export function startLive(services: Services, work: LiveWork, action: 'check' | 'step'): RunHandle {
+  const { name } = work.view;
+  return work.kind === 'tables'
+    ? startTables(services, opened(services.tableSets, work.view), { name, action })
+    : startTopics(services, opened(services.topicSets, work.view), { name, action });
+}

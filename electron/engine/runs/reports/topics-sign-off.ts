@@ -1,0 +1,90 @@
+import type { RunReport } from '../../../../shared/runs.ts';
+import type { RecordVerification, TopicItem } from '../../../../shared/topics.ts';
+import { countOf, formatNumber } from '../../../../shared/wording.ts';
+import type { Evidence } from './evidence.ts';
+import {
+  banner,
+  compared,
+  findings,
+  ITEMS_LISTED,
+  listOf,
+  page,
+  signatures,
+  unfinished,
+  when,
+  type Markup,
+} from './sign-off-parts.ts';
+
+function verdict(
+  { status, topics, findings: all }: RunReport,
+  { records }: RecordVerification,
+): Markup {
+  const { verified, expired, ...others } = records;
+  const wrong = Object.entries(others).flatMap(([outcome, count]) =>
+    count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
+  );
+  const isCutover = topics?.action === 'cutover';
+  const sentences = [
+    `${countOf(verified, 'record')} and their copies have the same key, value, headers and timestamp, in the same order.`,
+    ...(isCutover ? ['Those that an earlier verification found equal were not read again.'] : []),
+    ...(expired > 0
+      ? [`Compaction or retention has since removed ${formatNumber(expired)} from one side.`]
+      : []),
+    ...(wrong.length > 0 ? [`Besides those: ${wrong.join(', ')}.`] : []),
+  ];
+  if (status !== 'complete')
+    return banner('failed', wrong.length > 0 ? 'Differences found' : 'Not complete', [
+      ...sentences,
+      all[0]?.message ?? '',
+    ]);
+  if (all.some(({ code }) => code === 'gap-accepted'))
+    return banner('caution', 'Verified, but for the gaps that were accepted', sentences);
+  return banner('passed', isCutover ? 'Cut over: nothing was lost' : 'Verified', sentences);
+}
+
+export async function topicsSignOffPage(evidence: Evidence): Promise<string> {
+  const { report } = evidence;
+  const { name = '', verification: result, checklist = [] } = report.topics ?? {};
+  const [partitions, differences] = [new Map<string, number>(), [] as TopicItem[]];
+  let differenceCount = 0;
+  for await (const item of evidence.items()) {
+    if (!('topic' in item)) continue;
+    if (item.bucket === 'verified')
+      partitions.set(item.path, (partitions.get(item.path) ?? 0) + (item.records ?? 0));
+    else if (++differenceCount <= ITEMS_LISTED) differences.push(item);
+  }
+  const byName = [...partitions].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
+  return page(name, report, [
+    result ? verdict(report, result) : unfinished(report),
+    result &&
+      compared({
+        Source: result.source,
+        Target: result.target,
+        Verified: `${when(report.startedAt)} to ${when(report.finishedAt ?? report.startedAt)}`,
+        Method: `Record by record, in ${countOf(result.partitions, 'partition')}, from both clusters`,
+      }),
+    listOf(
+      'Checklist',
+      ['Step', 'State'],
+      checklist.map(({ title, done }) => [title, done ? 'Done' : 'Not done']),
+    ),
+    listOf(
+      'Partitions',
+      ['Partition', 'Verified records'],
+      byName.slice(0, ITEMS_LISTED).map(([path, count]) => [path, formatNumber(count)]),
+      byName.length,
+    ),
+    listOf(
+      'Records',
+      ['Partition', 'Where', 'Outcome'],
+      differences.map(({ path, offset, reason = '', records = 0, bucket }) => [
+        path,
+        offset === undefined ? '' : `From offset ${String(offset)} ${reason}`,
+        `${formatNumber(records)} ${bucket}`,
+      ]),
+      differenceCount,
+    ),
+    findings(evidence.findings()),
+    result && signatures(),
+  ]);
+}

@@ -1,0 +1,195 @@
+import { Checkbox, List, SimpleGrid, Text, TextInput } from '@mantine/core';
+import { useNavigate } from '@tanstack/react-router';
+import { useState, type ReactNode } from 'react';
+import {
+  GROUP_STEPS,
+  PRODUCER_STEPS,
+  rollbackSentences,
+  seekEffect,
+  type Side,
+  type TopicRequest,
+  type TopicSetView,
+} from '../../shared/topics.ts';
+import { printable } from '../../shared/wording.ts';
+import { call } from '../app/api.ts';
+import { useAction, useAnswer } from '../app/queries.ts';
+import { fieldsOf, useValues } from '../common/fields.ts';
+import { Form } from '../common/Form.tsx';
+import { Grid } from '../common/Grid.tsx';
+import { Loaded } from '../common/Loaded.tsx';
+import { OPTIONS } from '../common/option-names.ts';
+
+type Request = Omit<TopicRequest, 'name'>;
+
+/** Starts a run, and shows it, unless it is the one that goes on for good. */
+export function useStart(name: string): (request: Request) => Promise<void> {
+  const navigate = useNavigate();
+  return async (request) => {
+    const { run } = await call('runs.start', { kind: 'topics', name, ...request });
+    if (request.action !== 'run') await navigate({ to: '/runs/$run', params: { run } });
+  };
+}
+
+export interface MoveProps extends Pick<Request, 'groups' | 'topics'> {
+  view: TopicSetView;
+  /** What has halted this move before. */
+  halt?: string | undefined;
+  onClose: () => void;
+}
+
+function Steps({ steps }: { steps: Record<string, string> }): ReactNode {
+  return (
+    <>
+      <Text>Crossdock takes these steps, and halts if anything is not as it expects:</Text>
+      <List type="ordered" size="sm" withPadding>
+        {Object.values(steps).map((step) => (
+          <List.Item key={step}>{step}</List.Item>
+        ))}
+      </List>
+    </>
+  );
+}
+
+function useAcceptance(halt: string | undefined): [accept: boolean, box: ReactNode] {
+  const [accept, setAccept] = useState(false);
+  return [
+    accept,
+    halt !== undefined && (
+      <Checkbox
+        label={OPTIONS.accept}
+        description={printable(halt)}
+        checked={accept}
+        onChange={(event) => setAccept(event.currentTarget.checked)}
+      />
+    ),
+  ];
+}
+
+/** Where no hook stops the producers, the admin has to say that they have. */
+function useWord({ hooks }: TopicSetView, side: Side): [isGiven: boolean, box: ReactNode] {
+  const [isGiven, setGiven] = useState(hooks.stopProducers !== undefined);
+  return [
+    isGiven,
+    hooks.stopProducers === undefined && (
+      <Checkbox
+        label={`The producers on the ${side} have stopped`}
+        checked={isGiven}
+        onChange={(event) => setGiven(event.currentTarget.checked)}
+      />
+    ),
+  ];
+}
+
+export function MoveForm({ view, groups, halt, onClose }: MoveProps): ReactNode {
+  const start = useStart(view.name);
+  const [accept, acceptance] = useAcceptance(halt);
+  const action = useAction(() => start({ action: 'move', groups, accept }));
+  return (
+    <Form action={action} submit="Move" onCancel={onClose}>
+      <Steps steps={GROUP_STEPS} />
+      {view.hooks.stopConsumers === undefined && (
+        <Text>No hook stops its members, so you will be asked to.</Text>
+      )}
+      {acceptance}
+    </Form>
+  );
+}
+
+export function CutoverForm({ view, topics, halt, onClose }: MoveProps): ReactNode {
+  const start = useStart(view.name);
+  const [[accept, acceptance], [producersStopped, word]] = [
+    useAcceptance(halt),
+    useWord(view, 'source'),
+  ];
+  const action = useAction(() => start({ action: 'cutover', topics, accept, producersStopped }));
+  return (
+    <Form action={action} submit="Cut over" disabled={!producersStopped} onCancel={onClose}>
+      <Steps steps={PRODUCER_STEPS} />
+      <Text>A verification beforehand shortens it, as only newer records are then compared.</Text>
+      {word}
+      {acceptance}
+    </Form>
+  );
+}
+
+export function RollbackForm({ view, groups, topics, onClose }: MoveProps): ReactNode {
+  const { name } = view;
+  const start = useStart(name);
+  const query = useAnswer('topics.previewRollback', { name, groups, topics }, { gcTime: 0 });
+  const [producersStopped, word] = useWord(view, 'target');
+  const action = useAction(() => start({ action: 'rollback', groups, topics, producersStopped }));
+  const { producers = [], groups: going = [] } = query.data ?? {};
+  return (
+    <Form
+      action={action}
+      submit="Roll back"
+      destructive
+      disabled={producers.length > 0 ? !producersStopped : going.length === 0}
+      onCancel={onClose}
+    >
+      <Loaded query={query}>
+        {(preview) => (
+          <List size="sm" withPadding listStyleType="disc">
+            {rollbackSentences(preview).map((sentence) => (
+              <List.Item key={sentence}>{printable(sentence)}</List.Item>
+            ))}
+          </List>
+        )}
+      </Loaded>
+      {producers.length > 0 && word}
+    </Form>
+  );
+}
+
+export function SeekForm({ view: { name }, groups, onClose }: MoveProps): ReactNode {
+  const start = useStart(name);
+  const [values, setValues] = useValues({ to: '', topics: '', partition: '' });
+  const request = { ...values, groups, topics: [values.topics] };
+  const preview = useAction(() => call('topics.previewSeek', { name, ...request }));
+  const seek = useAction(() =>
+    start({ ...request, action: 'seek', offsets: preview.data?.offsets }),
+  );
+  const { text } = fieldsOf(values, (changes) => (setValues(changes), preview.reset()), preview);
+  return (
+    <Form
+      action={preview.data ? seek : preview}
+      submit={preview.data ? 'Commit these offsets' : 'Preview'}
+      destructive={Boolean(preview.data)}
+      fields={['to', 'topics', 'partition']}
+      onCancel={onClose}
+    >
+      <TextInput
+        label="To"
+        description="earliest, latest, an offset, or a time like 2030-01-31T18:00Z. The group has to be stopped."
+        data-autofocus
+        {...text('to')}
+      />
+      <SimpleGrid cols={2} spacing="sm">
+        <TextInput label={OPTIONS.topic} placeholder="All that it reads" {...text('topics')} />
+        <TextInput label={OPTIONS.partition} placeholder="All" {...text('partition')} />
+      </SimpleGrid>
+      {preview.data && (
+        <div
+          role="group"
+          aria-label="Preview"
+          tabIndex={0}
+          style={{ maxHeight: 220, overflowY: 'auto' }}
+        >
+          <Grid
+            label={`Offsets on the ${preview.data.side}`}
+            rows={preview.data.offsets}
+            columns={[
+              {
+                name: 'Partition',
+                cell: ({ topic, partition }) => `${topic}/${String(partition)}`,
+              },
+              { name: 'From', width: 110, right: true, cell: ({ from }) => from },
+              { name: 'To', width: 110, right: true, cell: ({ to }) => to },
+              { name: 'Effect', width: 160, right: true, cell: seekEffect },
+            ]}
+          />
+        </div>
+      )}
+    </Form>
+  );
+}

@@ -1,0 +1,144 @@
+import { List, SimpleGrid } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { RunSummary } from '../../shared/runs.ts';
+import {
+  orderSentences,
+  type ChecklistStep,
+  type TopicsProgress,
+  type TopicSurvey,
+} from '../../shared/topics.ts';
+import { formatBytes, formatNumber, printable } from '../../shared/wording.ts';
+import { Grid } from '../common/Grid.tsx';
+import { Notice } from '../common/Notice.tsx';
+import { Section } from '../common/Section.tsx';
+import { Checklist } from '../live/Checklist.tsx';
+import { Counts } from '../runs/Counts.tsx';
+
+const ROWS_SHOWN = 200;
+
+const SUCCESSES: Partial<Record<TopicsProgress['action'], string>> = {
+  check: 'Nothing stands in the way.',
+  rehearse: 'The test topic went forward and back, and its consumer read every record once.',
+  abandon: 'The target keeps no ledger of this topic set any more.',
+};
+
+function Survey({ survey }: { survey: TopicSurvey }): ReactNode {
+  return (
+    <>
+      <Section title="Order of the moves">
+        <List type="ordered" size="sm" withPadding>
+          {orderSentences(survey)
+            .slice(0, ROWS_SHOWN)
+            .map((sentence) => (
+              <List.Item key={sentence}>{printable(sentence)}</List.Item>
+            ))}
+        </List>
+      </Section>
+      <Grid
+        label="Topics"
+        rows={survey.topics.slice(0, ROWS_SHOWN)}
+        columns={[
+          { name: 'Topic', cell: ({ name }) => name },
+          { name: 'Target', cell: ({ target }) => target },
+          {
+            name: 'Partitions',
+            width: 90,
+            right: true,
+            cell: ({ partitions }) => formatNumber(partitions),
+          },
+          {
+            name: 'Offsets',
+            width: 120,
+            right: true,
+            cell: ({ offsets }) => formatNumber(offsets),
+          },
+          {
+            name: 'Largest batch',
+            width: 120,
+            right: true,
+            cell: ({ largestBatch }) => formatBytes(largestBatch),
+          },
+        ]}
+      />
+    </>
+  );
+}
+
+function Moves({ steps, hasEnded }: { steps: ChecklistStep[]; hasEnded: boolean }): ReactNode {
+  const titleOf = ({ subject, to }: ChecklistStep): string =>
+    `${subject === null ? 'Producers' : subject.startsWith('crossdock.rehearsal.') ? 'Test group' : printable(subject)} to the ${to}`;
+  return (
+    <SimpleGrid cols={2} spacing="sm">
+      {[...new Set(steps.map(titleOf))].map((title) => {
+        const own = steps.filter((step) => titleOf(step) === title);
+        return (
+          <Checklist
+            key={title}
+            title={title}
+            steps={own.map((step) => step.title)}
+            done={own.filter(({ done }) => done).length}
+            hasHalted={hasEnded}
+          />
+        );
+      })}
+    </SimpleGrid>
+  );
+}
+
+/** The figures of a topic set's run. */
+export function TopicCounts({
+  progress,
+  status,
+}: {
+  progress: TopicsProgress;
+  status: RunSummary['status'];
+}): ReactNode {
+  const {
+    action,
+    prompt,
+    survey,
+    checklist,
+    verification,
+    rehearsal,
+    speed,
+    lag,
+    copied,
+    bytes,
+    partitions,
+  } = progress;
+  const success = status === 'complete' && SUCCESSES[action];
+  return (
+    <>
+      {success && <Notice tone="success" title={success} />}
+      {prompt !== undefined && status === 'running' && (
+        <Notice tone="warning" title={printable(prompt)} />
+      )}
+      {survey && <Survey survey={survey} />}
+      {rehearsal && (
+        <Counts
+          title={`Records of ${rehearsal.topic}`}
+          values={{
+            relayed: rehearsal.relayed,
+            read: rehearsal.read,
+            lost: rehearsal.lost,
+            'read twice': rehearsal.readTwice,
+          }}
+        />
+      )}
+      {checklist && <Moves steps={checklist} hasEnded={status !== 'running'} />}
+      {verification && !rehearsal && <Counts title="Records" values={verification.records} />}
+      {action === 'run' && (
+        <Counts
+          title="This worker"
+          values={{
+            'records a second': speed,
+            lag: lag ?? '–',
+            copied,
+            size: formatBytes(bytes),
+            partitions,
+          }}
+        />
+      )}
+    </>
+  );
+}

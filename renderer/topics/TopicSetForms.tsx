@@ -1,0 +1,125 @@
+import { Text, Textarea, TextInput } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { HOOK_NAMES, HOOKS, type HookName, type TopicSetView } from '../../shared/topics.ts';
+import { call } from '../app/api.ts';
+import { useAction } from '../app/queries.ts';
+import { fieldsOf, linesOf, useValues, type TextField } from '../common/fields.ts';
+import { Form } from '../common/Form.tsx';
+
+export const RateField = (field: TextField): ReactNode => (
+  <TextInput
+    label="Records a second"
+    description="Over all workers. Empty for no limit."
+    maw={300}
+    data-autofocus
+    {...field}
+  />
+);
+
+export function ChoiceFields({
+  text,
+}: {
+  text: (name: 'topics' | 'routes') => TextField;
+}): ReactNode {
+  return (
+    <>
+      <TextInput
+        label="Topics"
+        description="Their names, parted by commas. A * stands for any text."
+        placeholder="All of them"
+        {...text('topics')}
+      />
+      <Textarea
+        label="Routes"
+        description="To send some to another target. One a line, with the name of a connection."
+        placeholder="audit.* = archive"
+        rows={2}
+        spellCheck={false}
+        {...text('routes')}
+      />
+    </>
+  );
+}
+
+export const hooksIn = (view: TopicSetView | undefined): Record<HookName, string> =>
+  Object.fromEntries(HOOK_NAMES.map((hook) => [hook, view?.hooks[hook] ?? ''])) as Record<
+    HookName,
+    string
+  >;
+
+export function HookFields({ text }: { text: (name: HookName) => TextField }): ReactNode {
+  return (
+    <>
+      <Text c="dimmed">
+        Each is a command for this computer, or a webhook&apos;s URL. A command gets
+        CROSSDOCK_GROUP, CROSSDOCK_SIDE, CROSSDOCK_BROKERS and CROSSDOCK_TOPICS. They are saved
+        encrypted, and not shown again.
+      </Text>
+      {HOOK_NAMES.map((hook) => (
+        <TextInput
+          key={hook}
+          label={HOOKS[hook]}
+          placeholder={hook === 'alert' ? 'None' : 'You are asked to'}
+          spellCheck={false}
+          {...text(hook)}
+        />
+      ))}
+    </>
+  );
+}
+
+interface Props {
+  view: TopicSetView;
+  onClose: () => void;
+}
+
+export function RateForm({
+  of,
+  onClose,
+}: {
+  of: Pick<TopicSetView, 'name' | 'recordsASecond'>;
+  onClose: () => void;
+}): ReactNode {
+  const [values, change] = useValues({ rate: String(of.recordsASecond ?? '') });
+  const save = useAction(() => call('topics.edit', { name: of.name, ...values }), onClose);
+  return (
+    <Form action={save} submit="Apply" fields={['rate']} onCancel={onClose}>
+      <RateField {...fieldsOf(values, change, save).text('rate')} />
+      <Text c="dimmed">It takes effect while the workers go on.</Text>
+    </Form>
+  );
+}
+
+export function HooksForm({ view, onClose }: Props): ReactNode {
+  const [values, change] = useValues(hooksIn(view));
+  const save = useAction(() => call('topics.edit', { name: view.name, ...values }), onClose);
+  return (
+    <Form action={save} submit="Save" fields={HOOK_NAMES} onCancel={onClose}>
+      <HookFields text={fieldsOf(values, change, save).text} />
+    </Form>
+  );
+}
+
+export function ChoiceForm({ view, onClose }: Props): ReactNode {
+  const [values, change] = useValues({
+    topics: view.topics.join(', '),
+    routes: view.routes.map(({ topics, target }) => `${topics} = ${target}`).join('\n'),
+  });
+  const save = useAction(
+    () =>
+      call('topics.edit', {
+        name: view.name,
+        topics: [values.topics],
+        routes: linesOf(values.routes),
+      }),
+    onClose,
+  );
+  return (
+    <Form action={save} submit="Save" fields={['topics', 'routes']} onCancel={onClose}>
+      <ChoiceFields text={fieldsOf(values, change, save).text} />
+      <Text c="dimmed">
+        The next run takes up new topics. Those that are being copied go on as they are.
+      </Text>
+    </Form>
+  );
+}

@@ -1,0 +1,251 @@
+import { Button, Group, Text } from '@mantine/core';
+import { useNavigate, useParams } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import {
+  sum,
+  totalLag,
+  type TopicRequest,
+  type TopicSetStatus,
+  type TopicSetView,
+} from '../../shared/topics.ts';
+import { printable } from '../../shared/wording.ts';
+import { call, POLL } from '../app/api.ts';
+import { useAction, useAnswer, useLive } from '../app/queries.ts';
+import { Confirmation } from '../common/Confirmation.tsx';
+import { DialogButton } from '../common/DialogButton.tsx';
+import { FindingAlert } from '../common/FindingAlert.tsx';
+import { Loaded } from '../common/Loaded.tsx';
+import { Notice } from '../common/Notice.tsx';
+import { OPTIONS } from '../common/option-names.ts';
+import { Page } from '../common/Page.tsx';
+import { Section } from '../common/Section.tsx';
+import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
+import { Counts } from '../runs/Counts.tsx';
+import { FindingList } from '../runs/Findings.tsx';
+import { RunHistory } from '../runs/RunHistory.tsx';
+import { useRun } from '../runs/useRun.ts';
+import { CutoverForm, MoveForm, RollbackForm, useStart } from './MoveForms.tsx';
+import { Groups, Topics } from './TopicGrids.tsx';
+import { ChoiceForm, HooksForm, RateForm } from './TopicSetForms.tsx';
+
+const RUNS_SHOWN = 8;
+
+type Start = (request: Omit<TopicRequest, 'name'>) => void;
+
+export function TopicSetPage(): ReactNode {
+  const { name } = useParams({ from: '/topics/$name' });
+  return (
+    <Loaded query={useLive('topics.list', {})}>
+      {({ sets }) => {
+        const view = sets.find((each) => each.name === name);
+        return view ? <TopicSet view={view} /> : <Page title="There is no such topic set" />;
+      }}
+    </Loaded>
+  );
+}
+
+function TopicSet({ view }: { view: TopicSetView }): ReactNode {
+  const { name } = view;
+  const query = useAnswer('topics.status', { name }, STATUS_POLL);
+  const status = query.data;
+  const runs =
+    useAnswer('topics.runs', { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
+  const last = runs.find(({ topics }) => topics?.action === 'run');
+  const worker = last?.status === 'running' ? last : undefined;
+  const start = useAction(useStart(name));
+  const stop = useAction(() => call('runs.stop', { run: worker?.run ?? '' }));
+  const standing = status?.findings ?? [];
+  // A run that could not begin has left nothing in the ledger.
+  const failure = (
+    useRun(last === runs[0] && last?.status === 'failed' ? last.run : undefined).data?.findings ??
+    []
+  ).filter(
+    ({ code, severity }) =>
+      severity === 'error' &&
+      status?.workers.length === 0 &&
+      !standing.some((each) => each.code === code),
+  );
+  const hasStarted = status !== undefined && status.state !== 'new';
+  const prompt = runs.find((run) => run.status === 'running' && run.topics?.prompt)?.topics?.prompt;
+  const actions = (
+    <>
+      <Button
+        variant="default"
+        onClick={() => (worker ? stop.mutate() : start.mutate({ action: 'run' }))}
+      >
+        {worker ? 'Stop' : 'Run'}
+      </Button>
+      <Button
+        variant="default"
+        disabled={!hasStarted}
+        onClick={() => start.mutate({ action: 'verify' })}
+      >
+        Verify
+      </Button>
+      <DialogButton label="Roll back…" title={`Roll back ${name}`} disabled={!hasStarted}>
+        {(close) => <RollbackForm view={view} onClose={close} />}
+      </DialogButton>
+    </>
+  );
+  return (
+    <Page title={name} intro={`From ${view.source} to ${view.target}`} actions={actions}>
+      <Group justify="space-between" gap="xs">
+        <div role="status" aria-label="State">
+          {status && <StateBadge state={status.state} />}
+        </div>
+        <Upkeep view={view} status={status} start={start.mutate} />
+      </Group>
+      {start.error && <FindingAlert finding={start.error.finding} />}
+      {prompt !== undefined && <Notice tone="warning" title={printable(prompt)} />}
+      <FindingList findings={[...standing, ...failure]} />
+      <Loaded query={query}>
+        {(now) => <Standing view={view} status={now} start={start.mutate} />}
+      </Loaded>
+      <Section title="Runs">
+        <RunHistory runs={runs.slice(0, RUNS_SHOWN)} />
+      </Section>
+    </Page>
+  );
+}
+
+interface Props {
+  view: TopicSetView;
+  status: TopicSetStatus;
+  start: Start;
+}
+
+function Standing({ view, status, start }: Props): ReactNode {
+  const { next, workers, topics, groups, recordsASecond } = status;
+  return (
+    <>
+      <Notice
+        tone="info"
+        title="Next safe action"
+        action={<NextButton view={view} status={status} start={start} />}
+      >
+        <Text>{printable(next.text)}</Text>
+      </Notice>
+      {topics.length > 0 && (
+        <>
+          <Counts
+            title="At a glance"
+            values={{
+              'records a second': sum(workers.map(({ speed }) => speed)),
+              limit: recordsASecond ?? 'None',
+              lag: totalLag(topics),
+              workers: workers.length,
+              'groups moved': `${String(groups.filter(({ side, move }) => side === 'target' && !move).length)} of ${String(groups.length)}`,
+              'topics cut over': `${String(topics.filter(({ producers }) => producers === 'target').length)} of ${String(topics.length)}`,
+            }}
+          />
+          {groups.length > 0 && <Groups view={view} status={status} />}
+          <Topics topics={topics} />
+        </>
+      )}
+    </>
+  );
+}
+
+const FORMS = {
+  move: { verb: 'Move', Form: MoveForm },
+  cutover: { verb: 'Cut over', Form: CutoverForm },
+  rollback: { verb: 'Roll back', Form: RollbackForm },
+};
+
+function NextButton({ view, status: { next, topics, findings, state }, start }: Props): ReactNode {
+  const { action, groups, topics: chosen } = next.request ?? {};
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  if (action === 'run') return <Button onClick={() => start({ action })}>Start copying</Button>;
+  if (action === 'move' || action === 'cutover' || action === 'rollback') {
+    const { verb, Form } = FORMS[action];
+    const halt =
+      state === 'halted' ? errors.find(({ path }) => path === groups?.[0])?.message : undefined;
+    return (
+      <DialogButton
+        label={`${verb}…`}
+        title={`${verb} ${printable(groups?.[0] ?? view.name)}`}
+        variant="filled"
+      >
+        {(close) => (
+          <Form view={view} groups={groups} topics={chosen} halt={halt} onClose={close} />
+        )}
+      </DialogButton>
+    );
+  }
+  return (
+    topics.some(({ halted }) => halted) && (
+      <DialogButton label={`${OPTIONS.accept}…`} title={OPTIONS.accept}>
+        {(close) => (
+          <Confirmation
+            submit="Accept and run"
+            act={() =>
+              call('runs.start', { kind: 'topics', name: view.name, action: 'run', accept: true })
+            }
+            onClose={close}
+          >
+            The copy goes on past this, and it cannot be undone:{' '}
+            {printable(errors.map(({ message }) => message).join(' '))}
+          </Confirmation>
+        )}
+      </DialogButton>
+    )
+  );
+}
+
+function Upkeep({
+  view,
+  status,
+  start,
+}: Omit<Props, 'status'> & { status: TopicSetStatus | undefined }): ReactNode {
+  const { name } = view;
+  const [navigate, begin] = [useNavigate(), useStart(name)];
+  const isIdle = status?.state === 'new' || status?.state === 'cut-over';
+  return (
+    <Group gap="xs">
+      <Button size="xs" variant="default" onClick={() => start({ action: 'check' })}>
+        Check
+      </Button>
+      <Button size="xs" variant="default" onClick={() => start({ action: 'rehearse' })}>
+        Rehearse
+      </Button>
+      <DialogButton label="Rate…" title="Rate" size="xs">
+        {(close) => <RateForm of={status ?? view} onClose={close} />}
+      </DialogButton>
+      <DialogButton label="Hooks…" title="Hooks" size="xs">
+        {(close) => <HooksForm view={view} onClose={close} />}
+      </DialogButton>
+      <DialogButton label="Edit…" title={`Edit ${name}`} size="xs">
+        {(close) => <ChoiceForm view={view} onClose={close} />}
+      </DialogButton>
+      {status && status.state !== 'new' && (
+        <DialogButton label="Abandon…" title={`Abandon ${name}`} size="xs">
+          {(close) => (
+            <Confirmation submit="Abandon" act={() => begin({ action: 'abandon' })} onClose={close}>
+              The progress is forgotten, and nothing can be rolled back any more. The topics in the
+              target stay, and get their own retention.
+            </Confirmation>
+          )}
+        </DialogButton>
+      )}
+      {(isIdle || !status) && (
+        <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
+          {(close) => (
+            <Confirmation
+              submit="Delete topic set"
+              act={() =>
+                call('topics.delete', { name, force: !isIdle }).then(() =>
+                  navigate({ to: '/topics' }),
+                )
+              }
+              onClose={close}
+            >
+              Crossdock forgets this topic set, and touches no cluster.
+              {!isIdle &&
+                ' Its state is not known. If it has started, abandon it first, or the target keeps its topics without any retention.'}
+            </Confirmation>
+          )}
+        </DialogButton>
+      )}
+    </Group>
+  );
+}

@@ -1,0 +1,147 @@
+import { useNavigate } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import type { Draft } from '../../../shared/drafts.ts';
+import { HOOK_NAMES, type TopicSetView } from '../../../shared/topics.ts';
+import { call } from '../../app/api.ts';
+import { useAction, useAnswer } from '../../app/queries.ts';
+import { Facts } from '../../common/Facts.tsx';
+import { fieldsOf, linesOf, useValues } from '../../common/fields.ts';
+import { Loaded } from '../../common/Loaded.tsx';
+import { ServerInput } from '../../live/ServerInput.tsx';
+import { ChoiceFields, HookFields, hooksIn, RateField } from '../../topics/TopicSetForms.tsx';
+import { NameField } from '../NameField.tsx';
+import { RunStep } from '../RunStep.tsx';
+import type { Step, StepProps } from '../step.ts';
+import { StepForm } from '../StepForm.tsx';
+
+export const topicSteps: [Step, ...Step[]] = [
+  {
+    id: 'clusters',
+    name: 'Clusters',
+    title: 'Which cluster, and where to?',
+    intro: 'The source stays in use while its topics are replicated.',
+    Body: ClustersStep,
+  },
+  {
+    id: 'topics',
+    name: 'Topics',
+    title: 'Which topics?',
+    intro: 'A consumer group moves as a whole, so take all that it reads.',
+    Body: TopicsStep,
+  },
+  {
+    id: 'check',
+    name: 'Check',
+    title: 'Will it work, and in which order?',
+    intro: 'Crossdock looks at topics, settings, sizes and groups, and changes nothing.',
+    Body: (props) => (
+      <RunStep {...props} request={{ kind: 'topics', action: 'check', name: props.draft.name }} />
+    ),
+  },
+  {
+    id: 'hooks',
+    name: 'Hooks',
+    title: 'How are clients stopped and started?',
+    intro: 'All of these can be left empty, and added later.',
+    Body: (props) => (
+      <Loaded query={useAnswer('topics.list', {})}>
+        {({ sets }) => (
+          <HooksStep {...props} view={sets.find(({ name }) => name === props.draft.name)} />
+        )}
+      </Loaded>
+    ),
+  },
+  {
+    id: 'start',
+    name: 'Start',
+    title: 'Replicate',
+    intro:
+      'No client is touched yet. The next page has the rehearsal, and takes you through each move.',
+    Body: StartStep,
+  },
+];
+
+function ClustersStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    const { name, source, target, topicSetSaved } = draft;
+    const view = await call(topicSetSaved ? 'topics.edit' : 'topics.create', {
+      name,
+      source,
+      target,
+    });
+    await next({ name: view.name, topicSetSaved: true });
+  });
+  const { text } = fieldsOf(draft, change, action);
+  return (
+    <StepForm action={action} back={back} fields={['name', 'source', 'target']}>
+      <NameField
+        description="What to call this topic set."
+        isSaved={draft.topicSetSaved}
+        {...text('name')}
+      />
+      <ServerInput
+        label="Source"
+        description="The Kafka cluster that has the topics."
+        kinds={['kafka']}
+        {...text('source')}
+      />
+      <ServerInput
+        label="Target"
+        description="Another cluster. Crossdock makes the topics there."
+        kinds={['kafka']}
+        {...text('target')}
+      />
+    </StepForm>
+  );
+}
+
+function TopicsStep({ draft, change, back, next }: StepProps): ReactNode {
+  const action = useAction(async () => {
+    await call('topics.edit', {
+      name: draft.name,
+      topics: [draft.topics],
+      routes: linesOf(draft.routes),
+    });
+    await next();
+  });
+  return (
+    <StepForm action={action} back={back} fields={['topics', 'routes']}>
+      <ChoiceFields text={fieldsOf<Draft>(draft, change, action).text} />
+    </StepForm>
+  );
+}
+
+function HooksStep({
+  draft: { name },
+  view,
+  back,
+  next,
+}: StepProps & { view: TopicSetView | undefined }): ReactNode {
+  const [hooks, change] = useValues(hooksIn(view));
+  const action = useAction(async () => {
+    await call('topics.edit', { name, ...hooks });
+    await next();
+  });
+  return (
+    <StepForm action={action} back={back} fields={HOOK_NAMES}>
+      <HookFields text={fieldsOf(hooks, change, action).text} />
+    </StepForm>
+  );
+}
+
+function StartStep({ draft: { name, source, target, topics }, back, next }: StepProps): ReactNode {
+  const navigate = useNavigate();
+  const [load, change] = useValues({ rate: '' });
+  const action = useAction(async () => {
+    await call('topics.edit', { name, ...load });
+    await call('runs.start', { kind: 'topics', name, action: 'run' });
+    await next();
+    await navigate({ to: '/topics/$name', params: { name }, replace: true });
+  });
+  return (
+    <StepForm action={action} back={back} submit="Start copying" fields={['rate']}>
+      <Facts facts={{ From: source, Into: target, Topics: topics || 'All' }} />
+      <RateField {...fieldsOf(load, change, action).text('rate')} />
+    </StepForm>
+  );
+}
