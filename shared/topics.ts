@@ -55,6 +55,9 @@ export interface TopicSetView {
   hooks: Partial<Record<HookName, string>>;
 }
 
+/** A connection's label ends in a colon, which reads badly in a sentence. */
+export const clusterName = (label: string): string => label.replace(/:$/, '');
+
 export const TOPIC_ACTIONS = [
   'check',
   'run',

@@ -7,6 +7,7 @@ import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
 import { sql, startPostgres, urlOf } from '../support/postgres.ts';
 import { ROOT } from '../support/servers.ts';
 import { crossdock, withApp } from '../support/standalone.ts';
+import { run, startPair } from '../support/topics/kafka.ts';
 import { walkThroughSample } from '../support/walkthrough.ts';
 
 const [home, stores] = ['crossdock-', 'wiki-'].map((name) =>
@@ -33,6 +34,32 @@ async function saveTableSet() {
     shop,
     '--target',
     urlOf(postgres.port, 'new_shop'),
+  );
+}
+
+const kafka = await startPair({ settings: { 'num.partitions': 8 } });
+
+async function saveTopicSet() {
+  const kcat = (line) =>
+    run('sh', ['-c', line.replace('kcat', `kcat -q -b ${kafka.source.address}`)]);
+  for (const [topic, count, group] of [
+    ['orders', 90_000, 'billing'],
+    ['payments', 20_000, 'ledger'],
+  ]) {
+    await kcat(`seq ${count} | sed 's/.*/&:paid/' | kcat -P -K : -t ${topic}`);
+    await kcat(`kcat -G ${group} -e -X auto.offset.reset=earliest ${topic} > /dev/null`);
+  }
+  await crossdock(
+    home,
+    'topics',
+    'create',
+    'Events',
+    '--source',
+    kafka.source.address,
+    '--target',
+    kafka.target.address,
+    '--rate',
+    '4000',
   );
 }
 
@@ -85,6 +112,13 @@ async function photograph(page) {
     .waitFor();
   await shoot('tables');
 
+  await click('Topics');
+  await click('Events');
+  await click(/^Run$/);
+  await page.getByText('Move the group billing.').waitFor();
+  await page.waitForTimeout(4000);
+  await shoot('topics');
+
   const log = path.join(home, 'error.log');
   writeFileSync(
     log,
@@ -115,8 +149,9 @@ try {
     ...['--staging', path.join(stores, 'staging'), '--target', path.join(stores, 'zips')],
   );
   await saveTableSet();
+  await saveTopicSet();
   await withApp(home, photograph);
 } finally {
-  await postgres.stop();
+  await Promise.all([postgres.stop(), kafka.stop()]);
   for (const folder of [home, stores]) rmSync(folder, { recursive: true, force: true });
 }

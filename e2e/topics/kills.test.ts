@@ -32,8 +32,9 @@ withKafka(() => {
       let [kills, isOver] = [0, false];
       const killing = async () => {
         for (; !isOver; kills++) {
-          const worker = set.start('run');
-          await sleep(700 + random(2500));
+          // Some get as far as copying however slow the machine is, and the others may be killed while they prepare.
+          const worker = kills % 3 === 2 ? await set.follow() : set.start('run');
+          await sleep(300 + random(2500));
           expect(worker.child.exitCode, worker.output.stdout).toBe(null);
           worker.child.kill('SIGKILL');
           await worker.ended;

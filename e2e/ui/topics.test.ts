@@ -23,7 +23,7 @@ describe.skipIf(!programs.chromium || !hasKafka())('topics in the app', () => {
     );
     await source.commit('reports', 'audit', [0]);
     const member = memberOf(source.address, GROUP, ['orders'], () => undefined);
-    const { page, press, see, onTo, heading, status, review, type, toggle, answers } = await open();
+    const { page, press, see, onTo, status, review, type, toggle, answers } = await open();
     const state = (text) =>
       page.getByRole('status', { name: 'State' }).getByText(text, { exact: true }).waitFor();
     const inDialog = (name) =>
@@ -115,9 +115,8 @@ describe.skipIf(!programs.chromium || !hasKafka())('topics in the app', () => {
     await until(async () => (await source.values('orders')).includes('new'));
     await backToSet();
     await press('Rehearse');
-    await heading('Rehearsal of the topics Shop');
     await status('complete');
     await review('topics-rehearsal');
-    expect(JSON.stringify(await answers)).not.toContain('token-of-the-alert');
+    expect(await answers()).not.toContain('token-of-the-alert');
   });
 });

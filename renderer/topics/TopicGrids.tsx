@@ -131,7 +131,7 @@ export function Groups({
             name: 'Stage',
             cell: (group) => (group.halted ? <Halted>{stageOf(group)}</Halted> : stageOf(group)),
           },
-          { name: 'Members', width: 80, right: true, cell: ({ members }) => members },
+          { name: 'Members', width: 96, right: true, cell: ({ members }) => members },
           { name: 'To read', width: 90, right: true, cell: ({ backlog }) => formatNumber(backlog) },
           { name: 'Actions', width: 220, right: true, cell: actions },
         ]}

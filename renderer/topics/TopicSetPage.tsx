@@ -2,6 +2,7 @@ import { Button, Group, Text } from '@mantine/core';
 import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import {
+  clusterName,
   sum,
   totalLag,
   type TopicRequest,
@@ -88,7 +89,11 @@ function TopicSet({ view }: { view: TopicSetView }): ReactNode {
     </>
   );
   return (
-    <Page title={name} intro={`From ${view.source} to ${view.target}`} actions={actions}>
+    <Page
+      title={name}
+      intro={`From ${clusterName(view.source)} to ${clusterName(view.target)}`}
+      actions={actions}
+    >
       <Group justify="space-between" gap="xs">
         <div role="status" aria-label="State">
           {status && <StateBadge state={status.state} />}
