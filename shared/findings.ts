@@ -388,6 +388,7 @@ const catalogue = {
   'hook-failed': ['error', 'Try it by hand to see its output. Then try again, or roll back.'],
   'action-needed': ['warning', 'A hook can do this for you.'],
   'nothing-to-move': ['info', 'Nothing to do.'],
+  'hold-lost': ['error', 'See the status for where the clients stand, as they may be stopped.'],
   'nothing-copies': ['warning', 'Run the topic set.'],
   'rehearsal-left': ['warning', 'Rehearse again or abandon the topic set, as either removes it.'],
   interrupted: ['warning', 'Run again. It goes on from where it stopped.'],

@@ -284,9 +284,16 @@ export interface RollbackPreview {
   producers: { topic: string; copiedBack: number }[];
   /** Records that were let stay on the target alone. */
   leftOnTarget: number;
+  /** What cannot be brought back any more, in sentences. */
+  losses: string[];
 }
 
-export function rollbackSentences({ groups, producers, leftOnTarget }: RollbackPreview): string[] {
+export function rollbackSentences({
+  groups,
+  producers,
+  leftOnTarget,
+  losses,
+}: RollbackPreview): string[] {
   const upTo = (count: number): string => `Up to ${countOf(count, 'record')}`;
   const sentences = [
     ...producers.map(
@@ -300,6 +307,7 @@ export function rollbackSentences({ groups, producers, leftOnTarget }: RollbackP
     ...(leftOnTarget > 0
       ? [`${upTo(leftOnTarget)} that a stray producer wrote will stay only on the target.`]
       : []),
+    ...losses,
   ];
   return sentences.length > 0
     ? sentences

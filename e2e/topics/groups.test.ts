@@ -229,6 +229,19 @@ withKafka(() => {
     expect(await set.source.drain(set.group, set.topic)).toEqual(from(7));
   });
 
+  test('a move does not go on unasked if the group has come up on the source by mistake', async () => {
+    const set = await started();
+    await set.source.place(set.group, set.topic, [4]);
+    await set.ok('edit', '--start-consumers', 'exit 7');
+    expect(findingOf(await set.topics('move', '--all'), 'hook-failed').message).toContain(
+      'status 7',
+    );
+    await set.source.commit(set.group, set.topic, [6]);
+    await set.ok('edit', '--start-consumers', 'true');
+    expect(codesOf(await set.topics('move', '--all'))).toEqual(['group-on-both-sides']);
+    await set.ok('move', '--all', '--accept');
+  });
+
   test('a group that also reads other topics, or has partitions without an offset, is told of', async () => {
     const set = await started({ partitions: 3 });
     const other = `other-${set.name}`;

@@ -120,7 +120,9 @@ withKafka(() => {
       numbered(20, 'r', (at) => ({ partition: at % 2 })),
     );
     await set.sync();
+    await set.ok('verify');
     await set.target.deleteUpTo(set.topic, 4, 1);
+    expect(codesOf(await set.topics('cutover', '--producers-stopped'))).toContain('records-differ');
     const report = await set.topics('verify');
     expect(report).toMatchObject({
       exit: 3,
@@ -129,8 +131,33 @@ withKafka(() => {
     expect(report.items.filter(({ bucket }) => bucket !== 'verified')).toMatchObject([
       { bucket: 'missing', partition: 1, offset: 0, records: 4 },
     ]);
-    expect(codesOf(await set.topics('cutover', '--producers-stopped'))).toContain('records-differ');
     expect((await set.status()).topics[0].producers).toBe('source');
+  });
+
+  test('a rollback gets past a target that has gained partitions, and past topics that were deleted', async () => {
+    const set = await topicSet();
+    const { source, target, topic, group, name } = set;
+    const doomed = { source: `${name}.a`, target: `${name}.b` };
+    for (const each of Object.values(doomed)) await source.create(each);
+    await source.write(topic, numbered(2));
+    await source.place(group, topic, [1]);
+    for (const each of Object.values(doomed)) await source.commit(group, each, [0]);
+    await set.sync();
+    await set.ok('move', '--all');
+    await set.ok('edit', ...set.hooks.flags('stop-producers', 'start-producers'));
+    await set.ok('cutover');
+    for (const [side, each] of Object.entries(doomed)) await set[side].remove(each);
+    await target.admin.createPartitions({ topics: [{ name: topic, count: 2 }] });
+    await clusterAt(target.address).write(topic, [{ value: 'new', partition: 1 }]);
+
+    expect((await set.ok('rollback', '--yes')).preview.losses).toHaveLength(2);
+    expect(set.hooks.calls.at(-1)).toMatchObject({
+      event: 'start-producers',
+      side: 'source',
+      topics: [doomed.target, topic],
+    });
+    expect((await source.drain(group, topic)).sort()).toEqual(['new', 'r1']);
+    await set.ok('abandon', '--yes');
   });
 
   test('a producer that is late for the cutover is found, and a rollback has the group read its records', async () => {

@@ -1,9 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { parseCluster } from '../../electron/engine/live/topics/address.ts';
+import { BatchWriter } from '../../electron/engine/live/topics/kafka/batch-writer.ts';
+import { Cluster } from '../../electron/engine/live/topics/kafka/cluster.ts';
+import { append, newProducer } from '../../electron/engine/live/topics/kafka/log.ts';
+import { Wire } from '../../electron/engine/live/topics/kafka/wire.ts';
 import { codesOf, findingOf, until } from '../support/crossdock.ts';
 import { COMPACTING } from '../support/topics/clients.ts';
-import { run } from '../support/topics/kafka.ts';
+import { run, startKafka } from '../support/topics/kafka.ts';
 import { numbered, topicSet, valuesOf, withKafka } from '../support/topics/topic-set.ts';
 
 const headers = (...pairs) =>
@@ -216,22 +221,60 @@ withKafka(() => {
     expect((await set.status()).state).toBe('paused');
   });
 
-  test('a worker that wakes up with a batch in hand writes nothing twice', async () => {
-    const set = await topicSet({ flags: ['--rate', '40'] });
-    await set.source.write(set.topic, numbered(400));
+  test('the broker takes a batch only in its turn, and its answer tells a twin from the first', async () => {
+    const { source, topic } = await topicSet();
+    const address = parseCluster(source.address);
+    const wire = new Wire(address, {});
+    onTestFinished(() => wire.close());
+    const cluster = await Cluster.open(
+      address,
+      wire,
+      { patience: 30_000 },
+      new AbortController().signal,
+    );
+    const producer = await newProducer(cluster);
+    const send = async (sequence, ...values) => {
+      const writer = new BatchWriter();
+      for (const value of values) writer.put(Buffer.from('k'), Buffer.from(value));
+      return (
+        await append(cluster, [
+          { topic, partition: 0, batch: writer.finish({ producer, sequence }) },
+        ])
+      ).get(`${topic}/0`).base;
+    };
+    expect([
+      await send(0, 'a', 'b'),
+      await send(0, 'twin', 'twin'),
+      await send(0, 'shorter'),
+      await send(3, 'early'),
+      await send(2, 'c'),
+    ]).toEqual([0, null, null, null, 2]);
+    expect(await source.values(topic)).toEqual(['a', 'b', 'c']);
+  });
+
+  test('a worker that wakes after the broker has forgotten its producer still writes nothing twice', async () => {
+    const forgetful = await startKafka({
+      settings: { 'producer.id.expiration.check.interval.ms': 50 },
+    });
+    onTestFinished(forgetful.stop);
+    const set = await topicSet({
+      target: forgetful.address,
+      settings: { 'retention.ms': -1 },
+      flags: ['--rate', '20'],
+    });
+    await set.source.write(
+      set.topic,
+      numbered(400, 'r', () => ({ timestamp: 1n })),
+    );
     const zombie = await set.follow();
     await until(async () => (await set.target.values(set.topic)).length > 0);
     zombie.child.kill('SIGSTOP');
-    const rival = await set.follow();
-    // Batches of the same size come first, which the broker answers for as twins, and then others.
-    const had = (await set.target.values(set.topic)).length;
-    await until(async () => (await set.target.values(set.topic)).length > had);
+    await set.ok('edit', '--rate', 'none');
+    await set.sync();
     zombie.child.kill('SIGCONT');
-    await set.ok('edit', '--rate', '400');
-    await until(async () => (await set.status()).topics[0].lag[0] === 0);
+    await set.source.write(set.topic, ['last']);
+    await until(async () => (await set.target.values(set.topic)).includes('last'));
     await set.same();
-    for (const worker of [zombie, rival])
-      expect(codesOf(await worker.stop())).not.toContain('stray-records');
   });
 
   test('with its checkpoints gone, a run finds its place by the headers, and a purged transaction is no obstacle', async () => {

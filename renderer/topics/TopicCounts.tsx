@@ -2,6 +2,7 @@ import { List, SimpleGrid } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../shared/runs.ts';
 import {
+  clusterName,
   orderSentences,
   type ChecklistStep,
   type TopicsProgress,
@@ -39,10 +40,10 @@ function Survey({ survey }: { survey: TopicSurvey }): ReactNode {
         rows={survey.topics.slice(0, ROWS_SHOWN)}
         columns={[
           { name: 'Topic', cell: ({ name }) => name },
-          { name: 'Target', cell: ({ target }) => target },
+          { name: 'Target', cell: ({ target }) => clusterName(target) },
           {
             name: 'Partitions',
-            width: 90,
+            width: 104,
             right: true,
             cell: ({ partitions }) => formatNumber(partitions),
           },
@@ -54,7 +55,7 @@ function Survey({ survey }: { survey: TopicSurvey }): ReactNode {
           },
           {
             name: 'Largest batch',
-            width: 120,
+            width: 132,
             right: true,
             cell: ({ largestBatch }) => formatBytes(largestBatch),
           },
@@ -95,7 +96,6 @@ export function TopicCounts({
 }): ReactNode {
   const {
     action,
-    prompt,
     survey,
     checklist,
     verification,
@@ -110,9 +110,6 @@ export function TopicCounts({
   return (
     <>
       {success && <Notice tone="success" title={success} />}
-      {prompt !== undefined && status === 'running' && (
-        <Notice tone="warning" title={printable(prompt)} />
-      )}
       {survey && <Survey survey={survey} />}
       {rehearsal && (
         <Counts

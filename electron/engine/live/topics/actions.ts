@@ -24,13 +24,14 @@ import { hooksOf } from './hooks.ts';
 import { alterTopic, deleteTopics } from './kafka/admin.ts';
 import { deleteGroups } from './kafka/groups.ts';
 import { moveGroup } from './moves/group-move.ts';
-import { groupsBehind, moveProducers, requireWord } from './moves/producer-move.ts';
+import { groupsBehind, hasStopped, moveProducers, requireWord } from './moves/producer-move.ts';
 import { previewRollback, rollBack } from './moves/rollback.ts';
 import { previewSeek, seek } from './moves/seek.ts';
 import { endRuns, liveWorkers, present } from './presence.ts';
 import { clearRehearsal, rehearse } from './rehearsal.ts';
 import {
   chosenTopics,
+  intact,
   movedTopics,
   openClusters,
   openLedger,
@@ -47,6 +48,9 @@ import { verify } from './verify.ts';
 
 /** Longer than the five seconds between a consumer's automatic commits. */
 const QUIET = 6 * SECOND;
+
+const WITHOUT_TARGET =
+  'A rollback needs the target. If that is lost, start the clients on the source by hand. Each group still has the offsets there at which it left, and reads again what it has read since.';
 
 /** A plan's step takes the topic set as far as can be done unattended: copied and verified. */
 export type Action = Omit<TopicRequest, 'action'> & { action: TopicRequest['action'] | 'step' };
@@ -98,12 +102,7 @@ async function verifyAll(scene: Scene, patterns?: string[]): Promise<void> {
   await present(scene, [], () => catchUpAll(scene));
   scene.run.enter('comparing');
   reportHalts(scene);
-  await verify(
-    scene,
-    movedTopics(scene, names).filter(
-      ({ halted }) => !/has been deleted/.test(halted?.message ?? ''),
-    ),
-  );
+  await verify(scene, await intact(movedTopics(scene, names)));
 }
 
 async function move(scene: Scene, { groups = [], accept }: Action): Promise<void> {
@@ -143,7 +142,7 @@ async function cutOver(
       producers === 'source' ? name : [],
     );
     // A move that has stopped producers is finished first, and one that has not is forgotten.
-    const names = begun && !['consumers', 'verify'].includes(begun.step) ? begun.topics : chosen;
+    const names = begun && (hasStopped(begun) || chosen.length === 0) ? begun.topics : chosen;
     if (movedTopics(scene, names).some(({ producers }) => producers === 'source'))
       requireWord(scene, producersStopped, 'source');
     if (names.length > 0) await moveProducers(scene, names, 'target', accept);
@@ -171,8 +170,7 @@ async function abandon(scene: Scene): Promise<void> {
           (going && going.step !== 'lag') ||
           (side === 'target' && held.some(({ name }) => topics.includes(name))),
       ) ?? [];
-  const step = ledger.get('producers')?.step ?? 'consumers';
-  if (stranded !== undefined || !['consumers', 'verify'].includes(step))
+  if (stranded !== undefined || hasStopped(ledger.get('producers')))
     throw invalidInput(
       `${stranded === undefined ? 'The producers' : `The group ${stranded}`} would be left half moved.`,
       'Finish the move, or roll it back, and then abandon the topic set.',
@@ -180,9 +178,8 @@ async function abandon(scene: Scene): Promise<void> {
   await clearRehearsal(scene);
   if (!ledger.get('set')) return;
   await endRuns(scene, () => true);
-  for (const { name, clusters, ids, restored } of held)
-    if ((await clusters.target.topics([name])).get(name)?.id === ids.target)
-      await alterTopic(clusters.target, name, restored);
+  for (const { name, clusters, restored } of await intact(held, ['target']))
+    await alterTopic(clusters.target, name, restored);
   for (const target of targets) await deleteGroups(target, [ledger.name]);
   await deleteTopics(targets[0], [ledger.name]);
   while ((await targets[0].topics([ledger.name])).size > 0) await pause(scene);
@@ -270,9 +267,14 @@ export const questions = {
     set: TopicSet,
     scope: Pick<TopicRequest, 'groups' | 'topics'>,
   ): Promise<RollbackPreview> =>
-    withKafka(services, never, INTERACTIVE, async (open) =>
-      previewRollback(await openClusters(set, open), scope),
-    ),
+    withKafka(services, never, INTERACTIVE, async (open) => {
+      await open(set.target).catch((error: unknown) => {
+        throw error instanceof Problem && error.finding.code === 'connection-failed'
+          ? new Problem({ ...error.finding, remedy: WITHOUT_TARGET })
+          : error;
+      });
+      return previewRollback(await openClusters(set, open), scope);
+    }),
 
   seek: (
     services: Services,

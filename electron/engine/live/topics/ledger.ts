@@ -22,6 +22,7 @@ export interface Leg {
   to: Side;
   /** The id under which every worker writes this leg's copies. */
   producer: string;
+  since: number;
   /** By partition. */
   starts: Position[];
 }
@@ -53,8 +54,8 @@ export interface GroupRecord {
   /** Where it was last started. */
   side: Side;
   topics: string[];
-  /** `step` is the one that has been begun. */
-  move: { to: Side; step: GroupStep; hadMembers: boolean } | null;
+  /** `step` is the one that has been begun, and `accepted` has the codes of the halts that it may pass. */
+  move: { to: Side; step: GroupStep; hadMembers: boolean; accepted: string[] } | null;
   /** Its offsets on each side, as Crossdock last read or wrote them while it was stopped. */
   left: Record<Side, Record<string, number>>;
   halted: Finding | null;
@@ -104,6 +105,8 @@ export class Ledger {
   readonly name: string;
   /** When the last reading began. All that was written before is known. */
   readAt = 0;
+  /** Throws once this run may no longer write. It is asked before every write. */
+  guard: (() => void) | undefined;
   readonly #cluster: Cluster;
   readonly #entries = new Map<string, Map<string, unknown>>();
   readonly #turn = new Semaphore(1);
@@ -166,6 +169,7 @@ export class Ledger {
     const cluster = this.#cluster.on('ledger', signal);
     return this.#turn.holding(1, async () => {
       for (await this.#readOn(cluster); ; await pause(cluster)) {
+        this.guard?.();
         const changes = decide();
         if (changes.length === 0) return false;
         const writer = new BatchWriter();

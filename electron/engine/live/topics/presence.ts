@@ -81,18 +81,30 @@ export async function present<Result>(
       },
     ];
   };
-  const theDead = (): Change[] =>
+  // A move that an outage has silenced keeps its hold, unless another run wants it.
+  const theDead = (isMeant: (other: Presence['role']) => boolean): Change[] =>
     ledger
       .all('run')
       .flatMap(([other, each]): Change[] =>
-        other === id || isAlive(each) ? [] : [['run', other, null]],
+        other !== id && !isAlive(each) && isMeant(each.role) ? [['run', other, null]] : [],
       );
-  const ended = new Problem(
-    finding(
-      'handed-over',
-      'Another run has taken over, to roll the topic set back or to abandon it.',
-    ),
-  );
+  const requireHold = (): void => {
+    const own = ledger.get('run', id);
+    if (own?.askedToEnd)
+      throw new Problem(
+        finding(
+          'handed-over',
+          'Another run has taken over, to roll the topic set back or to abandon it.',
+        ),
+      );
+    if (!own && role !== 'worker')
+      throw new Problem(
+        finding(
+          'hold-lost',
+          'This run was silent for so long that another has gone on without it.',
+        ),
+      );
+  };
   if (takeOver) await endRuns(scene, (other) => clash(role, other.role));
   await ledger.update(() => {
     if (liveRuns(ledger).some(([other, each]) => other !== id && clash(role, each.role)))
@@ -101,8 +113,9 @@ export async function present<Result>(
           remedy: 'Wait for it, stop it, or roll back.',
         }),
       );
-    return [...theDead(), entry()];
+    return [...theDead((other) => clash(role, other)), entry()];
   });
+  if (role !== 'worker') ledger.guard = requireHold;
   const over = new AbortController();
   const beating = (async (): Promise<void> => {
     for (
@@ -114,10 +127,8 @@ export async function present<Result>(
       progress.speed = Math.round(((progress.copied - copied) * SECOND) / (performance.now() - at));
       await ledger.update(
         () => {
-          const own = ledger.get('run', id);
-          // One that was taken for dead has lost its hold, which only a worker can do without.
-          if (own ? own.askedToEnd : role !== 'worker') throw ended;
-          return [...theDead(), entry()];
+          requireHold();
+          return [...theDead((other) => other === 'worker' || other.length === 0), entry()];
         },
         AbortSignal.any([over.signal, scene.signal]),
       );
@@ -132,6 +143,7 @@ export async function present<Result>(
   } finally {
     over.abort();
     await beating;
+    if (role !== 'worker') ledger.guard = undefined;
     progress.speed = 0;
     await ledger.update(() => [['run', id, null]], farewell()).catch(() => undefined);
   }

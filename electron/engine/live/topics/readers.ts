@@ -25,7 +25,7 @@ export async function readersOn(
 ): Promise<Reader[]> {
   // Members first: one that commits and leaves between the two is then seen as a member.
   const memberships = await membersOf(cluster, names);
-  const commits = await commitsOf(cluster, names, stable);
+  const commits = await commitsOf(cluster, names, { stable });
   return names.map((name) => {
     const [membership, offsets] = [
       memberships.get(name) as Membership,

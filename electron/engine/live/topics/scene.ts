@@ -5,7 +5,7 @@ import type { Services } from '../../services.ts';
 import { withLink } from '../link.ts';
 import type { ClusterAddress } from './address.ts';
 import type { Hooks } from './hooks.ts';
-import { Cluster, placesIn, type Outages, type Place } from './kafka/cluster.ts';
+import { Cluster, groupedBy, placesIn, type Outages, type Place } from './kafka/cluster.ts';
 import { Wire } from './kafka/wire.ts';
 import { Ledger, type Leg, type TopicRecord } from './ledger.ts';
 import { isSelected, matches } from './selection.ts';
@@ -150,6 +150,20 @@ export function isOpen({ ledger }: Clusters, { name, legs }: MovedTopic): boolea
     record.legs.length === legs.length &&
     !(move?.step === 'switch' && !move.halted && move.topics.includes(name))
   );
+}
+
+/** Those that are still, on these sides, the topics that were copied. The offsets of any other mean nothing. */
+export async function intact(
+  topics: MovedTopic[],
+  sides: Side[] = ['source', 'target'],
+): Promise<MovedTopic[]> {
+  const lost = new Set<MovedTopic>();
+  for (const side of sides)
+    for (const [cluster, own] of groupedBy(topics, ({ clusters }) => clusters[side])) {
+      const found = await cluster.topics(own.map(({ name }) => name));
+      for (const topic of own) if (found.get(topic.name)?.id !== topic.ids[side]) lost.add(topic);
+    }
+  return topics.filter((topic) => !lost.has(topic));
 }
 
 export function requireStarted(clusters: Clusters): MovedTopic[] {

@@ -52,14 +52,12 @@ async function reshaped(topics: MovedTopic[], side: Side): Promise<[MovedTopic, 
 /** The topics that are not as the ledger has them, and have not halted yet. */
 export async function topicSurprises(clusters: Clusters): Promise<[MovedTopic, Finding][]> {
   const { ledger } = clusters;
-  const moving = ledger.get('producers')?.topics ?? [];
-  const topics = movedTopics(clusters).filter(
-    ({ halted, name }) => !halted && !moving.includes(name),
-  );
+  const topics = movedTopics(clusters).filter(({ halted }) => !halted);
   const found = new Map<MovedTopic, Finding>();
   const sound = (): MovedTopic[] => topics.filter((topic) => !found.has(topic));
   for (const side of SIDES)
     for (const [topic, reason] of await reshaped(sound(), side)) found.set(topic, reason);
+  const misshapen = new Set(found.keys());
   for (const [target, own] of groupedBy(
     sound().filter(({ producers }) => producers === 'source'),
     ({ clusters }) => clusters.target,
@@ -88,7 +86,13 @@ export async function topicSurprises(clusters: Clusters): Promise<[MovedTopic, F
   );
   for (const [{ of }, reason] of await confirm(await tracksOf(clusters, unwatched)))
     if (!found.has(of)) found.set(of, reason);
-  return [...found];
+  if (found.size > misshapen.size) await ledger.read();
+  // Settings and legs change on purpose while producers are switched over.
+  const move = ledger.get('producers');
+  const isSwitched = ({ name, legs }: MovedTopic): boolean =>
+    ledger.get('topic', name)?.legs.length !== legs.length ||
+    ((move?.step === 'switch' || move?.step === 'start') && move.topics.includes(name));
+  return [...found].filter(([topic]) => misshapen.has(topic) || !isSwitched(topic));
 }
 
 /** The groups that have come to rest on one side, and are at work on the other. */
@@ -130,11 +134,7 @@ export async function groupSurprises(
 /** A move that has begun meanwhile explains what was seen, so then nothing halts. */
 export async function haltOnSurprises(scene: Scene): Promise<void> {
   const { ledger, run } = scene;
-  const topics = await topicSurprises(scene);
-  if (topics.length > 0) await ledger.read();
-  for (const [topic, reason] of topics)
-    if (!ledger.get('producers')?.topics.includes(topic.name))
-      await haltTopic(scene, topic, reason);
+  for (const [topic, reason] of await topicSurprises(scene)) await haltTopic(scene, topic, reason);
   for (const [name, record, halted] of await groupSurprises(scene)) {
     if (
       !(await ledger.update(() =>

@@ -8,10 +8,17 @@ import {
 import { countOf } from '../../../../shared/wording.ts';
 import { together } from '../../together.ts';
 import { stretchesOf, type Stretch } from './copy/offset-map.ts';
-import { confirm, OFFSET_HEADER, originOf, tracksOf, type Track } from './copy/tracks.ts';
+import {
+  confirm,
+  OFFSET_HEADER,
+  offsetsOn,
+  originOf,
+  tracksOf,
+  type Track,
+} from './copy/tracks.ts';
 import { settingsOf } from './kafka/admin.ts';
 import type { Records } from './kafka/batches.ts';
-import type { Cluster } from './kafka/cluster.ts';
+import { groupedBy, type Cluster } from './kafka/cluster.ts';
 import { offsetsAt, scan } from './kafka/log.ts';
 import type { Change } from './ledger.ts';
 import type { MovedTopic, Scene } from './scene.ts';
@@ -205,6 +212,11 @@ export async function verify(
         ),
       );
   }
+  const earliest = await offsetsOn(topics, 'target', 'start');
+  /** Whether the target has lost copies that it is meant to hold, and which may have been verified before. */
+  const isThinned = ({ of: { legs }, key, partition }: Track): boolean =>
+    legs.every(({ to }) => to === 'target') &&
+    (earliest.get(key) ?? 0) > (legs[0]?.starts[partition]?.target ?? 0);
   const [waiting, unequal] = [tracks.toReversed(), new Set<string>()];
   Object.assign(run.progress.work, { items: tracks.length, itemsDone: 0 });
   const lane =
@@ -213,7 +225,9 @@ export async function verify(
       for (let track = waiting.pop(); track; track = waiting.pop()) {
         const { of, partition } = track;
         const { note, close } = accountOf(scene, track, total);
-        const mark = (onlyNew ? ledger.get('verified', of.name)?.[partition] : undefined) ?? {
+        const mark = (onlyNew && !isThinned(track)
+          ? ledger.get('verified', of.name)?.[partition]
+          : undefined) ?? {
           source: 0,
           target: 0,
         };
@@ -238,12 +252,10 @@ export async function verify(
     Array.from({ length: LANES }, (_, at) => lane(`verify ${String(at)}`)),
     scene.signal,
   );
-  const marks = topics.map((of): Change => [
+  const marks = groupedBy(tracks, ({ topic }) => topic).map(([name, own]): Change => [
     'verified',
-    of.name,
-    unequal.has(of.name)
-      ? null
-      : tracks.filter((track) => track.of === of).map(({ position }) => position),
+    name,
+    unequal.has(name) ? null : own.map(({ position }) => position),
   ]);
   await ledger.update(() => marks);
   return unequal.size === 0;

@@ -6,13 +6,13 @@ import { haltTopic } from '../halts.ts';
 import { BatchWriter, RECORD_OVERHEAD } from '../kafka/batch-writer.ts';
 import { Records } from '../kafka/batches.ts';
 import { placeOf, type Cluster } from '../kafka/cluster.ts';
-import { append, fetchFrom, offsetsAt, type Fetched } from '../kafka/log.ts';
+import { appendOnce, fetchFrom, offsetsAt, type Fetched } from '../kafka/log.ts';
 import { isOpen, type Scene } from '../scene.ts';
 import { confirm, OFFSET_HEADER, positionOn, topicChanged, type Track } from './tracks.ts';
 
 const LONGEST_POLL = SECOND / 4;
 
-/** So that a stray producer is found also in a partition that has nothing to copy. */
+/** So that a stray producer is found also where there is nothing to copy, and a worker that was frozen looks before it writes. */
 const RECHECK = 2 * SECOND;
 
 export interface Pace {
@@ -44,8 +44,10 @@ export class Lane {
   readonly #writer = new BatchWriter();
   /** Tracks whose copy has to be read before they go on. */
   readonly #unsure = new Set<Track>();
-  readonly #refusedSince = new Map<Track, { at: number; since: number }>();
+  readonly #refusedSince = new Map<Track, { at: number; since: number; isOutage: boolean }>();
+  readonly #halted = new Set<string>();
   #tracks: Track[];
+  #confirmedAt = 0;
 
   constructor(scene: Scene, tracks: Track[], ends: { from: Cluster; to: Cluster }, pace: Pace) {
     this.#scene = scene;
@@ -57,10 +59,8 @@ export class Lane {
 
   /** Goes on until its clusters' signal stops it, or all its topics have halted. */
   async run(): Promise<void> {
-    for (let checked = -Infinity; this.#tracks.length > 0;) {
-      const isDue = performance.now() - checked > RECHECK;
-      if (isDue) checked = performance.now();
-      await this.#confirm(this.#tracks.filter((track) => isDue || this.#unsure.has(track)));
+    while (this.#tracks.length > 0) {
+      await this.#confirm();
       try {
         for (let feeds = await this.#read(); feeds.length > 0;) feeds = await this.#write(feeds);
       } catch (error) {
@@ -73,7 +73,10 @@ export class Lane {
     }
   }
 
-  async #confirm(tracks: Track[]): Promise<void> {
+  async #confirm(): Promise<void> {
+    const isDue = Date.now() - this.#confirmedAt > RECHECK;
+    if (isDue) this.#confirmedAt = Date.now();
+    const tracks = isDue ? this.#tracks : [...this.#unsure];
     for (const [track, reason] of await confirm(tracks, () => this.#to))
       await this.#halt(track, reason);
     this.#unsure.clear();
@@ -106,7 +109,7 @@ export class Lane {
     // Those that were served go to the back.
     const served = new Set(feeds.map(({ track }) => track));
     this.#tracks.sort((a, b) => Number(served.has(a)) - Number(served.has(b)));
-    return feeds.filter(({ track }) => this.#tracks.includes(track));
+    return feeds.filter(({ track }) => !this.#halted.has(track.topic));
   }
 
   /** Writes one batch of each feed, and resolves to those that have more. */
@@ -127,7 +130,15 @@ export class Lane {
       await pause(this.#to, LONGEST_POLL);
       return [];
     }
-    const outcomes = await append(this.#to, parcels);
+    const standing = feeds.map(({ track }) => track.position);
+    await this.#confirm();
+    if (
+      feeds.some(
+        ({ track }, at) => track.position !== standing[at] || this.#halted.has(track.topic),
+      )
+    )
+      return [];
+    const outcomes = await appendOnce(this.#to, parcels);
     for (const { feed, count, batch } of parcels) {
       const { track, records, hasMore, next } = feed;
       const { key, from, to, position } = track;
@@ -146,11 +157,11 @@ export class Lane {
         progress.copied += count;
         progress.bytes += batch.length;
       } else {
-        await this.#doubt(track);
+        await this.#doubt(track, outcome.trouble);
       }
     }
     return feeds.filter(
-      ({ track, hasMore }) => hasMore && !this.#unsure.has(track) && this.#tracks.includes(track),
+      ({ track, hasMore }) => hasMore && !this.#unsure.has(track) && !this.#halted.has(track.topic),
     );
   }
 
@@ -178,11 +189,16 @@ export class Lane {
   }
 
   /** A rival's batch may take a moment to show, but not a minute. */
-  async #doubt(track: Track): Promise<void> {
+  async #doubt(track: Track, trouble: Error | undefined): Promise<void> {
     const [at, earlier] = [track.position[track.to], this.#refusedSince.get(track)];
     this.#unsure.add(track);
-    if (earlier?.at !== at) this.#refusedSince.set(track, { at, since: performance.now() });
-    else if (performance.now() - earlier.since < MINUTE) await pause(this.#to);
+    const { run, services } = this.#scene;
+    if (trouble) run.progress.traffic.retries++;
+    if (earlier?.at !== at || earlier.isOutage !== Boolean(trouble))
+      this.#refusedSince.set(track, { at, since: performance.now(), isOutage: Boolean(trouble) });
+    else if (performance.now() - earlier.since < (trouble ? services.settings.patience() : MINUTE))
+      await pause(this.#to);
+    else if (trouble) throw trouble;
     else
       await this.#halt(
         track,
@@ -195,7 +211,8 @@ export class Lane {
 
   async #explainRange(track: Track): Promise<void> {
     const { key, topic, from } = track;
-    await this.#confirm([track]);
+    this.#unsure.add(track);
+    await this.#confirm();
     const offset = track.position[from];
     const [start = 0] = (await offsetsAt(this.#from, [track], 'start')).values();
     const [end = 0] = (await offsetsAt(this.#from, [track], 'end')).values();
@@ -219,6 +236,7 @@ export class Lane {
   }
 
   async #halt({ of }: Track, reason: Finding): Promise<void> {
+    this.#halted.add(of.name);
     this.#tracks = this.#tracks.filter(({ topic }) => topic !== of.name);
     await haltTopic(this.#scene, of, reason);
   }

@@ -7,7 +7,7 @@ import { hold } from './prepare.ts';
 import { confirm, offsetsOn, positionOn, tracksOf } from './tracks.ts';
 
 export async function newLeg(topic: MovedTopic, to: Side, starts: Position[]): Promise<Leg> {
-  return { to, starts, producer: String(await newProducer(topic.clusters[to])) };
+  return { to, starts, since: Date.now(), producer: String(await newProducer(topic.clusters[to])) };
 }
 
 export const revised = (
@@ -61,8 +61,15 @@ export async function acceptHalt(scene: Scene, topic: MovedTopic): Promise<void>
   const changes = isGap
     ? await pastGaps(scene, topic, halted.code === 'records-lost')
     : await mended(topic);
+  // Whatever has changed the topic may have changed what was verified.
+  const unproven: Change[] =
+    halted.code === 'topic-changed' && topic.producers === 'source'
+      ? [['verified', name, null]]
+      : [];
   await ledger.update(() =>
-    ledger.get('topic', name)?.halted ? [revised(scene, topic, { ...changes, halted: null })] : [],
+    ledger.get('topic', name)?.halted
+      ? [revised(scene, topic, { ...changes, halted: null }), ...unproven]
+      : [],
   );
   run.report({
     ...halted,

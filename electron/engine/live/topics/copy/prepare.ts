@@ -187,7 +187,14 @@ async function begin(
   const starts = places
     .map(keyOf)
     .map((key) => ({ source: from.get(key) ?? 0, target: to.get(key) ?? 0 }));
-  const legs = [{ to: 'target' as const, producer: String(await newProducer(target)), starts }];
+  const legs = [
+    {
+      to: 'target' as const,
+      since: Date.now(),
+      producer: String(await newProducer(target)),
+      starts,
+    },
+  ];
   await ledger.update(() =>
     ledger.get('topic', name)?.legs.length ? [] : [['topic', name, { ...record, ids, legs }]],
   );

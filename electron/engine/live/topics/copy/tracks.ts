@@ -45,7 +45,9 @@ const checkpointOf = ({ of, position }: Track): Commit => ({
 export async function tracksOf({ ledger }: Clusters, topics: MovedTopic[]): Promise<Track[]> {
   const tracks: Track[] = [];
   for (const [cluster, own] of groupedBy(topics, ({ clusters }) => clusters.target)) {
-    const saved = (await commitsOf(cluster, [ledger.name])).get(ledger.name);
+    const saved = (
+      await commitsOf(cluster, [ledger.name], { places: own.flatMap(({ places }) => places) })
+    ).get(ledger.name);
     for (const of of own)
       for (const place of of.places) {
         const { leg } = of;
@@ -115,7 +117,7 @@ export async function confirm(
       }))
         while (records.next()) {
           const original = originOf(records, producer);
-          if (original === undefined) continue;
+          if (original === undefined || original < origin) continue;
           origin = original + 1;
           if (records.offset === track.position[to])
             track.position = positionOn(from, origin, records.offset + 1);
@@ -134,9 +136,13 @@ export async function confirm(
       faults.push([
         track,
         to === 'target'
-          ? finding('stray-records', `Something other than Crossdock has written to ${where}.`, {
-              path: of.name,
-            })
+          ? finding(
+              'stray-records',
+              `There are records that do not belong to the copy in ${where}.`,
+              {
+                path: of.name,
+              },
+            )
           : finding(
               'late-records',
               `After the cutover, a producer has written to ${where}. The target lacks those records.`,

@@ -8,8 +8,11 @@ import {
   offsetFetchV8,
   Reader,
 } from '@platformatic/kafka';
-import { byTopic, groupedBy, keyOf, placeOf, type Cluster } from './cluster.ts';
+import { byTopic, groupedBy, keyOf, placeOf, type Cluster, type Place } from './cluster.ts';
 import type { Offsets } from './log.ts';
+
+/** A request's commits become one batch in the broker's own topic, which has a size limit like any. */
+const COMMITS_A_REQUEST = 1000;
 
 export interface Membership {
   members: number;
@@ -113,10 +116,16 @@ export function membersOf(cluster: Cluster, names: string[]): Promise<Map<string
 export function commitsOf(
   cluster: Cluster,
   names: string[],
-  stable = false,
+  { stable = false, places }: { stable?: boolean; places?: Place[] } = {},
 ): Promise<Map<string, Map<string, Commit>>> {
   return atCoordinators(cluster, names, async (node, own) => {
-    const wanted = own.map((groupId) => ({ groupId, memberEpoch: -1, topics: null }));
+    const topics =
+      places &&
+      byTopic(places, ({ partition }) => partition).map(({ name, partitions }) => ({
+        name,
+        partitionIndexes: partitions,
+      }));
+    const wanted = own.map((groupId) => ({ groupId, memberEpoch: -1, topics: topics ?? null }));
     const { groups } = await cluster.send(node, offsetFetchV8.api, wanted, stable);
     return groups.map((group): [string, Map<string, Commit>] => {
       cluster.accept(group, `the group ${group.groupId}`, 'GROUP_ID_NOT_FOUND');
@@ -143,10 +152,20 @@ export async function commit(
   group: string,
   commits: Map<string, Commit>,
 ): Promise<boolean> {
-  if (commits.size === 0) return true;
+  const all = [...commits];
+  for (let at = 0; at < all.length; at += COMMITS_A_REQUEST)
+    if (!(await commitSome(cluster, group, all.slice(at, at + COMMITS_A_REQUEST)))) return false;
+  return true;
+}
+
+async function commitSome(
+  cluster: Cluster,
+  group: string,
+  commits: [string, Commit][],
+): Promise<boolean> {
   // A leader epoch means nothing in another cluster, and a wrong one makes a consumer reset itself.
   const topics = byTopic(
-    [...commits].map(([key, each]) => ({ ...placeOf(key), ...each })),
+    commits.map(([key, each]) => ({ ...placeOf(key), ...each })),
     ({ partition, offset, metadata }) => ({
       ...{
         partitionIndex: partition,

@@ -10,7 +10,7 @@ import {
 import { MIB } from '../../../units.ts';
 import { batchesIn, committedIn, Records, type Batch } from './batches.ts';
 import { byTopic, keyOf, type Cluster, type Place } from './cluster.ts';
-import { refusalOf, type KafkaError } from './kafka-error.ts';
+import { KafkaError, refusalOf } from './kafka-error.ts';
 import { BROKER_PATIENCE } from './wire.ts';
 
 /** By `keyOf` a partition. */
@@ -195,7 +195,7 @@ const rawProduce = createAPI<[Parcel[]], produceV9.ProduceResponse>(
  * the batch that has that sequence already. It gives an append time for such a twin, and otherwise
  * only on a topic that stamps records itself. So `base` is null whenever the log has to be read to know.
  */
-export type Appended = { base: number | null } | { refusal: KafkaError };
+export type Appended = { base: number | null; trouble?: KafkaError } | { refusal: KafkaError };
 
 const OF_THE_BATCH = [
   'MESSAGE_TOO_LARGE',
@@ -207,25 +207,45 @@ const OF_THE_BATCH = [
 ];
 const OUT_OF_TURN = ['OUT_OF_ORDER_SEQUENCE_NUMBER', 'DUPLICATE_SEQUENCE_NUMBER'];
 
-/** One batch a partition. */
+async function produce(
+  cluster: Cluster,
+  node: number,
+  parcels: Parcel[],
+): Promise<[string, Appended][]> {
+  const { responses } = await cluster.send(node, rawProduce, parcels);
+  return responses.flatMap(({ name, partitionResponses }) =>
+    partitionResponses.map((each): [string, Appended] => {
+      const key = keyOf({ topic: name, partition: each.index });
+      const error = cluster.accept(each, key, ...OF_THE_BATCH, ...OUT_OF_TURN);
+      if (OF_THE_BATCH.includes(error))
+        return [key, { refusal: refusalOf(cluster.address.label, key, each) }];
+      return [
+        key,
+        { base: error === 'NONE' && each.logAppendTimeMs === -1n ? Number(each.baseOffset) : null },
+      ];
+    }),
+  );
+}
+
+/** One batch a partition, sent again until there is an answer. */
 export async function append(cluster: Cluster, parcels: Parcel[]): Promise<Map<string, Appended>> {
-  const outcomes = await cluster.atLeaders(parcels, async (node, own) => {
-    const { responses } = await cluster.send(node, rawProduce, own);
-    return responses.flatMap(({ name, partitionResponses }) =>
-      partitionResponses.map((each): [string, Appended] => {
-        const key = keyOf({ topic: name, partition: each.index });
-        const error = cluster.accept(each, key, ...OF_THE_BATCH, ...OUT_OF_TURN);
-        if (OF_THE_BATCH.includes(error))
-          return [key, { refusal: refusalOf(cluster.address.label, key, each) }];
-        return [
-          key,
-          {
-            base: error === 'NONE' && each.logAppendTimeMs === -1n ? Number(each.baseOffset) : null,
-          },
-        ];
-      }),
-    );
-  });
+  return new Map(await cluster.atLeaders(parcels, (node, own) => produce(cluster, node, own)));
+}
+
+/**
+ * Like `append`, for records that may be old. A broker soon forgets a producer whose last record is over a
+ * day old, and would then take a batch twice. So an outage is only named, as the outcome's `trouble`.
+ */
+export async function appendOnce(
+  cluster: Cluster,
+  parcels: Parcel[],
+): Promise<Map<string, Appended>> {
+  const outcomes = await cluster.atLeaders(parcels, (node, own) =>
+    produce(cluster, node, own).catch((trouble: unknown) => {
+      if (!(trouble instanceof KafkaError) || trouble.kind === 'refused') throw trouble;
+      return own.map((each): [string, Appended] => [keyOf(each), { base: null, trouble }]);
+    }),
+  );
   return new Map(outcomes);
 }
 

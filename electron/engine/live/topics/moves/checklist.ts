@@ -11,17 +11,24 @@ import type { Scene } from '../scene.ts';
 
 /** Shows these steps in the run. What it returns marks all before one as done, or with none given, all. */
 export function checklist(
-  { progress, run }: Scene,
+  { progress, run, hooks }: Scene,
   subject: string | null,
   to: Side,
   steps: ChecklistStep['step'][],
 ): (begun?: ChecklistStep['step']) => void {
   const titles: Partial<Record<string, string>> = subject === null ? PRODUCER_STEPS : GROUP_STEPS;
+  const titleOf = (step: ChecklistStep['step']): string => {
+    const title = titles[step] ?? step;
+    const isByHand =
+      (step === 'stop' || step === 'start') &&
+      !hooks[`${step}${subject === null ? 'Producers' : 'Consumers'}`];
+    return isByHand ? `Have you ${title.toLowerCase()}` : title;
+  };
   const lines = steps.map((step) => ({
     subject,
     to,
     step,
-    title: titles[step] ?? step,
+    title: titleOf(step),
     done: false,
   }));
   (progress.checklist ??= []).push(...lines);

@@ -12,7 +12,7 @@ import type { Offsets } from '../kafka/log.ts';
 import type { GroupRecord } from '../ledger.ts';
 import { farewell } from '../presence.ts';
 import { hasReadOn, readerOn, type Reader } from '../readers.ts';
-import { movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
+import { intact, movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
 import { checklist, deadline, prompt, settled } from './checklist.ts';
 import { placementOf } from './placement.ts';
 
@@ -75,8 +75,8 @@ class GroupMove {
   readonly #to: Side;
   readonly #from: Side;
   readonly #clusters: Record<Side, Cluster>;
-  /** The code of the halt that the admin has accepted. */
-  readonly #accepted: string | undefined;
+  /** The codes of the halts that the admin has accepted for this move. */
+  readonly #accepted: string[];
   #record: GroupRecord;
   #begin: (step?: GroupStep) => void = () => undefined;
 
@@ -93,7 +93,10 @@ class GroupMove {
     this.#from = otherSide(to);
     this.#record = record;
     this.#clusters = (topics[0] as MovedTopic).clusters;
-    this.#accepted = accept ? record.halted?.code : undefined;
+    this.#accepted = [
+      ...(record.move?.to === to ? record.move.accepted : []),
+      ...(accept && record.halted ? [record.halted.code] : []),
+    ];
   }
 
   async run(here: Reader): Promise<void> {
@@ -101,7 +104,7 @@ class GroupMove {
     const isThere = side === this.#to;
     // A move that is turned round may have stopped the members already.
     const needsStart = !isThere || (move !== null && move.step !== 'lag');
-    if (isThere && !move && halted && this.#to === 'target' && !this.#accepted)
+    if (isThere && !move && halted && this.#to === 'target' && this.#accepted.length === 0)
       throw new Problem(halted);
     if (isThere && !move && !halted) {
       this.#scene.run.report(
@@ -149,10 +152,7 @@ class GroupMove {
         movedTopics(scene).map(({ name, clusters }) => [name, clusters.target]),
       );
       for (const obstacle of obstaclesTo(here, routes))
-        this.#halt(
-          { ...obstacle, severity: 'error' },
-          obstacle.code === 'group-reads-others' && this.#record.move?.step !== 'lag',
-        );
+        this.#halt({ ...obstacle, severity: 'error' });
       await this.#requireEmpty(to);
       await reach(await offsetsOn(forward(), from, 'stable'));
     }
@@ -163,7 +163,7 @@ class GroupMove {
     const there = await this.#requireEmpty(to);
 
     await this.#step('commit', here);
-    const topics = await this.#intact();
+    const topics = await intact(this.#topics());
     const ends = await offsetsOn(topics, from, 'end');
     const beyond = [...ends].find(([key, end]) => (stopped.offsets.get(key) ?? 0) > end);
     if (beyond)
@@ -258,11 +258,18 @@ class GroupMove {
 
   /** From here on, only what is committed there anew is a surprise. */
   async #forgetOtherSide(): Promise<void> {
-    const left = {
-      ...this.#record.left,
-      [this.#from]: this.#offsetsOf(await this.#requireEmpty(this.#from)),
-    };
-    await this.#save({ left });
+    const [{ topics, left }, from] = [this.#record, this.#from];
+    const reader = await this.#requireEmpty(from);
+    if (hasReadOn(reader, topics, left[from]))
+      this.#halt(
+        finding(
+          'group-on-both-sides',
+          `The group ${this.#name} has read on in the ${from}, and would read those records again.`,
+          { path: this.#name, remedy: 'Roll it back, or move it with --accept.' },
+        ),
+        this.#to === 'source',
+      );
+    await this.#save({ left: { ...left, [from]: this.#offsetsOf(reader) } });
   }
 
   /** Consumers that are no members give no sign of stopping but that they commit no more. */
@@ -289,12 +296,6 @@ class GroupMove {
     });
   }
 
-  /** The offsets of a topic that has been made again mean nothing to the map. */
-  async #intact(): Promise<MovedTopic[]> {
-    const found = await this.#clusters.target.topics(this.#record.topics);
-    return this.#topics().filter(({ name, ids }) => found.get(name)?.id === ids.target);
-  }
-
   async #requireEmpty(side: Side): Promise<Reader> {
     const reader = await this.#read(side);
     if (reader.members > 0) throw this.#notEmpty(side);
@@ -309,8 +310,8 @@ class GroupMove {
     );
   }
 
-  #halt(reason: Finding, isWaived: boolean): void {
-    if (!isWaived && reason.code !== this.#accepted) throw new Problem(reason);
+  #halt(reason: Finding, isWaived = false): void {
+    if (!isWaived && !this.#accepted.includes(reason.code)) throw new Problem(reason);
     if (reason.code === 'group-split') throw new Problem(reason);
     this.#scene.run.notice({
       ...reason,
@@ -332,7 +333,7 @@ class GroupMove {
     const hadMembers = (here?.members ?? 0) > 0 || (this.#record.move?.hadMembers ?? false);
     this.#begin(step);
     await this.#save({
-      move: { to: this.#to, step, hadMembers },
+      move: { to: this.#to, step, hadMembers, accepted: this.#accepted },
       halted: null,
       ...(step === 'start' && { side: this.#to }),
     });

@@ -18,11 +18,15 @@ import type { Offsets } from '../kafka/log.ts';
 import type { Change, Leg, ProducerMove } from '../ledger.ts';
 import { farewell, heardByWorkers } from '../presence.ts';
 import { readersOf } from '../readers.ts';
-import { movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
+import { intact, movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
 import { verify } from '../verify.ts';
-import { checklist, settled } from './checklist.ts';
+import { checklist, deadline, settled } from './checklist.ts';
 
 const STEPS = Object.keys(PRODUCER_STEPS) as ProducerStep[];
+
+/** Whether the move may have stopped its producers. */
+export const hasStopped = (move: ProducerMove | undefined): boolean =>
+  move !== undefined && STEPS.indexOf(move.step) >= STEPS.indexOf('stop');
 
 /** The groups that would starve if these topics' producers left the source. */
 export async function groupsBehind(
@@ -81,13 +85,6 @@ async function confirmed(scene: Scene, names: string[]): Promise<MovedTopic[]> {
   return movedTopics(scene, names);
 }
 
-async function requireEqual(scene: Scene, names: string[]): Promise<void> {
-  if (!(await verify(scene, movedTopics(scene, names), true)))
-    throw new Problem(
-      finding('records-differ', 'The two sides differ, so the producers have not been moved.'),
-    );
-}
-
 /** Ends each topic's leg where the drain has left it, and opens one that runs the other way. */
 async function turnedRound(
   scene: Scene,
@@ -129,14 +126,19 @@ export async function moveProducers(
   const { ledger, hooks, run } = scene;
   const from = otherSide(to);
   const earlier = ledger.get('producers');
-  const crossing = movedTopics(scene, names).flatMap(({ name, producers }) =>
-    producers === from ? name : [],
+  // Producers can go back from a topic that has been deleted, though its records cannot.
+  const leaving = (await intact(movedTopics(scene, names), [to])).filter(
+    ({ producers }) => producers === from,
   );
-  const mayBeStopped =
-    earlier !== undefined && STEPS.indexOf(earlier.step) >= STEPS.indexOf('stop');
+  const crossing = (
+    to === 'source'
+      ? await intact(leaving)
+      : movedTopics(scene, names).filter(({ producers }) => producers === from)
+  ).map(({ name }) => name);
+  const mayBeStopped = hasStopped(earlier);
   const steps =
-    crossing.length > 0
-      ? STEPS.slice(to === 'target' ? 0 : STEPS.indexOf('stop'))
+    leaving.length + crossing.length > 0
+      ? STEPS.slice(Number(to === 'source'))
       : mayBeStopped
         ? ['start' as const]
         : [];
@@ -176,8 +178,25 @@ export async function moveProducers(
         );
     }
   };
+  /** What late producers have left on the source stays there, and the groups that come back are placed before it. */
+  const clearTheWayBack = async (): Promise<void> => {
+    for (const topic of to === 'source' ? await confirmed(scene, crossing) : [])
+      if (topic.halted?.code !== 'records-lost' || accept) await acceptHalt(scene, topic);
+  };
+  const copyAndCompare = async (ends: Offsets, onWait?: () => void): Promise<void> => {
+    await catchUp(scene, crossing, ends, onWait);
+    if (await verify(scene, movedTopics(scene, crossing), true)) return;
+    if (to === 'target' || !accept)
+      throw new Problem(
+        finding(
+          'records-differ',
+          'The two sides differ, so the producers have not been moved.',
+          to === 'source' ? { remedy: 'To roll back all the same, do so with --accept.' } : {},
+        ),
+      );
+  };
   try {
-    if (crossing.length > 0 && to === 'target') {
+    if (steps.includes('consumers')) {
       await begin('consumers');
       requireNoHalt(movedTopics(scene, crossing));
       const behind = await groupsBehind(scene, crossing);
@@ -191,35 +210,56 @@ export async function moveProducers(
         !(accept && earlier?.halted?.message === reason.message)
       )
         throw new Problem(reason);
-      await begin('verify');
-      await catchUp(scene, crossing, await offsetsOn(movedTopics(scene, crossing), from, 'stable'));
-      await requireEqual(scene, crossing);
+      if (behind.length > 0)
+        run.report({
+          ...reason,
+          severity: 'warning',
+          remedy: 'They get no more records until you move them.',
+        });
     }
-    let legs: (readonly [MovedTopic, Leg])[] = [];
-    if (crossing.length > 0) {
+    const legs: (readonly [MovedTopic, Leg])[] = [];
+    if (steps.includes('stop')) {
+      // Most of the work is done while the producers still write.
+      await begin('verify');
+      await clearTheWayBack();
+      await copyAndCompare(await offsetsOn(movedTopics(scene, crossing), from, 'stable'));
       await begin('stop');
-      await call('stopProducers', from, crossing);
+      await call(
+        'stopProducers',
+        from,
+        leaving.map(({ name }) => name),
+      );
       await begin('drain');
+      await clearTheWayBack();
       const ends = await quietEnds(scene, movedTopics(scene, crossing), from);
-      // What late producers have left on the source stays there, and the groups that come back are placed before it.
-      if (to === 'source')
-        for (const topic of await confirmed(scene, crossing))
-          if (topic.halted?.code !== 'records-lost' || accept) await acceptHalt(scene, topic);
-      await catchUp(scene, crossing, ends);
-      await requireEqual(scene, crossing);
+      await copyAndCompare(
+        ends,
+        deadline(scene, () =>
+          finding('copy-behind', 'The last records have not been copied in time.'),
+        ),
+      );
       await begin('switch');
       await heardByWorkers(scene);
-      legs = await turnedRound(scene, crossing, to, ends);
+      legs.push(...(await turnedRound(scene, crossing, to, ends)));
+      for (const topic of leaving)
+        if (!crossing.includes(topic.name))
+          legs.push([topic, await newLeg(topic, from, topic.leg.starts)]);
     }
     if (steps.length > 0) {
       await begin('start', () =>
         legs.map(([topic, leg]) => revised(scene, topic, { legs: [...topic.legs, leg] })),
       );
-      for (const { name, clusters, held, restored } of movedTopics(scene, names))
+      for (const { name, clusters, held, restored } of await intact(movedTopics(scene, names), [
+        'target',
+      ]))
         await (to === 'target'
           ? alterTopic(clusters.target, name, restored)
           : hold(clusters.target, name, held));
-      await call('startProducers', to, names);
+      await call(
+        'startProducers',
+        to,
+        movedTopics(scene, names).flatMap(({ name, producers }) => (producers === to ? name : [])),
+      );
     }
     await ledger.update(() => [['producers', '', null]]);
     show();

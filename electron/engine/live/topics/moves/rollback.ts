@@ -1,13 +1,24 @@
 import { invalidInput } from '../../../../../shared/findings.ts';
 import { sum, type RollbackPreview, type TopicRequest } from '../../../../../shared/topics.ts';
+import { countOf } from '../../../../../shared/wording.ts';
 import { translate } from '../copy/offset-map.ts';
 import { confirm, offsetsOn, tracksOf } from '../copy/tracks.ts';
+import { settingsOf } from '../kafka/admin.ts';
+import { groupedBy } from '../kafka/cluster.ts';
 import type { GroupRecord } from '../ledger.ts';
 import { readerOn } from '../readers.ts';
-import { chosenTopics, movedTopics, type Clusters, type MovedTopic, type Scene } from '../scene.ts';
+import {
+  chosenTopics,
+  intact,
+  movedTopics,
+  type Clusters,
+  type MovedTopic,
+  type Scene,
+} from '../scene.ts';
+import { haltOnSurprises } from '../surprises.ts';
 import { moveGroup } from './group-move.ts';
 import { firstUnread } from './placement.ts';
-import { moveProducers, requireWord } from './producer-move.ts';
+import { hasStopped, moveProducers, requireWord } from './producer-move.ts';
 
 type Scope = Pick<TopicRequest, 'groups' | 'topics'>;
 
@@ -31,27 +42,19 @@ export function whatGoesBack(
     );
   for (const [name, record] of away) {
     const dry = movedTopics(clusters, record.topics).find(
-      (topic) => topic.producers === 'target' && !names.includes(topic.name),
+      (topic) =>
+        (topic.producers === 'target' ||
+          (hasStopped(ledger.get('producers')) && moving.includes(topic.name))) &&
+        !names.includes(topic.name),
     );
     if (dry && record.side === 'target')
       throw invalidInput(
-        `The group ${name} would get nothing on the source, as the producers of ${dry.name} write to the target.`,
+        `The group ${name} would get nothing on the source, as the producers of ${dry.name} have left it.`,
         'Roll back that topic with it, or the whole topic set.',
         'groups',
       );
   }
   return { groups: away, topics: movedTopics(clusters, names) };
-}
-
-/** Those of its topics that the target still has. */
-async function standing(topics: MovedTopic[]): Promise<MovedTopic[]> {
-  const found = await Promise.all(
-    topics.map(
-      async ({ name, clusters, ids }) =>
-        (await clusters.target.topics([name])).get(name)?.id === ids.target,
-    ),
-  );
-  return topics.filter((_, at) => found[at]);
 }
 
 async function mightReadTwice(
@@ -60,8 +63,8 @@ async function mightReadTwice(
   record: GroupRecord,
 ): Promise<number> {
   const all = movedTopics(clusters, record.topics);
-  const topics = await standing(all);
-  const sourceEnds = await offsetsOn(all, 'source', 'stable');
+  const topics = await intact(all);
+  const sourceEnds = await offsetsOn(await intact(all, ['source']), 'source', 'stable');
   const [onSource, onTarget] = [
     await readerOn(clusters.source, name),
     await readerOn((all[0] as MovedTopic).clusters.target, name),
@@ -102,18 +105,47 @@ async function mightReadTwice(
 
 export async function previewRollback(clusters: Clusters, scope: Scope): Promise<RollbackPreview> {
   const { groups, topics } = whatGoesBack(clusters, scope);
-  const preview: RollbackPreview = { groups: [], producers: [], leftOnTarget: 0 };
+  const preview: RollbackPreview = { groups: [], producers: [], leftOnTarget: 0, losses: [] };
+  const away = await intact(topics.filter(({ producers }) => producers === 'target'));
+  const [starts, ends] = [
+    await offsetsOn(away, 'target', 'start'),
+    await offsetsOn(away, 'target', 'end'),
+  ];
+  const tracksByTopic = new Map(groupedBy(await tracksOf(clusters, away), ({ of }) => of));
   for (const topic of topics) {
-    const tracks = topic.producers === 'target' ? await tracksOf(clusters, [topic]) : [];
-    const ends = await offsetsOn([topic], 'target', 'end');
+    const { name, producers, leg } = topic;
+    const tracks = tracksByTopic.get(topic) ?? [];
+    const lost = sum(
+      tracks.map(({ key, position }) => Math.max(0, (starts.get(key) ?? 0) - position.target)),
+    );
     preview.producers.push({
-      topic: topic.name,
-      copiedBack: sum(tracks.map(({ key, position }) => (ends.get(key) ?? 0) - position.target)),
+      topic: name,
+      copiedBack:
+        sum(tracks.map(({ key, position }) => (ends.get(key) ?? 0) - position.target)) - lost,
     });
+    if (lost > 0)
+      preview.losses.push(
+        `The target has deleted ${countOf(lost, 'offset')} of ${name} that the source never had.`,
+      );
+    if (producers === 'target' && !tracksByTopic.has(topic))
+      preview.losses.push(
+        `${name} has been deleted on one side, so none of its records can be copied back.`,
+      );
+    const { effective = {} } =
+      (tracks.length > 0
+        ? (await settingsOf(topic.clusters.target, [name])).get(name)
+        : undefined) ?? {};
+    if (
+      effective['cleanup.policy']?.includes('compact') &&
+      Date.now() - leg.since > Number(effective['delete.retention.ms'])
+    )
+      preview.losses.push(
+        `Compaction may have removed tombstones of ${name}, so keys that were deleted on the target may live on in the source.`,
+      );
   }
   for (const [name, record] of groups)
     preview.groups.push({ name, mightReadTwice: await mightReadTwice(clusters, name, record) });
-  const touched = await standing(
+  const touched = await intact(
     movedTopics(clusters, [
       ...topics.map(({ name }) => name),
       ...groups.flatMap(([, record]) => record.topics),
@@ -140,6 +172,7 @@ export async function rollBack(
   scene: Scene,
   request: Scope & Pick<TopicRequest, 'producersStopped' | 'accept'>,
 ): Promise<void> {
+  await haltOnSurprises(scene);
   const { groups, topics } = whatGoesBack(scene, request);
   if (topics.some(({ producers }) => producers === 'target'))
     requireWord(scene, request.producersStopped, 'target');

@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { codesOf } from '../support/crossdock.ts';
+import { clusterAt } from '../support/topics/clients.ts';
+import { numbered, topicSet, withKafka } from '../support/topics/topic-set.ts';
+
+// What version 1 of the ledger really was, with the ids of its clusters and topics taken out. It never changes.
+const LEDGER = path.join(import.meta.dirname, '../fixtures/format-5/ledger.json');
+
+withKafka(() => {
+  test("a version 1 ledger is rolled back from, and a later one's is refused", async () => {
+    const set = await topicSet();
+    const { source, target, topic, group } = set;
+    await source.write(topic, numbered(4));
+    await source.deleteUpTo(topic, 1);
+    await source.place(group, topic, [2]);
+    await set.sync();
+    const ledger = (await target.topics()).find((name) =>
+      name.startsWith(`crossdock.topics.${set.name}`),
+    );
+    const now = Object.fromEntries(
+      (await target.read(ledger)).map(({ key, value }) => [key, JSON.parse(value)]),
+    );
+    const stored = JSON.parse(readFileSync(LEDGER, 'utf8').replaceAll('NAME', set.name));
+    const [{ cluster, ids, legs }, old] = [now[`topic/${topic}`], stored[`topic/${topic}`]];
+    Object.assign(old, { cluster, ids });
+    Object.assign(stored['set/'], { source: now['set/'].source });
+    old.legs[0].producer = legs[0].producer;
+    await target.write(
+      ledger,
+      Object.entries(stored).map(([key, value]) => ({ key, value: JSON.stringify(value) })),
+    );
+    expect(await set.status()).toMatchObject({
+      state: 'cut-over',
+      groups: [{ name: group, side: 'target' }],
+    });
+    await target.write(topic, ['new']);
+    await target.commit(group, topic, [2]);
+    await set.ok('rollback', '--yes', '--producers-stopped');
+    expect(await source.drain(group, topic)).toEqual(['r3', 'new']);
+
+    await clusterAt(target.address).write(ledger, [{ key: 'set/', value: '{ "version": 2 }' }]);
+    expect(codesOf(await set.topics('run', '--once'))).toEqual(['format-too-new']);
+  });
+});
