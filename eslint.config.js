@@ -33,7 +33,7 @@ export default defineConfig(
   js.configs.recommended,
   tseslint.configs.recommended,
   {
-    files: ['electron/**', 'e2e/**', 'scripts/**', '*.js', '*.ts'],
+    files: ['electron/**', 'e2e/**', 'scripts/**', 'docs/**', '*.js', '*.ts'],
     languageOptions: { globals: globals.node },
   },
   { rules: { 'max-lines': ['error', 400], eqeqeq: 'error' } },

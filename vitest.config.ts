@@ -22,8 +22,8 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite('unit', ['{electron,shared}/**/*.test.ts']),
-      ...['content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'topics', 'ui'].map((name) =>
-        suite(name, [`e2e/${name}/*.test.ts`]),
+      ...['content', 'faults', 'oak', 'confluence', 'plans', 'tables', 'topics', 'sync', 'ui'].map(
+        (name) => suite(name, [`e2e/${name}/*.test.ts`]),
       ),
     ],
   },

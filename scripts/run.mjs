@@ -16,9 +16,10 @@ const SUITES = [
   'plans',
   'tables',
   'topics',
+  'sync',
   'ui',
 ];
-const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans', 'tables', 'topics'];
+const BENCHMARKS = ['peers', 'estimates', 'log', 'oak', 'plans', 'tables', 'topics', 'sync'];
 const inRoot = (file) => path.join(root, file);
 const tool = (file) => inRoot(`node_modules/${file}`);
 
@@ -84,7 +85,7 @@ const tasks = {
     condaTools('servers', ['minio-server']);
     condaTools('peers', ['rclone', 's5cmd']);
     if (!isSuite || ['oak', 'ui'].includes(first)) ensureOak();
-    if (!isSuite || ['plans', 'tables', 'ui'].includes(first))
+    if (!isSuite || ['plans', 'tables', 'sync', 'ui'].includes(first))
       condaTools('postgres', ['postgresql']);
     if (!isSuite || first === 'tables') condaTools('mysql', ['mysql-server=8']);
     if (!isSuite || ['topics', 'ui'].includes(first)) ensureKafka();
@@ -108,7 +109,7 @@ const tasks = {
     }
     if (name === 'oak') ensureOak();
     if (name === 'topics') ensureKafka();
-    if (['plans', 'tables'].includes(name)) condaTools('postgres', ['postgresql']);
+    if (['plans', 'tables', 'sync'].includes(name)) condaTools('postgres', ['postgresql']);
     if (name === 'tables') {
       condaTools('time', ['time']);
       condaTools('mysql', ['mysql-server=8']);

@@ -24,6 +24,13 @@ import { setInputSchema, type SetStatus, type SetView, type TreeLevel } from './
 import type { Space } from './spaces.ts';
 import type { BundleEntry } from './support.ts';
 import {
+  MODE_NAMES,
+  syncSetInputSchema,
+  type EndpointStatus,
+  type SyncSetStatus,
+  type SyncSetView,
+} from './sync.ts';
+import {
   tableSetInputSchema,
   type SetAsideRow,
   type TableSetStatus,
@@ -118,6 +125,13 @@ export const inputs = {
   'topics.runs': named,
   'topics.previewRollback': topicRequestSchema.pick({ name: true, groups: true, topics: true }),
   'topics.previewSeek': topicRequestSchema.omit({ action: true }),
+  'sync.list': nothing,
+  'sync.create': syncSetInputSchema,
+  'sync.edit': syncSetInputSchema,
+  'sync.delete': named.extend({ force: z.boolean() }),
+  'sync.status': named,
+  'sync.runs': named,
+  'sync.mode': named.extend({ endpoint: text, mode: z.enum(MODE_NAMES) }),
   'drafts.list': nothing,
   'drafts.find': z.object({ id: text }),
   'drafts.save': draftSchema,
@@ -214,6 +228,13 @@ export interface Outputs {
   'topics.runs': { runs: RunSummary[] };
   'topics.previewRollback': RollbackPreview;
   'topics.previewSeek': SeekPreview;
+  'sync.list': { sets: SyncSetView[] };
+  'sync.create': SyncSetView;
+  'sync.edit': SyncSetView;
+  'sync.delete': SyncSetView;
+  'sync.status': SyncSetStatus;
+  'sync.runs': { runs: RunSummary[] };
+  'sync.mode': { endpoints: EndpointStatus[] };
   'drafts.list': { drafts: Draft[] };
   'drafts.find': { draft: Draft | null };
   'drafts.save': Done;

@@ -10,7 +10,16 @@ const list = z.array(z.string().max(8192)).max(1000);
 /** A wizard as far as it has got. Every field has a default, so a draft outlives a release that adds one. */
 export const draftSchema = z.object({
   id: z.string().regex(/^[\w-]{1,64}$/),
-  wizard: z.enum(['migration', 'precopy', 'top-up', 'ingestion', 'plan', 'tables', 'topics']),
+  wizard: z.enum([
+    'migration',
+    'precopy',
+    'top-up',
+    'ingestion',
+    'plan',
+    'tables',
+    'topics',
+    'sync',
+  ]),
   step: text,
   name: text,
   /** Whether the set of that name has been saved. */
@@ -45,6 +54,7 @@ export const draftSchema = z.object({
   /** The live sets in a plan. */
   tableSets: list.default([]),
   topicSets: list.default([]),
+  syncSets: list.default([]),
   /** These three are a table set's. */
   tableSetSaved: z.boolean().default(false),
   primary: text,
@@ -53,6 +63,7 @@ export const draftSchema = z.object({
   topicSetSaved: z.boolean().default(false),
   topics: text,
   routes: text,
+  syncSetSaved: z.boolean().default(false),
   /** The latest run of each step. */
   runs: z.record(z.string().max(64), z.string().max(64)).default({}),
 });

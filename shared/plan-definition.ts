@@ -56,6 +56,7 @@ export const entrySchemas = {
   /** These name a saved set. */
   tables: z.strictObject({ tables: text }),
   topics: z.strictObject({ topics: text }),
+  sync: z.strictObject({ sync: text }),
 };
 
 export type Entries = { [Kind in keyof typeof entrySchemas]: z.infer<(typeof entrySchemas)[Kind]> };
@@ -64,7 +65,8 @@ export type PlanEntry = Entries[keyof Entries];
 /** Chosen by its keys, so that a mistake is explained by the one shape that was meant. */
 const entrySchema = z.looseObject({}).transform((entry, context): PlanEntry => {
   const kind =
-    (['precopy', 'set', 'tables', 'topics'] as const).find((key) => key in entry) ?? 'spaces';
+    (['precopy', 'set', 'tables', 'topics', 'sync'] as const).find((key) => key in entry) ??
+    'spaces';
   const { data, error } = entrySchemas[kind].safeParse(entry);
   for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   return data ?? z.NEVER;

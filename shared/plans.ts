@@ -2,7 +2,7 @@ import type { Finding } from './findings.ts';
 import type { BlobCounts, NodeCounts } from './results.ts';
 
 /** Each is a kind of saved set, of run, of plan item and of step. */
-export const LIVE_KINDS = ['tables', 'topics'] as const;
+export const LIVE_KINDS = ['tables', 'topics', 'sync'] as const;
 export type LiveKind = (typeof LIVE_KINDS)[number];
 export const isLiveKind = (kind: string): kind is LiveKind =>
   LIVE_KINDS.some((each) => each === kind);
@@ -35,6 +35,7 @@ export const stepTypes: Record<
   verify: { label: 'Verify', repeatable: true, usualLimit: 4 },
   tables: { label: 'Tables', repeatable: true, usualLimit: 2 },
   topics: { label: 'Topics', repeatable: true, usualLimit: 2 },
+  sync: { label: 'API sync', repeatable: true, usualLimit: 2 },
 };
 
 /** Steps of one track belong to one kind of item. */

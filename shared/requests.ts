@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { STEP_TYPES } from './plans.ts';
+import { syncRequestSchema } from './sync.ts';
 import { tableRequestSchema } from './tables.ts';
 import { topicRequestSchema } from './topics.ts';
 
@@ -90,6 +91,7 @@ export const runRequestSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('plan-check'), name: text }),
   tableRequestSchema.extend({ kind: z.literal('tables') }),
   topicRequestSchema.extend({ kind: z.literal('topics') }),
+  syncRequestSchema.extend({ kind: z.literal('sync') }),
 ]);
 export type RunRequest = z.infer<typeof runRequestSchema>;
 export type RequestFor<Kind extends RunRequest['kind']> = Omit<

@@ -12,6 +12,7 @@ import type {
   VerificationResult,
   VerifiedItem,
 } from './results.ts';
+import type { SyncItem, SyncProgress } from './sync.ts';
 import type { TableItem, TablesProgress } from './tables.ts';
 import type { TopicItem, TopicsProgress } from './topics.ts';
 
@@ -27,7 +28,8 @@ export type RunKind =
   | 'probe'
   | 'plan'
   | 'tables'
-  | 'topics';
+  | 'topics'
+  | 'sync';
 export type RunStatus = 'running' | 'complete' | 'incomplete' | 'failed' | 'stopped';
 export type Phase =
   | 'connecting'
@@ -47,6 +49,7 @@ export type Phase =
   | 'replicating'
   | 'moving'
   | 'rehearsing'
+  | 'syncing'
   | 'done';
 
 /** How a copied blob was proved: by the hash in its name, or by its size alone. */
@@ -76,6 +79,7 @@ export interface Progress {
   plan?: PlanSummary;
   tables?: TablesProgress;
   topics?: TopicsProgress;
+  sync?: SyncProgress;
   probe?: { latencySeconds: number; measurements: Measurement[] };
 }
 
@@ -114,12 +118,14 @@ export interface RunReport extends RunSummary {
 export const liveOf = ({
   tables,
   topics,
+  sync,
 }: Progress): { name: string; action: string; verification?: object } | undefined =>
-  tables ?? topics;
+  tables ?? topics ?? sync;
 
 export const MAX_REPORTED_FINDINGS = 100;
 
-export type RunItem = ChangedItem | VerifiedItem | PrunedItem | PlannedItem | TableItem | TopicItem;
+export type RunItem =
+  ChangedItem | VerifiedItem | PrunedItem | PlannedItem | TableItem | TopicItem | SyncItem;
 
 export interface LogLine {
   time: string;

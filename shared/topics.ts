@@ -4,7 +4,8 @@ import { countOf, formatNumber } from './wording.ts';
 
 export const MAX_PARTITIONS = 50_000;
 
-export type Side = 'source' | 'target';
+export const SIDES = ['source', 'target'] as const;
+export type Side = (typeof SIDES)[number];
 export const otherSide = (side: Side): Side => (side === 'source' ? 'target' : 'source');
 
 /** Each is a shell command or a webhook's URL. */

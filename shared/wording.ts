@@ -64,6 +64,7 @@ export const phaseNames: Record<Phase, string> = {
   replicating: 'Replicating',
   moving: 'Moving clients',
   rehearsing: 'Rehearsing',
+  syncing: 'Syncing',
   done: 'Done',
 };
 
@@ -80,6 +81,7 @@ export const kindNames: Record<RunKind, string> = {
   plan: 'Plan',
   tables: 'Tables',
   topics: 'Topics',
+  sync: 'API sync',
 };
 
 export const signInNames: Record<ConnectionInput['signIn'], string> = {

@@ -27,6 +27,8 @@ withKafka(() => {
     Object.assign(old, { cluster, ids });
     Object.assign(stored['set/'], { source: now['set/'].source });
     old.legs[0].producer = legs[0].producer;
+    // This source has given the stored id to another producer.
+    old.legs[1].producer = String(Date.now());
     await target.write(
       ledger,
       Object.entries(stored).map(([key, value]) => ({ key, value: JSON.stringify(value) })),

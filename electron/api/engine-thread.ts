@@ -25,6 +25,8 @@ const FOR_THE_IDLE_THREAD = new Set<string>([
   'tables.runs',
   'topics.list',
   'topics.runs',
+  'sync.list',
+  'sync.runs',
   'runs.list',
   'runs.interrupted',
   'runs.show',

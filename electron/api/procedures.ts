@@ -24,7 +24,7 @@ const RUNS_SHOWN = 50;
 const ITEMS_SHOWN = 200;
 
 export function procedures(engine: Engine, host: Host): Procedures {
-  const { connections, secrets, settings, runs, work, drafts, logs, tables, topics } = engine;
+  const { connections, secrets, settings, runs, work, drafts, logs, tables, topics, sync } = engine;
   /** The page may have these opened, and no other file. */
   const written = new Set<string>();
   const wrote = (file: string): { file: string } => {
@@ -134,6 +134,16 @@ export function procedures(engine: Engine, host: Host): Procedures {
     'topics.runs': ({ name }) => ({ runs: topics.runs(name) }),
     'topics.previewRollback': (request) => topics.previewRollback(request),
     'topics.previewSeek': (request) => topics.previewSeek(request),
+
+    'sync.list': () => ({ sets: sync.list() }),
+    'sync.create': (input) => sync.create(input),
+    'sync.edit': ({ name, ...changes }) => sync.edit(name, changes),
+    'sync.delete': ({ name, force }) => sync.delete(name, force),
+    'sync.status': ({ name }) => sync.status(name),
+    'sync.runs': ({ name }) => ({ runs: sync.runs(name) }),
+    'sync.mode': async ({ name, endpoint, mode }) => ({
+      endpoints: await sync.setMode(name, endpoint, mode),
+    }),
 
     'drafts.list': () => ({ drafts: drafts.list() }),
     'drafts.find': ({ id }) => {

@@ -5,6 +5,7 @@ import { formatBytes, formatNumber, phaseNames } from '../../shared/wording.ts';
 import type { RunHandle } from '../engine/runs/run.ts';
 import { EXIT, findingLines, show, warn, type JsonOption } from './output.ts';
 import { reportLines } from './report-lines.ts';
+import { syncGlance } from './sync-lines.ts';
 import { glanceAt } from './table-lines.ts';
 import { topicGlance } from './topic-lines.ts';
 
@@ -94,8 +95,9 @@ function showProgress(progress: Progress): () => void {
   };
 }
 
-function statusOf({ phase, work, traffic, paused, plan, tables, topics }: Progress): string {
-  const live = (tables && glanceAt(tables)) ?? (topics && topicGlance(topics));
+function statusOf({ phase, work, traffic, paused, plan, tables, topics, sync }: Progress): string {
+  const live =
+    (tables && glanceAt(tables)) ?? (topics && topicGlance(topics)) ?? (sync && syncGlance(sync));
   if (live !== undefined) return `${paused ? 'Paused in the app' : phaseNames[phase]}: ${live}`;
   if (plan) return countsLine(plan);
   const items = `${formatNumber(work.itemsDone)}/${formatNumber(work.items)} items`;

@@ -5,6 +5,7 @@ import { tableItemText } from '../../shared/tables.ts';
 import { topicItemText } from '../../shared/topics.ts';
 import { countOf, formatBytes, formatDuration, formatNumber } from '../../shared/wording.ts';
 import { counts, findingLines, table } from './output.ts';
+import { syncRows } from './sync-lines.ts';
 import { tableRows } from './table-lines.ts';
 import { topicRows } from './topic-lines.ts';
 
@@ -113,6 +114,8 @@ function rowsOf(report: RunReport): Row[] {
       return report.tables ? tableRows(report.tables) : [];
     case 'topics':
       return report.topics ? topicRows(report.topics) : [];
+    case 'sync':
+      return report.sync ? syncRows(report.sync) : [];
     case 'prune':
       if (!pruning) return [];
       return [
@@ -141,6 +144,8 @@ export function itemLine(item: RunItem): string {
   if ('blob' in item) return `${item.blob}  ${formatBytes(item.size)}`;
   if ('table' in item) return `${item.bucket.padEnd(11)}${tableItemText(item)}`;
   if ('topic' in item) return `${item.bucket.padEnd(11)}${topicItemText(item)}`;
+  if ('entity' in item)
+    return `${item.bucket.padEnd(11)}${[item.path, item.reason].filter(Boolean).join(': ')}`;
   if ('item' in item) return `${item.status.padEnd(12)}${item.step.padEnd(13)}${item.item}`;
   if ('change' in item)
     return `${item.change.padEnd(9)}${item.from === undefined ? '' : `${item.from} -> `}${item.path}`;

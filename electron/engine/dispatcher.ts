@@ -8,6 +8,7 @@ import { startIngestion } from './content/ingestion/start.ts';
 import { startExtraction, startPrecopy } from './content/start-runs.ts';
 import { startVerification } from './content/verification/start.ts';
 import { startProbe } from './estimates/probe.ts';
+import { SyncSets } from './live/api-sync/sync-sets.ts';
 import { TableSets } from './live/tables/table-sets.ts';
 import { TopicSets } from './live/topics/topic-sets.ts';
 import type { Queues } from './plans/queues.ts';
@@ -138,6 +139,8 @@ export class Dispatcher {
         return new TableSets(services).start(request);
       case 'topics':
         return new TopicSets(services).start(request);
+      case 'sync':
+        return new SyncSets(services).start(request);
       case 'plan-check':
         return this.#queues.startCheck(request);
     }

@@ -26,6 +26,8 @@ import { latestExtraction, stagedNodes } from './content/staged-nodes.ts';
 import { startConnectionTest } from './content/start-runs.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { estimateFor } from './estimates/past-runs.ts';
+import { SyncSetStore } from './live/api-sync/sync-set-store.ts';
+import { SyncSets } from './live/api-sync/sync-sets.ts';
 import { TableSetStore } from './live/tables/table-set-store.ts';
 import { TableSets } from './live/tables/table-sets.ts';
 import { TopicSetStore } from './live/topics/topic-set-store.ts';
@@ -76,6 +78,7 @@ export class Engine {
   readonly connections: Connections;
   readonly tables: TableSets;
   readonly topics: TopicSets;
+  readonly sync: SyncSets;
   readonly work: Dispatcher;
   readonly runs: Pick<
     RunStore,
@@ -112,6 +115,7 @@ export class Engine {
       sets: new SetStore(state, vault, locate),
       tableSets: new TableSetStore({ state, vault, connections }),
       topicSets: new TopicSetStore({ state, vault, connections }),
+      syncSets: new SyncSetStore({ state, vault, connections }),
       runs: new RunStore(state),
     };
     const services = {
@@ -133,6 +137,7 @@ export class Engine {
     this.connections = new Connections(services);
     this.tables = new TableSets(services);
     this.topics = new TopicSets(services);
+    this.sync = new SyncSets(services);
     this.#queues = new Queues(services, queue);
     this.work = new Dispatcher(services, this.#queues);
     this.runs = stores.runs;

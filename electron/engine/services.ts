@@ -1,5 +1,6 @@
 import type { Clock } from './clock.ts';
 import type { ConnectionStore } from './connections/connection-store.ts';
+import type { SyncSetStore } from './live/api-sync/sync-set-store.ts';
 import type { TableSetStore } from './live/tables/table-set-store.ts';
 import type { TopicSetStore } from './live/topics/topic-set-store.ts';
 import type { RunStore } from './runs/run-store.ts';
@@ -36,6 +37,7 @@ export interface Services {
   sets: SetStore;
   tableSets: TableSetStore;
   topicSets: TopicSetStore;
+  syncSets: SyncSetStore;
   runs: RunStore;
   connections: ConnectionStore;
   secretKey: SecretKey;

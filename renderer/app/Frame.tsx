@@ -9,6 +9,7 @@ const PAGES = [
   ['/', 'Dashboard'],
   ['/tables', 'Tables'],
   ['/topics', 'Topics'],
+  ['/sync', 'Sync'],
   ['/plans', 'Plans'],
   ['/connections', 'Connections'],
   ['/calculator', 'Time calculator'],

@@ -18,6 +18,7 @@ import { RunPage } from '../runs/RunPage.tsx';
 import { SetPage } from '../sets/SetPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { SupportPage } from '../support/SupportPage.tsx';
+import { SyncSetPage } from '../sync/SyncSetPage.tsx';
 import { TableSetPage } from '../tables/TableSetPage.tsx';
 import { TopicSetPage } from '../topics/TopicSetPage.tsx';
 import { WizardPage } from '../wizards/WizardPage.tsx';
@@ -47,6 +48,12 @@ const topics = createRoute({
   component: () => <LiveSetsPage kind="topics" />,
 });
 const topicSet = createRoute({ getParentRoute, path: '/topics/$name', component: TopicSetPage });
+const sync = createRoute({
+  getParentRoute,
+  path: '/sync',
+  component: () => <LiveSetsPage kind="sync" />,
+});
+const syncSet = createRoute({ getParentRoute, path: '/sync/$name', component: SyncSetPage });
 const connections = createRoute({
   getParentRoute,
   path: '/connections',
@@ -84,6 +91,8 @@ const routeTree = root.addChildren([
   tableSet,
   topics,
   topicSet,
+  sync,
+  syncSet,
   connections,
   calculator,
   support,

@@ -33,6 +33,7 @@ export function inAppTerms(remedy: string): string {
     .replace('"crossdock verify NAME --repair"', 'a verification with --repair')
     .replace('See why with "crossdock tables set-aside"', "The table set's page says why")
     .replace('changed them, then verify with --repair', 'changed them, then repair them')
+    .replace('proxies, then verify with --repair', 'proxies, then repair them')
     .replace(
       /Go on with "crossdock tables run .*", or let go of the log with ".*"/,
       'Run the table set, or abandon it to let go of the log',

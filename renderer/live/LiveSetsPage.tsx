@@ -18,6 +18,12 @@ const WORDS: Record<LiveKind, { sets: string; start: string; intro: string; empt
     intro: 'A table set copies a live database into PostgreSQL, and follows it until you cut over.',
     empty: 'The source can be MySQL, MariaDB or PostgreSQL, and stays in use throughout.',
   },
+  sync: {
+    sets: 'Sync sets',
+    start: 'Sync two applications',
+    intro: 'A sync set keeps an old and a new application in step, while both are in use.',
+    empty: 'A proxy in front of each replays its writes on the other.',
+  },
   topics: {
     sets: 'Topic sets',
     start: 'Move topics',

@@ -1,5 +1,6 @@
 import { Badge } from '@mantine/core';
 import type { ReactNode } from 'react';
+import { syncSetStates } from '../../shared/sync.ts';
 import { tableSetStates } from '../../shared/tables.ts';
 import { topicSetStates } from '../../shared/topics.ts';
 import { statusColours } from '../runs/StatusBadge.tsx';
@@ -7,7 +8,7 @@ import { statusColours } from '../runs/StatusBadge.tsx';
 /** Each answer opens sessions on the servers, so a status is asked for less often than a run's figures. */
 export const STATUS_POLL = { refetchInterval: 3000 };
 
-const NAMES = { ...tableSetStates, ...topicSetStates };
+const NAMES = { ...tableSetStates, ...topicSetStates, ...syncSetStates };
 export type LiveState = keyof typeof NAMES;
 
 const COLOURS: Partial<Record<LiveState, string>> = {

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { formatNumber } from '../../shared/wording.ts';
 
 const TROUBLE =
-  /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit|set aside|lost|read twice)/;
+  /^(?:missing|corrupt|failed|different|conflicts|unreadable|archived|unfit|set aside|lost|read twice|dead letters)/;
 
 export function Counts(props: {
   title: string;

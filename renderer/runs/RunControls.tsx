@@ -53,7 +53,7 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
             <DialogButton label="Rate…" title="Rate">
               {(close) => <RateForm of={topics} onClose={close} />}
             </DialogButton>
-          ) : (
+          ) : report.sync ? null : (
             <DialogButton
               label={
                 bytesASecond === undefined ? 'Limit…' : `Limit: ${formatBytes(bytesASecond)}/s`
@@ -63,9 +63,11 @@ export function RunControls({ report, onRepeat }: Props): ReactNode {
               {(close) => <LimitForm report={report} onClose={close} />}
             </DialogButton>
           )}
-          <Button variant="default" onClick={() => pause.mutate()}>
-            {paused ? 'Resume' : 'Pause'}
-          </Button>
+          {!report.sync && (
+            <Button variant="default" onClick={() => pause.mutate()}>
+              {paused ? 'Resume' : 'Pause'}
+            </Button>
+          )}
           <Button variant="default" loading={stop.isSuccess} onClick={() => stop.mutate()}>
             Stop
           </Button>

@@ -3,6 +3,7 @@ import type { Amount } from '../../shared/results.ts';
 import type { RunReport } from '../../shared/runs.ts';
 import { countOf, formatBytes } from '../../shared/wording.ts';
 import { Notice } from '../common/Notice.tsx';
+import { SyncCounts } from '../sync/SyncCounts.tsx';
 import { TableCounts } from '../tables/TableCounts.tsx';
 import { TopicCounts } from '../topics/TopicCounts.tsx';
 import { Counts } from './Counts.tsx';
@@ -15,6 +16,7 @@ export function RunCounts({ report }: { report: RunReport }): ReactNode {
   const { kind, phase, dryRun, check, ingestion, verification, pruning } = report;
   const { bytes, ...blobs } = report.blobs;
   const { added, changed, moved, removed, unchanged } = report.nodes;
+  if (report.sync) return <SyncCounts progress={report.sync} status={report.status} />;
   if (report.tables) return <TableCounts progress={report.tables} status={report.status} />;
   if (report.topics) return <TopicCounts progress={report.topics} status={report.status} />;
   if (check) {

@@ -1,4 +1,4 @@
-import { Checkbox, List, SimpleGrid, Text, Textarea, TextInput } from '@mantine/core';
+import { Checkbox, List, SimpleGrid, Text, TextInput } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
 import { CUTOVER_STEPS, type Load, type TableSetView } from '../../shared/tables.ts';
 import { call } from '../app/api.ts';
@@ -6,6 +6,7 @@ import { useAction } from '../app/queries.ts';
 import { fieldsOf, useValues, type TextField } from '../common/fields.ts';
 import { Form } from '../common/Form.tsx';
 import { OPTIONS } from '../common/option-names.ts';
+import { MappingField } from '../live/MappingField.tsx';
 import { ServerInput } from '../live/ServerInput.tsx';
 
 const EXAMPLE = `version: 1
@@ -17,19 +18,13 @@ tables:
     where: state <> 'draft'
     columns: { body: text_body }`;
 
-export function MappingField(field: TextField): ReactNode {
-  return (
-    <Textarea
-      label="Mapping"
-      description="In YAML. Leave it empty to move every table as it is."
-      placeholder={EXAMPLE}
-      rows={9}
-      spellCheck={false}
-      styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
-      {...field}
-    />
-  );
-}
+export const TableMappingField = (field: TextField): ReactNode => (
+  <MappingField
+    description="In YAML. Leave it empty to move every table as it is."
+    example={EXAMPLE}
+    {...field}
+  />
+);
 
 export const PrimaryField = (field: TextField): ReactNode => (
   <ServerInput
@@ -98,7 +93,7 @@ export function EditForm({
       onCancel={onClose}
     >
       {mappingFile === null ? (
-        <MappingField {...text('mapping')} />
+        <TableMappingField {...text('mapping')} />
       ) : (
         <TextInput label="Mapping file" {...text('mappingFile')} />
       )}

@@ -149,7 +149,14 @@ export function SeekForm({ view: { name }, groups, onClose }: MoveProps): ReactN
   const seek = useAction(() =>
     start({ ...request, action: 'seek', offsets: preview.data?.offsets }),
   );
-  const { text } = fieldsOf(values, (changes) => (setValues(changes), preview.reset()), preview);
+  const { text } = fieldsOf(
+    values,
+    (changes) => {
+      setValues(changes);
+      preview.reset();
+    },
+    preview,
+  );
   return (
     <Form
       action={preview.data ? seek : preview}

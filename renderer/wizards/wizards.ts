@@ -8,6 +8,7 @@ import { report } from './steps/ReportStep.tsx';
 import { verify } from './steps/VerifyStep.tsx';
 import { paths, source, staging } from './steps/set-steps.tsx';
 import { check, extract } from './steps/staging-steps.tsx';
+import { syncSteps } from './steps/sync-steps.tsx';
 import { tableSteps } from './steps/table-steps.tsx';
 import { chooseSet, chooseTarget, cutOver } from './steps/top-up-steps.tsx';
 import { topicSteps } from './steps/topic-steps.tsx';
@@ -20,6 +21,7 @@ export const WIZARDS: Record<Draft['wizard'], { title: string; steps: [Step, ...
   ingestion: { title: 'Ingestion', steps: [chooseTarget, preview, ingest, verify, report] },
   plan: { title: 'Plan', steps: planSteps },
   precopy: { title: 'Pre-copy', steps: [stores, layout, survey, copy] },
+  sync: { title: 'API sync', steps: syncSteps },
   tables: { title: 'Tables', steps: tableSteps },
   topics: { title: 'Topics', steps: topicSteps },
   'top-up': {

@@ -13,7 +13,7 @@ export const hasKafka = () =>
   existsSync(path.join(JARS, '.fetched')) && Boolean(findProgram('java') && findProgram('kcat'));
 
 /** These start soonest, and suit all but a benchmark. */
-export const QUICK_JAVA = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
+const QUICK_JAVA = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
 export const javaFor = (main, flags = QUICK_JAVA) => [
   ...flags,
   '-XX:-UsePerfData',
@@ -41,7 +41,7 @@ const USUAL = {
 };
 
 /** The least convenient defaults for a copy to arrive at. */
-export const AWKWARD = {
+const AWKWARD = {
   'log.message.timestamp.type': 'LogAppendTime',
   'log.retention.ms': 3_600_000,
   'message.max.bytes': 200_000,

@@ -9,12 +9,12 @@ import { clusterAt, memberOf } from './clients.ts';
 export const KAFKA = inject('kafka');
 export const withKafka = (declare) => describe.skipIf(!KAFKA)('Kafka', declare);
 
-export const numbered = (count, prefix = 'r', more = (_at) => ({})) =>
+export const numbered = (count, prefix = 'r', more = () => ({})) =>
   Array.from({ length: count }, (_, at) => ({ value: `${prefix}${at}`, ...more(at) }));
 export const valuesOf = (records) => records.map(({ value }) => value);
 
 /** Answers every hook as a webhook. `handlers` has one for each event, and may return a status. */
-export async function hookServer(handlers = {}) {
+async function hookServer(handlers = {}) {
   const calls = [];
   const server = createServer(async (request, response) => {
     const body = await json(request);

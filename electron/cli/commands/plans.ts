@@ -19,6 +19,7 @@ interface CreateFlags extends QueueFlags {
   set?: string[];
   tables?: string[];
   topics?: string[];
+  sync?: string[];
   precopy?: string;
   to?: string;
   layout?: string;
@@ -60,11 +61,12 @@ function definitionFrom(name: string, flags: CreateFlags): object {
     ...set.map((each) => ({ set: each })),
     ...tables.map((each) => ({ tables: each })),
     ...topics.map((each) => ({ topics: each })),
+    ...(flags.sync ?? []).map((each) => ({ sync: each })),
   ];
   if (items.length === 0)
     throw invalidInput(
       'The plan has no items.',
-      'Add --source, --set, --tables, --topics or --precopy.',
+      'Add --source, --set, --tables, --topics, --sync or --precopy.',
     );
   return { name, staging, target, as, includeVersions, deep, items };
 }
@@ -104,6 +106,7 @@ function addDefinitionCommands(plan: Command): void {
     .option('--deep', 'hash the stored bytes when verifying')
     .option('--tables <name>', 'a saved table set, to copy and verify; repeatable', collect)
     .option('--topics <name>', 'a saved topic set, likewise; repeatable', collect)
+    .option('--sync <name>', 'a saved sync set, to compare; repeatable', collect)
     .option('--precopy <from>', 'a data store to pre-copy, split between the workers')
     .option('--to <location>', 'where the pre-copy goes')
     .option('--layout <layout>', 'how blobs are named there (default: flat)')

@@ -53,7 +53,7 @@ export class Connections {
   }
 
   delete(name: string): ConnectionView {
-    const { connections, sets, tableSets, topicSets } = this.#services;
+    const { connections, sets, tableSets, topicSets, syncSets } = this.#services;
     const view = connections.get(name);
     const isThrough = (text: string | null | undefined): boolean | undefined =>
       text?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`);
@@ -64,7 +64,8 @@ export class Connections {
           [set.source, set.staging, set.datastore].some((saved) => isThrough(saved?.via)),
         ) ??
       tableSets.list().find((set) => [set.source, set.target, set.primary].some(isThrough)) ??
-      topicSets.using(view.name);
+      topicSets.using(view.name) ??
+      syncSets.list().find(({ store }) => isThrough(store));
     if (user)
       throw invalidInput(
         `The set "${user.name}" uses ${view.name}.`,

@@ -1,8 +1,12 @@
 import { invalidInput } from '../../../shared/findings.ts';
 import type { LiveKind } from '../../../shared/plans.ts';
+import type { SyncSetView } from '../../../shared/sync.ts';
 import type { TableSetView } from '../../../shared/tables.ts';
 import type { TopicSetView } from '../../../shared/topics.ts';
-import { mappingTextOf } from '../live/tables/table-set-store.ts';
+import { MAPPING_FORMAT as SYNC_MAPPING } from '../live/api-sync/mapping.ts';
+import { startSync } from '../live/api-sync/sync-sets.ts';
+import { mappingTextOf } from '../live/mapping-source.ts';
+import { MAPPING_FORMAT } from '../live/tables/mapping/mapping.ts';
 import { startTables } from '../live/tables/table-sets.ts';
 import { startTopics } from '../live/topics/topic-sets.ts';
 import type { RunHandle } from '../runs/run.ts';
@@ -10,17 +14,20 @@ import type { Services } from '../services.ts';
 
 /** A set as it was saved, with a mapping as its text. It holds no password and no hook. */
 export type LiveWork =
-  { kind: 'tables'; view: TableSetView } | { kind: 'topics'; view: TopicSetView };
+  | { kind: 'tables'; view: TableSetView }
+  | { kind: 'topics'; view: TopicSetView }
+  | { kind: 'sync'; view: SyncSetView };
 
 export const isLiveWork = (work: { kind: string }): work is LiveWork => 'view' in work;
 
 export const isSavedHere = (
-  { tableSets, topicSets }: Services,
+  { tableSets, topicSets, syncSets }: Services,
   { kind, view }: LiveWork,
-): boolean => (kind === 'tables' ? tableSets : topicSets).find(view.name) !== undefined;
+): boolean =>
+  ({ tables: tableSets, topics: topicSets, sync: syncSets })[kind].find(view.name) !== undefined;
 
 export function liveWork(
-  { tableSets, topicSets }: Services,
+  { tableSets, topicSets, syncSets }: Services,
   kind: LiveKind,
   name: string,
 ): LiveWork {
@@ -31,6 +38,13 @@ export function liveWork(
       kind,
     );
   };
+  if (kind === 'sync') {
+    const view = syncSets.get(name);
+    return {
+      kind,
+      view: { ...view, mapping: mappingTextOf(view, SYNC_MAPPING), mappingFile: null },
+    };
+  }
   if (kind === 'topics') {
     const view = topicSets.get(name);
     if (topicSets.holdsPassword(view))
@@ -46,7 +60,10 @@ export function liveWork(
       'table set',
       'Save its databases as connections, on each machine that is to work, and write them as CONNECTION:database.',
     );
-  return { kind, view: { ...view, mapping: mappingTextOf(view), mappingFile: null } };
+  return {
+    kind,
+    view: { ...view, mapping: mappingTextOf(view, MAPPING_FORMAT), mappingFile: null },
+  };
 }
 
 /** This machine's own set of that name, if it has the same two ends, as the rest of it may be newer. */
@@ -65,6 +82,11 @@ function opened<View extends { name: string; source: string; target: string }, S
 
 export function startLive(services: Services, work: LiveWork, action: 'check' | 'step'): RunHandle {
   const { name } = work.view;
+  if (work.kind === 'sync')
+    return startSync(services, opened(services.syncSets, work.view), {
+      name,
+      action: action === 'step' ? 'verify' : action,
+    });
   return work.kind === 'tables'
     ? startTables(services, opened(services.tableSets, work.view), { name, action })
     : startTopics(services, opened(services.topicSets, work.view), { name, action });

@@ -40,7 +40,7 @@ export function relocated(
   return {
     ...own(definition),
     items: definition.items.map((entry) =>
-      'tables' in entry || 'topics' in entry ? entry : own(entry),
+      'tables' in entry || 'topics' in entry || 'sync' in entry ? entry : own(entry),
     ),
   };
 }
@@ -143,6 +143,7 @@ function asOnePlan(work: Work[]): Work[] {
 function workFor(services: Services, plan: PlanDefinition, entry: PlanEntry): Promise<Work> | Work {
   if ('tables' in entry) return liveWork(services, 'tables', entry.tables);
   if ('topics' in entry) return liveWork(services, 'topics', entry.topics);
+  if ('sync' in entry) return liveWork(services, 'sync', entry.sync);
   if (!('precopy' in entry)) {
     const { staging, target, as, includeVersions, overwrite, deep } = plan;
     const filled = {

@@ -124,4 +124,12 @@ export const migrations: readonly string[] = [
   ) STRICT;
   CREATE INDEX runs_of_topics ON runs (progress ->> '$.topics.name') WHERE kind = 'topics';
   `,
+  `
+  CREATE TABLE sync_sets (
+    id TEXT PRIMARY KEY,
+    view TEXT NOT NULL,
+    sealed_secrets TEXT
+  ) STRICT;
+  CREATE INDEX runs_of_sync ON runs (progress ->> '$.sync.name') WHERE kind = 'sync';
+  `,
 ];

@@ -100,6 +100,11 @@ export class Bundle {
       document('sets.json', 'Migration sets', sets),
       document('table-sets.json', 'Table sets, without their passwords and mappings', tableSets),
       document('topic-sets.json', 'Topic sets, without their passwords and hooks', topicSets),
+      document(
+        'sync-sets.json',
+        'Sync sets, without their credentials and mappings',
+        services.syncSets.list().map((view) => ({ ...view, mapping: undefined })),
+      ),
       document('runs.json', 'Summaries of the latest runs', latest),
       {
         name: 'findings.jsonl',

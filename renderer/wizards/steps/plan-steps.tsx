@@ -116,11 +116,13 @@ function ExportStep({ draft, change, back, next }: StepProps): ReactNode {
 const LIVE = {
   tables: { field: 'tableSets', title: 'Table sets' },
   topics: { field: 'topicSets', title: 'Topic sets' },
+  sync: { field: 'syncSets', title: 'Sync sets' },
 } as const;
 
-const liveEntriesOf = ({ tableSets, topicSets }: Draft): PlanDefinition['items'] => [
+const liveEntriesOf = ({ tableSets, topicSets, syncSets }: Draft): PlanDefinition['items'] => [
   ...tableSets.map((tables) => ({ tables })),
   ...topicSets.map((topics) => ({ topics })),
+  ...syncSets.map((sync) => ({ sync })),
 ];
 
 function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
@@ -128,6 +130,7 @@ function ItemsStep({ draft, change, back, next }: StepProps): ReactNode {
   const saved = {
     tables: useAnswer('tables.list', {}).data?.sets ?? [],
     topics: useAnswer('topics.list', {}).data?.sets ?? [],
+    sync: useAnswer('sync.list', {}).data?.sets ?? [],
   };
   const listed = useAnswer(
     'sources.spaces',
@@ -297,7 +300,7 @@ function DestinationStep({ draft, change, back, next }: StepProps): ReactNode {
           {draft.writeAs === 'spaces' && <NewKeysField text={text} />}
         </>
       )}
-      {liveEntriesOf(draft).length > 0 && (
+      {draft.tableSets.length + draft.topicSets.length > 0 && (
         <Text>
           Each table or topic set has its own target. The plan copies and verifies it, and you cut
           it over.
@@ -338,6 +341,7 @@ function StartStep({ draft, back, next }: StepProps): ReactNode {
           Sets: Object.keys(setTargets).join(', '),
           Tables: draft.tableSets.join(', '),
           Topics: draft.topicSets.join(', '),
+          Sync: draft.syncSets.join(', '),
         }}
       />
       <Reach until={until} onChange={setUntil} />

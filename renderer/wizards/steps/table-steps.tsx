@@ -6,7 +6,7 @@ import { useAction } from '../../app/queries.ts';
 import { Facts } from '../../common/Facts.tsx';
 import { fieldsOf, useValues } from '../../common/fields.ts';
 import { ServerInput } from '../../live/ServerInput.tsx';
-import { LoadFields, MappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
+import { LoadFields, TableMappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
 import { RunStep } from '../RunStep.tsx';
 import { NameField } from '../NameField.tsx';
 import type { Step, StepProps } from '../step.ts';
@@ -89,7 +89,7 @@ function MappingStep({ draft, change, back, next }: StepProps): ReactNode {
   });
   return (
     <StepForm action={action} back={back} fields={['mapping']}>
-      <MappingField {...fieldsOf<Draft>(draft, change, action).text('mapping')} />
+      <TableMappingField {...fieldsOf<Draft>(draft, change, action).text('mapping')} />
     </StepForm>
   );
 }

@@ -11,9 +11,9 @@ import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
 import type { Db } from '../../state/database.ts';
 import type { Vault } from '../../state/vault.ts';
-import { inField, localPath } from '../../stores/parse-location.ts';
-import { readSmallFile } from '../../versioned-yaml.ts';
+import { inField } from '../../stores/parse-location.ts';
 import { countIn, rateIn } from '../counts.ts';
+import { mappingTextOf, withMapping } from '../mapping-source.ts';
 import { liveIdOf, Shelf } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from './address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping/mapping.ts';
@@ -35,12 +35,6 @@ export interface TableSet extends Load {
 
 /** The URLs that were given with a password. */
 type Secrets = Partial<Record<'source' | 'target' | 'primary', string>>;
-
-export function mappingTextOf({ mapping, mappingFile }: TableSetView): string | null {
-  return mappingFile === null
-    ? mapping
-    : readSmallFile(mappingFile, { ...MAPPING_FORMAT, field: 'mappingFile' });
-}
 
 export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
   readonly #connections: ConnectionStore;
@@ -76,7 +70,7 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
   open(view: TableSetView, secrets = this.secretsOf(view)): TableSet {
     const address = (field: keyof Secrets, label: string): DatabaseAddress =>
       inField(field, () => parseDatabase(secrets[field] ?? label, this.#connections));
-    const text = mappingTextOf(view);
+    const text = mappingTextOf(view, MAPPING_FORMAT);
     const mapping = text === null ? {} : parseMapping(text, view.mappingFile ?? 'The mapping');
     const others = Object.entries(mapping.databases ?? {}).map(([name, typed]) => {
       const other = inField('mapping', () => parseDatabase(typed, this.#connections));
@@ -122,7 +116,7 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
   }
 
   #save(earlier: TableSetView, kept: Secrets, changes: Partial<TableSetInput>): TableSetView {
-    const [view, secrets] = [{ ...earlier }, { ...kept }];
+    const [view, secrets] = [withMapping(earlier, changes), { ...kept }];
     for (const field of ['source', 'target', 'primary'] as const) {
       const typed = changes[field];
       // What is shown of a URL, given back, keeps its password.
@@ -135,12 +129,6 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
       const { label, text } = inField(field, () => parseDatabase(typed, this.#connections));
       view[field] = label;
       if (text !== label) secrets[field] = text;
-    }
-    const { mapping, mappingFile } = changes;
-    if (mapping !== undefined || mappingFile !== undefined) {
-      const file = tidy(mappingFile);
-      view.mappingFile = file === undefined ? null : localPath(file, 'mappingFile');
-      view.mapping = file === undefined && mapping?.trim() ? mapping : null;
     }
     const [lanes, warning] = [tidy(changes.lanes), tidy(changes.logWarning)];
     if (changes.lanes !== undefined)

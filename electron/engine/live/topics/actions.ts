@@ -67,11 +67,12 @@ async function catchUpAll(scene: Scene): Promise<void> {
   const ends = await offsetsOn(copying(scene), 'source', 'stable');
   for (;;) {
     try {
-      return await catchUp(
+      await catchUp(
         scene,
         copying(scene).map(({ name }) => name),
         ends,
       );
+      return;
     } catch (error) {
       if (!(error instanceof Halt)) throw error;
     }

@@ -131,7 +131,7 @@ export async function check(scene: Scene): Promise<void> {
       ? await setupsOf(scene, fresh)
       : []) {
       limits.set(topic.name, held);
-      for (const each of findings) (each.path === undefined ? run.notice : run.report)(each);
+      for (const each of findings) run[each.path === undefined ? 'notice' : 'report'](each);
       if (isNew) await tryTo(() => createTopic(target, topic, true));
     }
   });

@@ -168,7 +168,8 @@ export class Ledger {
   update(decide: () => Change[], signal?: AbortSignal): Promise<boolean> {
     const cluster = this.#cluster.on('ledger', signal);
     return this.#turn.holding(1, async () => {
-      for (await this.#readOn(cluster); ; await pause(cluster)) {
+      await this.#readOn(cluster);
+      for (;;) {
         this.guard?.();
         const changes = decide();
         if (changes.length === 0) return false;
@@ -188,6 +189,7 @@ export class Ledger {
         const isThere = ([kind, name, value]: Change): boolean =>
           JSON.stringify(this.get(kind, name) ?? null) === JSON.stringify(value);
         if (typeof outcome?.base === 'number' || changes.every(isThere)) return true;
+        await pause(cluster);
       }
     });
   }

@@ -88,7 +88,7 @@ export class Relay {
     const cluster = whole.on('relay');
     const [writer, producer] = [new BatchWriter(), await newProducer(cluster)];
     const firsts = this.#partitions.map(({ count }) => count);
-    for (; !isStopped(); await pause(cluster, TICK)) {
+    while (!isStopped()) {
       const fetched = await fetchFrom(
         this.#source,
         this.#partitions.map(({ real, offset }) => ({ ...real, offset })),
@@ -120,6 +120,7 @@ export class Relay {
       });
       for (const outcome of (await append(cluster, parcels)).values())
         if ('refusal' in outcome) throw outcome.refusal;
+      await pause(cluster, TICK);
     }
   }
 }
@@ -150,7 +151,7 @@ export class TestConsumer {
   async run(whole: Cluster, isStopped: () => boolean): Promise<void> {
     const cluster = whole.on('test consumer');
     this.#offsets = offsetsIn((await commitsOf(cluster, [this.#group])).get(this.#group));
-    for (; !isStopped(); await pause(cluster, TICK)) {
+    while (!isStopped()) {
       const wanted = this.#places.map((place) => ({
         ...place,
         offset: this.#offsets.get(keyOf(place)) ?? 0,
@@ -173,6 +174,7 @@ export class TestConsumer {
         this.#offsets.set(key, next);
       }
       await this.#commit(cluster);
+      await pause(cluster, TICK);
     }
   }
 

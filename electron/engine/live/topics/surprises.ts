@@ -1,5 +1,5 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
-import { otherSide, type Side } from '../../../../shared/topics.ts';
+import { otherSide, SIDES, type Side } from '../../../../shared/topics.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';
@@ -12,8 +12,6 @@ import { liveWorkers } from './presence.ts';
 import { hasReadOn, readersOn } from './readers.ts';
 import { movedTopics, type Clusters, type MovedTopic, type Scene } from './scene.ts';
 import { driftIn } from './settings.ts';
-
-const SIDES = ['source', 'target'] as const;
 
 async function reshaped(topics: MovedTopic[], side: Side): Promise<[MovedTopic, Finding][]> {
   const found: [MovedTopic, Finding][] = [];

@@ -129,3 +129,11 @@ export function listOf(
 
 export const unfinished = ({ findings: [first] }: RunReport): Markup =>
   banner('failed', 'Not verified', ['The verification did not finish.', first?.message ?? '']);
+
+/** A sentence for the outcomes that have occurred, or none. */
+export function besides(outcomes: Record<string, number>): string[] {
+  const some = Object.entries(outcomes).flatMap(([outcome, count]) =>
+    count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
+  );
+  return some.length > 0 ? [`Besides those: ${some.join(', ')}.`] : [];
+}

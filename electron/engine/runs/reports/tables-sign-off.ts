@@ -4,6 +4,7 @@ import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
 import {
   banner,
+  besides,
   compared,
   findings,
   ITEMS_LISTED,
@@ -20,12 +21,10 @@ function verdict(
   result: RowVerification,
 ): Markup {
   const { verified, ...others } = result.rows;
-  const rest = Object.entries(others).flatMap(([outcome, count]) =>
-    count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
-  );
+  const rest = besides(others);
   const sentences = [
     `The target has ${countOf(verified, 'row')} as the source and the mapping give them.`,
-    ...(rest.length > 0 ? [`Besides those: ${rest.join(', ')}.`] : []),
+    ...rest,
     ...(result.leftOut > 0
       ? [`${countOf(result.leftOut, 'table')} will be copied at the cutover.`]
       : []),

@@ -4,6 +4,7 @@ import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
 import {
   banner,
+  besides,
   compared,
   findings,
   ITEMS_LISTED,
@@ -20,9 +21,7 @@ function verdict(
   { records }: RecordVerification,
 ): Markup {
   const { verified, expired, ...others } = records;
-  const wrong = Object.entries(others).flatMap(([outcome, count]) =>
-    count === 0 ? [] : `${formatNumber(count)} ${outcome}`,
-  );
+  const wrong = besides(others);
   const isCutover = topics?.action === 'cutover';
   const sentences = [
     `${countOf(verified, 'record')} and their copies have the same key, value, headers and timestamp, in the same order.`,
@@ -30,7 +29,7 @@ function verdict(
     ...(expired > 0
       ? [`Compaction or retention has since removed ${formatNumber(expired)} from one side.`]
       : []),
-    ...(wrong.length > 0 ? [`Besides those: ${wrong.join(', ')}.`] : []),
+    ...wrong,
   ];
   if (status !== 'complete')
     return banner('failed', wrong.length > 0 ? 'Differences found' : 'Not complete', [

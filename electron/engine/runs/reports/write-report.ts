@@ -8,6 +8,7 @@ import { writeWhole } from '../../write-whole.ts';
 import type { Evidence } from './evidence.ts';
 import { reportFileOf, type ReportFormat } from './report-file.ts';
 import { signOffPage } from './sign-off.ts';
+import { syncSignOffPage } from './sync-sign-off.ts';
 import { tablesSignOffPage } from './tables-sign-off.ts';
 import { topicsSignOffPage } from './topics-sign-off.ts';
 
@@ -25,6 +26,7 @@ const CSV_COLUMNS = [
 
 const OF_CONTENT = { page: signOffPage, columns: CSV_COLUMNS };
 const OF_LIVE_SETS: Partial<Record<RunKind, typeof OF_CONTENT>> = {
+  sync: { page: syncSignOffPage, columns: ['bucket', 'entity', 'sourceId', 'targetId', 'reason'] },
   tables: { page: tablesSignOffPage, columns: ['bucket', 'table', 'key', 'rows', 'reason'] },
   topics: {
     page: topicsSignOffPage,

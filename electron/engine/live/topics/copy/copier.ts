@@ -54,17 +54,19 @@ export async function copy(
     for (const [track, { position }] of moved) saved.set(track, position);
   };
   const supervise = async (stop: AbortSignal): Promise<void> => {
-    for (; !isEnough(); await pause({ signal: stop }, TICK)) {
+    while (!isEnough()) {
       share = 1 / Math.max(1, liveWorkers(ledger).length);
       progress.lag = sum(
         tracks.map(({ key, position, from }) => Math.max(0, (ends.get(key) ?? 0) - position[from])),
       );
+      await pause({ signal: stop }, TICK);
     }
     throw ENOUGH;
   };
   const keepSaved = async (stop: AbortSignal): Promise<void> => {
-    for (let renewed = performance.now(); ; await pause({ signal: stop }, CHECKPOINT)) {
+    for (let renewed = performance.now(); ;) {
       await save(stop);
+      await pause({ signal: stop }, CHECKPOINT);
       if (performance.now() - renewed < HOUR) continue;
       // A broker forgets an offset that has not been committed for a week.
       saved.clear();
@@ -85,7 +87,10 @@ export async function copy(
   try {
     await together([supervise, keepSaved, ...copying], signal);
   } catch (error) {
-    if (error === ENOUGH) return await save(signal);
+    if (error === ENOUGH) {
+      await save(signal);
+      return;
+    }
     await save(farewell()).catch(() => undefined);
     throw error;
   }

@@ -79,8 +79,7 @@ async function search(
 export async function translate(track: Track, side: Side, offset: number): Promise<Translation> {
   const other = otherSide(side);
   const stretches = stretchesOf(track);
-  const stretch =
-    stretches.findLast(({ start }) => start[side] <= offset) ?? (stretches[0] as Stretch);
+  const stretch = stretches.findLast(({ start }) => start[side] <= offset) ?? stretches[0];
   const { leg, start, end } = stretch;
   if (offset <= start[side]) return { offset: start[other], isExact: true };
   if (offset >= end[side]) return { offset: end[other], isExact: true };

@@ -140,17 +140,16 @@ export async function hold(target: Cluster, name: string, held: Values): Promise
       name,
       Object.fromEntries(changed.map((key) => [key, held[key] ?? null])),
     );
-  for (
-    const deadline = performance.now() + 30 * SECOND;
-    changed.length > 0 && (await drift()).length > 0;
-    await pause(target)
-  )
+  const deadline = performance.now() + 30 * SECOND;
+  while (changed.length > 0 && (await drift()).length > 0) {
     if (performance.now() > deadline)
       throw new Problem(
         finding('cluster-refused', `The target does not take ${changed.join(', ')} for ${name}.`, {
           path: name,
         }),
       );
+    await pause(target);
+  }
 }
 
 /** The ledger learns what to restore before the target is touched, so a run that is killed here loses nothing. */

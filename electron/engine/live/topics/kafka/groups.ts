@@ -33,7 +33,7 @@ function atCoordinators<Result>(
   ask: (node: number, groups: string[]) => Promise<[string, Result][]>,
 ): Promise<Map<string, Result>> {
   return cluster.persist(async () => {
-    if (groups.length === 0) return new Map();
+    if (groups.length === 0) return new Map<string, Result>();
     const { coordinators } = await cluster.send(undefined, findCoordinatorV4.api, 0, groups);
     for (const each of coordinators) cluster.accept(each, `the group ${each.key}`);
     const byNode = groupedBy(coordinators, ({ nodeId }) => nodeId);

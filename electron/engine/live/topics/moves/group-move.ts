@@ -42,7 +42,7 @@ export function obstaclesTo(
 }
 
 /** As the ledger has it, or else as one that has never moved. Its topics include any that it has taken up since. */
-export async function groupOf(
+async function groupOf(
   clusters: Clusters,
   name: string,
 ): Promise<{ record: GroupRecord; topics: MovedTopic[]; here: Reader }> {

@@ -23,7 +23,7 @@ import { hasStopped, moveProducers, requireWord } from './producer-move.ts';
 type Scope = Pick<TopicRequest, 'groups' | 'topics'>;
 
 /** With no group and no topic named, it is everything. Naming a topic takes back its producers alone. */
-export function whatGoesBack(
+function whatGoesBack(
   clusters: Clusters,
   { groups = [], topics = [] }: Scope,
 ): { groups: [string, GroupRecord][]; topics: MovedTopic[] } {

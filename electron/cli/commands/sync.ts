@@ -1,0 +1,134 @@
+import { Argument, Option, type Command } from 'commander';
+import {
+  MODE_NAMES,
+  type Mode,
+  type SyncAction,
+  type SyncRequest,
+  type SyncSetInput,
+  type SyncSetStatus,
+  type SyncSetView,
+} from '../../../shared/sync.ts';
+import { SIDES } from '../../../shared/topics.ts';
+import { variable } from '../../engine/environment.ts';
+import { metricsText } from '../../engine/live/api-sync/metrics.ts';
+import {
+  LiveCommands,
+  metricsOption,
+  reportOption,
+  runWithItems,
+  type ReportFlags,
+} from '../live-commands.ts';
+import { show, type JsonOption } from '../output.ts';
+import { endpointLines, syncSetLines, syncStatusLines } from '../sync-lines.ts';
+import { withEngine } from '../with-engine.ts';
+
+type Commands = LiveCommands<SyncSetView, SyncSetStatus>;
+type Definition = Omit<SyncSetInput, 'name' | 'mappingFile'> & JsonOption;
+type Flags = Omit<SyncRequest, 'name' | 'action'> & ReportFlags & { metrics?: string };
+
+const HELP = `
+The source is the old application, and the target the new one. Crossdock's own calls
+sign in with the header that CROSSDOCK_SOURCE_AUTH or CROSSDOCK_TARGET_AUTH holds at
+"create" or "edit", as in "Authorization: Bearer TOKEN". It is saved encrypted.`;
+
+const inputOf = ({ mapping, ...flags }: Definition): Omit<SyncSetInput, 'name'> => ({
+  ...{ ...flags, mappingFile: mapping },
+  ...{
+    sourceAuth: variable('CROSSDOCK_SOURCE_AUTH'),
+    targetAuth: variable('CROSSDOCK_TARGET_AUTH'),
+  },
+});
+
+function withDefinition(command: Command, isNew: boolean): Command {
+  const needed = (flags: string, description: string): Option =>
+    new Option(flags, description).makeOptionMandatory(isNew);
+  return command
+    .addOption(needed('--source <url>', 'the old application, or its proxy on another machine'))
+    .addOption(needed('--target <url>', 'the new application, or its proxy on another machine'))
+    .addOption(
+      needed(
+        '--mapping <file>',
+        'the entities and their transformations; every run reads it again',
+      ),
+    )
+    .option(
+      '--source-listen <[host:]port>',
+      "where this machine's proxy for the source listens, by default on 127.0.0.1",
+    )
+    .option('--target-listen <[host:]port>', 'the same for the target')
+    .option(
+      '--store <database>',
+      'PostgreSQL, for proxies on several machines (default: SQLite on this one)',
+    );
+}
+
+function addRunCommands(commands: Commands): void {
+  const add = (action: SyncAction, description: string): Command =>
+    commands
+      .add(action, description)
+      .action((name: string, flags: Flags) =>
+        withEngine((engine) =>
+          commands.withMetrics(engine, name, flags.metrics, () =>
+            runWithItems(engine, { ...flags, kind: 'sync', name, action }, flags),
+          ),
+        ),
+      );
+  add('check', "try the mapping on both applications' records, writing nothing");
+  add('run', 'run the proxies and send the outbox, until stopped')
+    .addOption(new Option('--side <side>', "only this side's proxy").choices(SIDES))
+    .addOption(metricsOption());
+  add('verify', 'compare both systems, and report drift by field')
+    .option('--repair', 'make them agree; it deletes nothing')
+    .addOption(
+      new Option(
+        '--prefer <side>',
+        'the side that is right where it is not known which has changed (default: source)',
+      ).choices(SIDES),
+    )
+    .addOption(reportOption());
+  add('retry', 'send the dead letters again');
+}
+
+export function addSyncCommands(program: Command): void {
+  const sync = program
+    .command('sync')
+    .description('keep an old and a new application in step while both are live')
+    .addHelpText('after', HELP);
+  const commands: Commands = new LiveCommands(sync, {
+    noun: 'sync set',
+    sets: (engine) => engine.sync,
+    columns: { SOURCE: ({ source }) => source, TARGET: ({ target }) => target },
+    viewLines: syncSetLines,
+    statusLines: syncStatusLines,
+    metrics: metricsText,
+    help: {
+      status: "show the backlog, lag, conflicts, drift, dead letters and each endpoint's mode",
+      force: 'even if it has writes that are not sent',
+    },
+  });
+  withDefinition(commands.add('create', 'define a sync set'), true).action(
+    (name: string, flags: Definition) =>
+      withEngine((engine) =>
+        commands.showView(flags, engine.sync.create({ ...inputOf(flags), name })),
+      ),
+  );
+  withDefinition(commands.add('edit', 'change a sync set, from its next run on'), false).action(
+    (name: string, flags: Definition) =>
+      withEngine((engine) => commands.showView(flags, engine.sync.edit(name, inputOf(flags)))),
+  );
+  addRunCommands(commands);
+  commands
+    .add('mode', "change endpoints' mode, while the proxies run")
+    .addArgument(new Argument('<mode>').choices(MODE_NAMES))
+    .option(
+      '--endpoint <words>',
+      'any of an entity, a side, a method and a path, as in "person source POST" (default: all)',
+    )
+    .action((name: string, mode: Mode, flags: JsonOption & { endpoint?: string }) =>
+      withEngine(async (engine) => {
+        const endpoints = await engine.sync.setMode(name, flags.endpoint ?? '', mode);
+        await show(flags, { endpoints }, endpointLines(endpoints));
+      }),
+    );
+  commands.addUsual();
+}

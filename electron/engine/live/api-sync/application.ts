@@ -1,0 +1,144 @@
+import querystring from 'node:querystring';
+import type { Side } from '../../../../shared/topics.ts';
+import { redact } from '../../redact.ts';
+import { MARKER, markerFor } from './marker.ts';
+import { isObject, MappingFailure, type Fields, type Kind } from './model.ts';
+import type { Answer, Upstream } from './upstream.ts';
+
+export interface Found {
+  id: string;
+  fields: Fields;
+  /** As the application has it. */
+  record: Fields;
+}
+
+/** An answer that is no success. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(side: Side, request: string, { status, body }: Answer) {
+    super(
+      redact(
+        `The ${side} answered ${request} with ${String(status)} ${body.toString('utf8', 0, 200).replace(/\s+/g, ' ')}`.trim(),
+      ),
+    );
+    this.status = status;
+  }
+}
+
+export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
+export const isGone = ({ status }: Answer): boolean => status === 404 || status === 410;
+
+export function jsonIn(body: Buffer): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    return undefined;
+  }
+}
+
+/** One side's records, by Crossdock's own signed requests. */
+export class Application {
+  readonly side: Side;
+  readonly upstream: Upstream;
+  readonly #auth: string[];
+  readonly #secret: string;
+
+  constructor(side: Side, upstream: Upstream, auth: string[], secret: string) {
+    this.side = side;
+    this.upstream = upstream;
+    this.#auth = auth;
+    this.#secret = secret;
+  }
+
+  pathOf(kind: Kind, id: string): string {
+    if (/^\.{1,2}$/.test(id)) throw new MappingFailure(`"${id}" cannot be an id in a path`);
+    return `${kind[this.side].path}/${encodeURIComponent(id)}`;
+  }
+
+  /** `operation` is the same for every try of one write. */
+  send(method: string, url: string, json?: Fields, operation = 'read'): Promise<Answer> {
+    const body = Buffer.from(json ? JSON.stringify(json) : '');
+    const headers = [
+      ...['host', this.upstream.host, 'accept', 'application/json', ...this.#auth],
+      ...[MARKER, markerFor(this.#secret, { side: this.side, method, url, body }, operation)],
+      ...(json ? ['content-type', 'application/json'] : []),
+      ...(method === 'POST' ? ['idempotency-key', operation] : []),
+    ];
+    return this.upstream.exchange({ method, url, headers }, body);
+  }
+
+  /** Undefined if there is no such record. */
+  async get(kind: Kind, id: string): Promise<Found | undefined> {
+    const path = this.pathOf(kind, id);
+    const answer = await this.send('GET', path);
+    if (isGone(answer)) return undefined;
+    if (!isSuccess(answer)) throw new Refusal(this.side, `GET ${path}`, answer);
+    const found = await this.#found(kind, await kind[this.side].recordIn(jsonIn(answer.body)));
+    if (!found)
+      throw new MappingFailure(
+        `${kind.type}.${this.side} finds no record with an id in the answer to GET ${path}`,
+      );
+    return found;
+  }
+
+  /** The record after a write. Many applications answer with less than all of it, and then it is read. */
+  async after(
+    kind: Kind,
+    answer: Answer,
+    known: { id: string | null; fields: string[] },
+  ): Promise<Found | undefined> {
+    const echo = await this.#found(
+      kind,
+      await kind[this.side].recordIn(jsonIn(answer.body) ?? null),
+    ).catch(() => undefined);
+    if (echo && known.fields.length > 0 && known.fields.every((field) => field in echo.fields))
+      return echo;
+    const located = /([^/]+)\/?$/.exec(answer.headers.location?.split(/[?#]/)[0] ?? '')?.[1];
+    const id = known.id ?? echo?.id ?? (located && querystring.unescape(located));
+    return id ? this.get(kind, id) : undefined;
+  }
+
+  async *list(kind: Kind, first = kind[this.side].list): AsyncGenerator<Found[]> {
+    const [api, { origin }] = [kind[this.side], this.upstream];
+    const visited = new Set<string>();
+    for (let path: string | undefined = first; path !== undefined;) {
+      if (visited.size === visited.add(path).size)
+        throw new MappingFailure(`${kind.type}.${this.side}.next goes round in a circle`);
+      const answer = await this.send('GET', path);
+      if (!isSuccess(answer))
+        throw new Refusal(this.side, `GET ${path.split('?')[0] ?? ''}`, answer);
+      const page = jsonIn(answer.body);
+      const all =
+        page === undefined
+          ? [undefined]
+          : await Promise.all((await api.itemsIn(page)).map((item) => this.#found(kind, item)));
+      if (!all.every((each) => each !== undefined))
+        throw new MappingFailure(`${kind.type}.${this.side} finds no records with ids in the list`);
+      yield all;
+      // Of a link only the path is used, whatever host it names.
+      const next: string | null = await api.nextIn(page);
+      const url: URL | undefined = next === null ? undefined : new URL(next, origin + path);
+      path = url && url.pathname + url.search;
+    }
+  }
+
+  /** With no way to search, it reads the whole list. */
+  async withKey(kind: Kind, key: string): Promise<Found[]> {
+    const matches: Found[] = [];
+    for await (const page of this.list(
+      kind,
+      kind[this.side].find?.replace('{key}', () => encodeURIComponent(key)),
+    ))
+      for (const found of page) if ((await kind.keyOf(found.fields)) === key) matches.push(found);
+    return matches;
+  }
+
+  async #found(kind: Kind, record: unknown): Promise<Found | undefined> {
+    const api = kind[this.side];
+    const id = isObject(record) ? await api.idOf(record) : null;
+    return id === null
+      ? undefined
+      : { id, record: record as Fields, fields: await api.read(record) };
+  }
+}

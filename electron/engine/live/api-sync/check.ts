@@ -1,0 +1,82 @@
+import { finding, type Finding } from '../../../../shared/findings.ts';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import type { Run } from '../../runs/run.ts';
+import { same } from './entity.ts';
+import type { Kind } from './model.ts';
+import type { Scene } from './scene.ts';
+import { troubleOf } from './trouble.ts';
+
+const RECORDS_TRIED = 100;
+
+/** Tries the mapping on the first records of a side: each has to come back the same from either application's form. */
+async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]> {
+  const [app, path] = [apps[side], `${kind.type} in the ${side}`];
+  const warn = (message: string, remedy?: string): Finding =>
+    finding('mapping-doubtful', message, { path, remedy });
+  const sample = [];
+  for await (const page of app.list(kind))
+    if (sample.push(...page.slice(0, RECORDS_TRIED)) >= RECORDS_TRIED) break;
+  const [first] = sample;
+  if (!first)
+    return [warn(`There is no ${path} to try the mapping on.`, 'Check again once there is one.')];
+  const [lost, keys] = [
+    new Set<string>(),
+    await Promise.all(sample.map(({ fields }) => kind.keyOf(fields))),
+  ];
+  for (const { fields } of sample)
+    for (const each of SIDES) {
+      const again = await kind[each].read(await kind[each].write(fields));
+      for (const field of Object.keys(fields))
+        if (
+          !same(fields[field], again[field]) &&
+          !kind.ignore.includes(field) &&
+          !kind.references.has(field)
+        )
+          lost.add(`${field} through the ${each}`);
+    }
+  const [key = null] = keys;
+  return [
+    !(await app.get(kind, first.id)) &&
+      finding(
+        'mapping-invalid',
+        `A ${path} is listed, and is not at ${app.pathOf(kind, first.id)}.`,
+        { path },
+      ),
+    key !== null &&
+      kind[side].find !== undefined &&
+      (await app.withKey(kind, key)).length === 0 &&
+      finding('mapping-invalid', `"find" does not find a ${path} by its key.`, { path }),
+    lost.size > 0 &&
+      warn(`For a ${path}, these do not come back the same: ${[...lost].join(', ')}.`),
+    (keys.includes(null) || new Set(keys).size < keys.length) &&
+      warn(
+        `Not every ${path} has a key of its own.`,
+        'Choose a key that is unique, or a record may be made twice after an outage.',
+      ),
+    kind[side].find === undefined &&
+      finding('mapping-doubtful', `With no "find", looking up a ${path} reads the whole list.`, {
+        path,
+        severity: 'info',
+        remedy: 'Add one, if the application can search.',
+      }),
+  ].filter((each) => each !== false);
+}
+
+/** It writes to neither application. */
+export async function check(scene: Scene, run: Run): Promise<void> {
+  run.enter('reading');
+  for (const kind of scene.model.kinds.values())
+    for (const side of SIDES)
+      for (const each of await tryOn(scene, kind, side).catch((error: unknown) => [
+        troubleOf(error).finding,
+      ]))
+        run.notice(each);
+  if (!scene.model.mapping.user)
+    run.report(
+      finding(
+        'mapping-doubtful',
+        'With no "user", someone who changes systems may not at once see their own queued write.',
+        { remedy: 'Add it, or use real time.' },
+      ),
+    );
+}

@@ -1,0 +1,280 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { otherSide, SIDES, type Side } from '../../../../shared/topics.ts';
+import { isKnownDead, type Owner } from '../../process-owner.ts';
+import type { Fields, Verb } from './model.ts';
+
+/** A field's winning value. Number 0 is for what was there before Crossdock saw the record. */
+export interface Stamp {
+  value: unknown;
+  number: number;
+  /** A reference holds the ids of this side. */
+  from: Side;
+  /** It waits until its user comes to the other side. */
+  isLazy?: boolean;
+}
+
+/**
+ * A request to one side about the record. While it is under way it is that side's lock. If its outcome
+ * is never learnt it stays as a doubt, which explains what is found there later.
+ */
+export interface Call {
+  id: string;
+  by: 'user' | 'replay';
+  /** Null while it only reads. */
+  verb: Verb | null;
+  number: number;
+  sent: Fields;
+  /** Of a record that it creates. */
+  key: string | null;
+  isLazy?: boolean;
+  owner: Owner;
+  expiresAt: number;
+  /** Set once it is a doubt: when it can be trusted to have arrived, if it ever will. */
+  settlesAt?: number;
+  hasBeenSought?: boolean;
+}
+
+/** What Crossdock knows of the record on one side. */
+export interface Copy {
+  id: string | null;
+  /** As last read there, and the number of the write that each field there stands for. */
+  seen: Fields;
+  numbers: Record<string, number>;
+  calls: Call[];
+  attempts: number;
+  notBefore: number;
+  /** Why nothing more is sent, until a retry or a new write. */
+  dead: string | null;
+  /** Counts its deletions, so that a record that is made again is not taken for a repeat. */
+  lives: number;
+}
+
+/** One record, as both sides are to have it. */
+export interface Entity {
+  uid: string;
+  type: string;
+  /** The last number given out. */
+  number: number;
+  /** False is a tombstone, which a later write overrules. */
+  exists: Stamp;
+  fields: Record<string, Stamp>;
+  /** Whether it was found there, so that the other side may have it too. */
+  isAdopted: boolean;
+  copies: Record<Side, Copy>;
+  owedSince: number | null;
+}
+
+/** A field that was written on both sides, of which the higher number has won. */
+export type Clash = { field: string; winner: Side };
+const EXISTENCE = '(deleted)';
+
+export const same = (a: unknown, b: unknown): boolean => isDeepStrictEqual(a ?? null, b ?? null);
+
+export function newEntity(type: string): Entity {
+  const copy = (): Copy => ({
+    id: null,
+    seen: {},
+    numbers: {},
+    calls: [],
+    attempts: 0,
+    notBefore: 0,
+    dead: null,
+    lives: 0,
+  });
+  return {
+    uid: randomUUID(),
+    type,
+    number: 0,
+    exists: { value: false, number: 0, from: 'source' },
+    fields: {},
+    isAdopted: false,
+    copies: { source: copy(), target: copy() },
+    owedSince: null,
+  };
+}
+
+/** It rises whatever the clock does. It follows the clock too, so that two entities that prove to be one can be merged. */
+export const nextNumber = (entity: Entity): number =>
+  (entity.number = Math.max(entity.number + 1, Date.now() * 1000));
+
+export const isUnderWay = ({ settlesAt, expiresAt, owner }: Call): boolean =>
+  settlesAt === undefined && Date.now() < expiresAt && !isKnownDead(owner);
+export const doubtsOf = ({ calls }: Copy): Call[] =>
+  calls.filter(({ settlesAt }) => settlesAt !== undefined);
+
+export const owedFields = ({ fields, copies }: Entity, side: Side): [string, Stamp][] =>
+  Object.entries(fields).filter(
+    ([field, { number }]) => number > (copies[side].numbers[field] ?? 0),
+  );
+
+/** What a side still has to be sent, and the stamps that ask for it. */
+export function owed(entity: Entity, side: Side): { verb: Verb; stamps: Stamp[] } | undefined {
+  const { exists, copies } = entity;
+  if (exists.value !== (copies[side].id !== null))
+    return exists.number > 0
+      ? { verb: exists.value ? 'create' : 'delete', stamps: [exists] }
+      : undefined;
+  const stamps = exists.value ? owedFields(entity, side).map(([, stamp]) => stamp) : [];
+  return stamps.length > 0 ? { verb: 'update', stamps } : undefined;
+}
+
+/** Nothing can arrive any more that its tombstone would have to overrule. */
+export const isSpent = ({ exists, copies }: Entity): boolean =>
+  !exists.value &&
+  SIDES.every(
+    (side) =>
+      copies[side].id === null && copies[side].calls.length === 0 && copies[side].dead === null,
+  );
+
+/** A new value may be one that the other side takes. */
+function revive({ copies }: Entity): void {
+  for (const side of SIDES)
+    if (copies[side].dead !== null)
+      Object.assign(copies[side], { dead: null, attempts: 0, notBefore: 0 });
+}
+
+export function writeField(entity: Entity, field: string, stamp: Stamp): Clash[] {
+  const [copy, earlier] = [entity.copies[stamp.from], entity.fields[field]];
+  const wasBehind =
+    earlier !== undefined &&
+    earlier.from !== stamp.from &&
+    earlier.number > (copy.numbers[field] ?? 0);
+  [copy.seen[field], copy.numbers[field]] = [stamp.value, stamp.number];
+  const winner = earlier && earlier.number > stamp.number ? earlier : stamp;
+  entity.fields[field] = winner;
+  if (entity.exists.value && entity.exists.number === 0) entity.exists = { ...stamp, value: true };
+  revive(entity);
+  return wasBehind && !same(earlier.value, stamp.value) ? [{ field, winner: winner.from }] : [];
+}
+
+export function writeExistence(
+  entity: Entity,
+  { number, isLazy }: Pick<Call, 'number' | 'isLazy'>,
+  from: Side,
+  value: boolean,
+): Clash[] {
+  const earlier = entity.exists;
+  const isContested =
+    earlier.number > 0 &&
+    earlier.from !== from &&
+    earlier.value !== value &&
+    (value || earlier.number > number);
+  if (number >= earlier.number)
+    entity.exists = {
+      value,
+      number,
+      from,
+      isLazy:
+        isLazy &&
+        (earlier.isLazy === true ||
+          earlier.number === 0 ||
+          entity.copies[otherSide(from)].id !== null),
+    };
+  revive(entity);
+  return isContested ? [{ field: EXISTENCE, winner: entity.exists.from }] : [];
+}
+
+export function forget(copy: Copy): void {
+  Object.assign(copy, {
+    id: null,
+    seen: {},
+    numbers: {},
+    lives: copy.lives + 1,
+    calls: copy.calls.filter(({ settlesAt }) => settlesAt === undefined),
+  });
+}
+
+/** The record has been found on a side for the first time. A create of a user's that was in doubt has thereby arrived. */
+export function bind(entity: Entity, side: Side, id: string, found: Fields): void {
+  const copy = entity.copies[side];
+  const create = copy.calls.find(({ verb }) => verb === 'create');
+  [copy.id, copy.seen] = [id, { ...found }];
+  if (create?.by === 'user') {
+    writeExistence(entity, create, side, true);
+    for (const [field, value] of Object.entries(found))
+      writeField(entity, field, {
+        value,
+        number: create.number,
+        from: side,
+        isLazy: create.isLazy,
+      });
+    return;
+  }
+  if (entity.exists.number === 0) entity.exists.value = true;
+  for (const [field, value] of Object.entries(found))
+    entity.fields[field] ??= { value, number: 0, from: side };
+}
+
+/** The call that has just been answered. `isWhole` is for a user's, and `numbers` are those of the fields that a replay has sent. */
+export type Answered = Call & { isWhole?: boolean; numbers?: Record<string, number> };
+
+/** Takes in the record as a side has it now, and puts each difference down to the call that explains it. */
+export function observe(entity: Entity, side: Side, found: Fields, answered?: Answered): Clash[] {
+  const copy = entity.copies[side];
+  const doubts = doubtsOf(copy);
+  return [...new Set([...Object.keys(found), ...Object.keys(copy.seen)])].flatMap((field) => {
+    const value = found[field] ?? null;
+    const by = (call: Pick<Call, 'number' | 'isLazy'>): Clash[] =>
+      writeField(entity, field, { value, number: call.number, from: side, isLazy: call.isLazy });
+    const hasChanged = !same(value, copy.seen[field]);
+    const isSent = answered !== undefined && field in answered.sent;
+    const match =
+      isSent && same(answered.sent[field], value)
+        ? undefined
+        : doubts.find(({ sent }) => field in sent && same(sent[field], value));
+    const number = answered?.numbers?.[field];
+    if (number !== undefined && !match) {
+      [copy.seen[field], copy.numbers[field]] = [value, number];
+      return [];
+    }
+    if (answered?.by === 'user' && isSent && !match && (hasChanged || !answered.isWhole))
+      return by(answered);
+    if (!hasChanged) return [];
+    const doubt =
+      match ??
+      doubts.find(({ sent }) => field in sent) ??
+      (answered?.by === 'user' ? undefined : doubts.find((each) => each.by === 'user'));
+    const cause = doubt ?? (answered?.by === 'user' ? answered : undefined);
+    if (cause?.by === 'user') return by(cause);
+    // With nothing to explain it, it was written past the proxy. That stands, unless a newer value is on its way.
+    if (!cause && (copy.numbers[field] ?? 0) >= (entity.fields[field]?.number ?? 0))
+      return by({ number: nextNumber(entity) });
+    [copy.seen[field], copy.numbers[field]] = [value, -1];
+    return [];
+  });
+}
+
+/** `other` has proved to be the same record, as it was found on `side`. */
+export function merge(entity: Entity, other: Entity, side: Side): void {
+  entity.copies[side] = {
+    ...other.copies[side],
+    calls: [...entity.copies[side].calls, ...other.copies[side].calls],
+  };
+  entity.number = Math.max(entity.number, other.number);
+  if (other.exists.number > entity.exists.number) entity.exists = other.exists;
+  for (const [field, stamp] of Object.entries(other.fields))
+    if (stamp.number > (entity.fields[field]?.number ?? -1)) entity.fields[field] = stamp;
+}
+
+/** Takes back a write by a newer one, wherever nothing else has come since. */
+export function compensate(
+  entity: Entity,
+  before: Pick<Entity, 'exists' | 'fields'>,
+  { number }: Call,
+  side: Side,
+): void {
+  const anew = nextNumber(entity);
+  for (const [field, stamp] of Object.entries(entity.fields))
+    if (stamp.number === number)
+      entity.fields[field] = {
+        value: null,
+        from: side,
+        ...before.fields[field],
+        number: anew,
+        isLazy: false,
+      };
+  if (entity.exists.number === number)
+    entity.exists = { value: before.exists.value, from: side, number: anew };
+  revive(entity);
+}

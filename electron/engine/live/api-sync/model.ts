@@ -1,0 +1,178 @@
+import querystring from 'node:querystring';
+import jsonata from 'jsonata';
+import type { Mode } from '../../../../shared/sync.ts';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SECOND } from '../../units.ts';
+import { mappingRefusal, type ApiEntry, type Mapping } from './mapping.ts';
+
+/** A record in the terms that both sides share. A field that is absent is not there, and one that is null is. */
+export type Fields = Record<string, unknown>;
+export type Verb = 'create' | 'update' | 'delete';
+
+/** An expression has failed on some record. Its own message is left out, as it may quote a value. */
+export class MappingFailure extends Error {}
+
+type Expression = (input: unknown) => Promise<unknown>;
+
+function compile(text: string, place: string): Expression {
+  let expression: jsonata.Expression;
+  try {
+    expression = jsonata(text, { timeout: SECOND, stack: 500 });
+  } catch (error) {
+    const { message, position } = error as jsonata.JsonataError;
+    throw mappingRefusal(`${message}, at character ${String(position)} of ${place}`);
+  }
+  return (input) =>
+    expression.evaluate(input).then(
+      // JSONata's arrays and objects carry marks of its own.
+      (result: unknown): unknown =>
+        typeof result === 'object' ? JSON.parse(JSON.stringify(result)) : result,
+      (error: unknown) => {
+        const { code, position } = error as jsonata.JsonataError;
+        throw new MappingFailure(
+          `${place} failed with JSONata's error ${code}, at character ${String(position)}`,
+        );
+      },
+    );
+}
+
+export const isObject = (value: unknown): value is Fields =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+export const textOf = (value: unknown): string | null =>
+  typeof value === 'number' || (typeof value === 'string' && value !== '') ? String(value) : null;
+
+function giving(expression: Expression, place: string): (input: unknown) => Promise<Fields> {
+  return async (input) => {
+    const result = (await expression(input)) ?? {};
+    if (!isObject(result)) throw new MappingFailure(`${place} gives no object`);
+    return Object.fromEntries(
+      Object.entries(result).filter(([field]) => !(field in Object.prototype)),
+    );
+  };
+}
+
+/** How one application keeps one kind of record. */
+export interface Api extends Pick<ApiEntry, 'path' | 'update' | 'find' | 'idempotent'> {
+  list: string;
+  idOf: (record: unknown) => Promise<string | null>;
+  read: (record: unknown) => Promise<Fields>;
+  write: (fields: Fields) => Promise<Fields>;
+  recordIn: Expression;
+  itemsIn: (answer: unknown) => Promise<unknown[]>;
+  nextIn: (answer: unknown) => Promise<string | null>;
+}
+
+export interface Kind extends Record<Side, Api> {
+  type: string;
+  /** What tells a record on both sides before their ids are paired. */
+  keyOf: (fields: Fields) => Promise<string | null>;
+  ignore: string[];
+  /** The kind that each such field holds the ids of. */
+  references: Map<string, string>;
+}
+
+export interface Endpoint {
+  id: string;
+  side: Side;
+  kind: Kind;
+  verb: Verb;
+  method: string;
+  pattern: RegExp;
+  /** Whether its body repeats what has not changed, so that only differences are writes. */
+  isWhole: boolean;
+  usualMode: Mode;
+}
+
+function apiOf(entry: ApiEntry, place: string): Api {
+  const of = (key: 'id' | 'read' | 'write' | 'record' | 'items' | 'next'): Expression =>
+    compile(entry[key] ?? 'null', `${place}.${key}`);
+  const [id, items, next] = [of('id'), of('items'), of('next')];
+  const path = entry.path.replace(/\/$/, '');
+  return {
+    ...{ ...entry, path, list: entry.list ?? path, recordIn: of('record') },
+    ...{ read: giving(of('read'), `${place}.read`), write: giving(of('write'), `${place}.write`) },
+    idOf: async (record) => textOf(await id(record)),
+    itemsIn: async (answer) => [(await items(answer)) ?? []].flat(),
+    nextIn: async (answer) => textOf(await next(answer)),
+  };
+}
+
+/** As loosely as web frameworks route, so that no spelling of a path gets past unsynced. */
+const patternOf = (path: string): RegExp =>
+  new RegExp(
+    `^${path
+      .replace(/\/$/, '')
+      .replace(/[.*+?^$()|[\]\\]/g, '\\$&')
+      .replaceAll('/', '/+')
+      .replace(/\{(\w+)\}/g, (_, name) => (name === 'id' ? '([^/]+)' : '[^/]+'))}/*$`,
+    'i',
+  );
+
+/** A mapping, ready for use. */
+export class Model {
+  readonly mapping: Mapping;
+  readonly kinds = new Map<string, Kind>();
+  readonly endpoints: Endpoint[] = [];
+  readonly userOf: Partial<Record<Side, Expression>> = {};
+
+  constructor(mapping: Mapping) {
+    this.mapping = mapping;
+    for (const side of SIDES)
+      if (mapping.user) this.userOf[side] = compile(mapping.user[side], `user.${side}`);
+    for (const [type, entry] of Object.entries(mapping.entities)) {
+      const key = compile(entry.key, `${type}.key`);
+      const kind: Kind = {
+        ...{ type, ignore: entry.ignore, references: new Map(Object.entries(entry.references)) },
+        ...{
+          source: apiOf(entry.source, `${type}.source`),
+          target: apiOf(entry.target, `${type}.target`),
+        },
+        keyOf: async (fields) => textOf(await key(fields)),
+      };
+      this.kinds.set(type, kind);
+      for (const side of SIDES) {
+        const [{ path }, { writes, webhooks }] = [kind[side], entry[side]];
+        const add = (verb: Verb, route: string, isWhole: boolean): void => {
+          const [typed = '', own = ''] = route.split(/ +/);
+          const method = typed.toUpperCase();
+          const id = `${side} ${method} ${own}`;
+          if (this.endpoints.some((each) => each.id === id))
+            throw mappingRefusal(`${id} is there twice`);
+          this.endpoints.push({
+            id,
+            side,
+            kind,
+            verb,
+            method,
+            pattern: patternOf(own),
+            isWhole: isWhole || method === 'PUT',
+            usualMode: entry.mode ?? mapping.mode,
+          });
+        };
+        add('create', `POST ${path}`, false);
+        for (const route of [`PUT ${path}/{id}`, `PATCH ${path}/{id}`, ...writes])
+          add('update', route, false);
+        for (const route of webhooks) add('update', route, true);
+        add('delete', `DELETE ${path}/{id}`, false);
+      }
+    }
+  }
+
+  /** The endpoint of a request, and the id in its path. */
+  route(
+    side: Side,
+    method: string,
+    url: string,
+  ): { endpoint: Endpoint; id: string | undefined } | undefined {
+    const path = (url.split('?')[0] ?? '').replace(/%([\da-f]{2})/gi, (escape, hex: string) => {
+      const character = String.fromCharCode(parseInt(hex, 16));
+      return /[\w.~-]/.test(character) ? character : escape;
+    });
+    for (const endpoint of this.endpoints) {
+      const found =
+        endpoint.side === side && endpoint.method === method ? endpoint.pattern.exec(path) : null;
+      if (found) return { endpoint, id: found[1] && querystring.unescape(found[1]) };
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,79 @@
+import type { Logger } from 'pino';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { explain } from '../../runs/explain.ts';
+import { SECOND } from '../../units.ts';
+import { pause } from '../link.ts';
+import { replay, type Outcome } from './replay.ts';
+import type { Scene } from './scene.ts';
+import { Entities } from './store/entities.ts';
+
+const LANES = 16;
+const POLL = SECOND / 20;
+const LONGEST_REST = 5 * SECOND;
+
+/** Sends one side what is due, until stopped. While that side or the store is away, it tries one record at a time. */
+export async function workOutbox(
+  scene: Scene,
+  side: Side,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const working = new Map<string, Promise<void>>();
+  const state = { rest: 0 };
+  const note = (outcome: Outcome): void => {
+    if (outcome === 'away' && state.rest === 0)
+      log.warn(`The ${side} or the store is away. Its writes are kept.`);
+    if (outcome === 'dead') log.warn(`A record for the ${side} has become a dead letter.`);
+    if (outcome !== 'later') state.rest = outcome === 'away' ? state.rest || SECOND / 10 : 0;
+  };
+  const trouble = (error: unknown): Outcome => {
+    if (!signal.aborted) log.warn(explain(error).message);
+    return 'away';
+  };
+  try {
+    for (;;) {
+      const query = `SELECT uid FROM entities WHERE ${side}_due <= ? ORDER BY ${side}_due LIMIT ?`;
+      const rows = await scene.database
+        .query<{ uid: string }>(query, Date.now(), state.rest > 0 ? 1 : 8 * LANES)
+        .catch((error: unknown) => (note(trouble(error)), []));
+      const due = rows.filter(({ uid }) => !working.has(uid));
+      for (const [at, { uid }] of due.entries()) {
+        while (working.size >= LANES) await Promise.race(working.values());
+        if (signal.aborted || (state.rest > 0 && at > 0)) break;
+        working.set(
+          uid,
+          replay(scene, uid, side)
+            .catch(trouble)
+            .then(note)
+            .finally(() => working.delete(uid)),
+        );
+      }
+      await pause({ signal }, state.rest || (due.length < 4 * LANES ? POLL : 0));
+      state.rest = Math.min(LONGEST_REST, 2 * state.rest);
+    }
+  } finally {
+    await Promise.all(working.values());
+  }
+}
+
+/** Puts dead letters, or writes that wait for their users, back into the outbox. Resolves to their entities. */
+export async function requeue(
+  { database }: Pick<Scene, 'database'>,
+  which: 'dead' | 'lazy',
+  types?: string[],
+): Promise<string[]> {
+  const rows = await database.query<{ uid: string; type: string }>(
+    `SELECT uid, type FROM entities WHERE ${which === 'dead' ? 'is_dead = 1' : "owed_to = 'onDemand'"}`,
+  );
+  const uids = rows.flatMap(({ uid, type }) => (types?.includes(type) === false ? [] : uid));
+  for (const uid of uids)
+    await Entities.change(database, async (entities) => {
+      const entity = await entities.byUid(uid);
+      if (!entity) return;
+      for (const side of SIDES)
+        Object.assign(entity.copies[side], { dead: null, attempts: 0, notBefore: 0 });
+      for (const stamp of [entity.exists, ...Object.values(entity.fields)]) stamp.isLazy = false;
+      await entities.save(entity);
+    });
+  return uids;
+}

@@ -1,0 +1,56 @@
+import { otherSide, type Side } from '../../../../shared/topics.ts';
+import type { Entity } from './entity.ts';
+import { adopt, wanted } from './hold.ts';
+import { textOf, type Fields, type Kind } from './model.ts';
+import type { Scene } from './scene.ts';
+import { Entities } from './store/entities.ts';
+
+/** A record refers to one that the side does not have yet. */
+export class Orphan extends Error {
+  readonly uid: string;
+
+  constructor({ uid, type }: Entity, side: Side) {
+    super(`It refers to a ${type} that the ${side} does not have yet`);
+    this.uid = uid;
+  }
+}
+
+/** Gives each id in a field's value, which may be a list, its counterpart. */
+export async function mapIds(
+  value: unknown,
+  counterpart: (id: string) => Promise<string | null>,
+): Promise<unknown> {
+  const one = async (each: unknown): Promise<string | null> => {
+    const id = textOf(each);
+    return id === null ? null : counterpart(id);
+  };
+  return Array.isArray(value)
+    ? (await Promise.all(value.map(one))).filter((id) => id !== null)
+    : one(value);
+}
+
+/** The winning values, in a side's own ids. A reference to a record that is gone becomes null. */
+export async function valuesFor(
+  scene: Scene,
+  kind: Kind,
+  entity: Entity,
+  side: Side,
+  needed: (field: string) => boolean,
+): Promise<Fields> {
+  const [values, from] = [{} as Fields, otherSide(side)];
+  for (const [field, stamp] of Object.entries(entity.fields)) {
+    const parents = scene.model.kinds.get(kind.references.get(field) ?? '');
+    if (!needed(field)) continue;
+    values[field] = stamp.value;
+    if (!parents || stamp.from === side) continue;
+    values[field] = await mapIds(stamp.value, async (id) => {
+      const known = await new Entities(scene.database).byId(parents.type, from, id);
+      if (known && (known.copies[side].id !== null || !known.exists.value))
+        return known.copies[side].id;
+      const found = await scene.apps[from].get(parents, id);
+      if (found) throw new Orphan(await adopt(scene, parents, from, found, wanted), side);
+      return null;
+    });
+  }
+  return values;
+}

@@ -1,0 +1,231 @@
+import { hash } from 'node:crypto';
+import type { Side } from '../../../../shared/topics.ts';
+import { SECOND } from '../../units.ts';
+import { isGone, isSuccess, Refusal, type Found } from './application.ts';
+import { doubtsOf, forget, observe, owed, owedFields, same, type Entity } from './entity.ts';
+import { Busy, Hold } from './hold.ts';
+import { look, pair, seek } from './look.ts';
+import { isObject, MappingFailure, type Fields, type Kind, type Verb } from './model.ts';
+import { Orphan, valuesFor } from './references.ts';
+import type { Scene } from './scene.ts';
+import { NoAnswer } from './upstream.ts';
+
+/** `away` is an outage of the whole side, which is waited out for as long as it takes. */
+export type Outcome = 'done' | 'later' | 'away' | 'dead';
+
+const MOST_ATTEMPTS = 10;
+const LONGEST_BACK_OFF = 60 * SECOND;
+const DEEPEST_PARENTS = 5;
+
+/** These say nothing of the record. */
+const OUTAGES = [401, 408, 429, 502, 503, 504];
+
+const merged = (base: unknown, changes: unknown): unknown =>
+  isObject(base) && isObject(changes)
+    ? {
+        ...base,
+        ...Object.fromEntries(
+          Object.entries(changes).map(([key, value]) => [key, merged(base[key], value)]),
+        ),
+      }
+    : changes;
+
+const plainValues = ({ fields }: Entity): Fields =>
+  Object.fromEntries(Object.entries(fields).map(([field, { value }]) => [field, value]));
+
+/** Finds out what a side has, as far as that is in doubt or needed. */
+async function inquire(hold: Hold, kind: Kind): Promise<Found | undefined> {
+  const { entity, side } = hold;
+  const [copy, api] = [entity.copies[side], kind[side]];
+  const doubts = doubtsOf(copy);
+  if (copy.id === null) {
+    const mayBeThere =
+      owed(entity, side) && (api.find !== undefined || entity.isAdopted || copy.attempts > 0);
+    const keys = [
+      ...doubts.map(({ key }) => key),
+      mayBeThere ? await kind.keyOf(plainValues(entity)) : null,
+    ].filter((key) => key !== null);
+    if (keys.length + doubts.length > 0) await seek(hold, kind, keys);
+  }
+  const { id } = hold.entity.copies[side];
+  const needsWhole = api.update === 'PUT' && owed(hold.entity, side)?.verb === 'update';
+  return id !== null && (needsWhole || (copy.id !== null && doubts.length > 0))
+    ? look(hold, kind)
+    : undefined;
+}
+
+interface Request {
+  verb: Verb;
+  method: string;
+  path: string;
+  body?: Fields;
+  numbers: Record<string, number>;
+}
+
+/** An update has only those keys of the application's record that the winning fields change. With none, it has no body. */
+async function requestFor(
+  { scene, entity, side }: Hold,
+  kind: Kind,
+  verb: Verb,
+  current: Found | undefined,
+): Promise<Request> {
+  const [api, { id, seen }] = [kind[side], entity.copies[side]];
+  const path = id === null ? api.path : scene.apps[side].pathOf(kind, id);
+  if (verb === 'delete') return { verb, method: 'DELETE', path, numbers: {} };
+  const stamps = verb === 'create' ? Object.entries(entity.fields) : owedFields(entity, side);
+  const numbers = Object.fromEntries(stamps.map(([field, { number }]) => [field, number]));
+  const wanted = await api.write({
+    ...seen,
+    ...(await valuesFor(scene, kind, entity, side, (field) => field in numbers)),
+  });
+  if (verb === 'create') return { verb, method: 'POST', path, body: wanted, numbers };
+  const had = await api.write(seen);
+  const changes = [...new Set([...Object.keys(wanted), ...Object.keys(had)])]
+    .filter((key) => !same(wanted[key], had[key]))
+    .map((key) => [key, wanted[key] ?? null] as const);
+  if (changes.length === 0) return { verb, method: api.update, path, numbers };
+  if (api.update === 'PUT' && !current) throw new Busy();
+  return {
+    verb,
+    method: api.update,
+    path,
+    numbers,
+    body: merged(
+      api.update === 'PUT' ? current?.record : {},
+      Object.fromEntries(changes),
+    ) as Fields,
+  };
+}
+
+async function send(
+  hold: Hold,
+  kind: Kind,
+  { verb, method, path, body, numbers }: Request,
+): Promise<void> {
+  const { scene, side, entity } = hold;
+  const [app, { id, seen, lives }] = [scene.apps[side], entity.copies[side]];
+  const sent = body ? await kind[side].read(body) : {};
+  const key = verb === 'create' ? await kind.keyOf(sent) : null;
+  await hold.update((now, call) => {
+    // A user's write may have found the record there meanwhile.
+    if (now.copies[side].id !== id) throw new Busy();
+    Object.assign(call, { verb, sent, key });
+    return [];
+  });
+  const operation = hash(
+    'sha256',
+    `${entity.uid} ${side} ${String(lives)}${verb === 'create' ? '' : ` ${JSON.stringify(numbers)}`}`,
+  ).slice(0, 32);
+  const answer = await app.send(method, path, body, operation);
+  if (verb === 'update' && isGone(answer)) await look(hold, kind);
+  if (!isSuccess(answer) && !(verb === 'delete' && isGone(answer)))
+    throw new Refusal(side, `${method} ${path}`, answer);
+  scene.traffic.replayed++;
+  const fields = Object.keys({ ...seen, ...sent }).filter(
+    (field) => (field in sent ? sent[field] : seen[field]) !== null,
+  );
+  const found =
+    verb === 'delete'
+      ? undefined
+      : await app.after(kind, answer, { id, fields }).catch(() => undefined);
+  await hold.release(verb !== 'delete' && !found, async (now, entities, isStillHeld) => {
+    const copy = now.copies[side];
+    Object.assign(copy, { attempts: 0, notBefore: 0 });
+    if (!isStillHeld) return [];
+    if (verb === 'delete') forget(copy);
+    if (!found) return [];
+    if (
+      verb === 'create' &&
+      !(copy.id === null ? await pair(entities, now, hold, found) : copy.id === found.id)
+    ) {
+      copy.dead = `The ${side} has made ${found.id} for it, and another record has the same key.`;
+      return [];
+    }
+    return observe(now, side, found.fields, { ...hold.call, numbers });
+  });
+}
+
+async function attempt(hold: Hold, kind: Kind, isWanted: boolean): Promise<Outcome> {
+  const { side } = hold;
+  const current = await inquire(hold, kind);
+  const [debt, copy] = [owed(hold.entity, side), hold.entity.copies[side]];
+  // A create that may yet arrive is sent again only to an application that knows a repeat.
+  const mustWait =
+    debt?.verb === 'create' &&
+    doubtsOf(copy).some(
+      ({ verb, by }) => verb === 'create' && (by === 'user' || !kind[side].idempotent),
+    );
+  const request =
+    debt &&
+    !mustWait &&
+    copy.dead === null &&
+    (isWanted || debt.stamps.some(({ isLazy }) => !isLazy))
+      ? await requestFor(hold, kind, debt.verb, current)
+      : undefined;
+  if (request && (request.body ?? request.verb === 'delete')) await send(hold, kind, request);
+  else
+    await hold.release(false, ({ copies }) => {
+      Object.assign(copies[side].numbers, request?.numbers);
+      copies[side].notBefore = mustWait ? Date.now() + Math.min(SECOND, hold.scene.settle / 4) : 0;
+      return [];
+    });
+  return hold.entity.copies[side].dead !== null ? 'dead' : mustWait ? 'later' : 'done';
+}
+
+async function fail(hold: Hold, error: unknown): Promise<Outcome> {
+  const status = error instanceof Refusal ? error.status : undefined;
+  const isAway = error instanceof NoAnswer || OUTAGES.includes(status ?? 0);
+  const isFinal =
+    error instanceof MappingFailure ||
+    (status !== undefined && status < 500 && status !== 409 && !isAway);
+  const isKnown =
+    isAway || isFinal || status !== undefined || error instanceof Busy || error instanceof Orphan;
+  const isInDoubt = error instanceof NoAnswer ? error.mayHaveArrived : (status ?? 500) >= 500;
+  await hold.release(isInDoubt, ({ copies }) => {
+    const copy = copies[hold.side];
+    if (!isAway && !(error instanceof Busy)) copy.attempts++;
+    copy.notBefore =
+      Date.now() +
+      Math.min(LONGEST_BACK_OFF, (SECOND / 10) * 2 ** copy.attempts * (0.5 + Math.random()));
+    if (isFinal || copy.attempts >= MOST_ATTEMPTS) copy.dead ??= (error as Error).message;
+    return [];
+  });
+  if (!isKnown) throw error;
+  return hold.entity.copies[hold.side].dead !== null ? 'dead' : isAway ? 'away' : 'later';
+}
+
+/**
+ * One attempt to bring a side up to an entity. The outbox, real time and a user's arrival all make this
+ * same attempt, so none can overtake another. With `patience` it waits for the lock, and sends lazy writes too.
+ */
+export async function replay(
+  scene: Scene,
+  uid: string,
+  side: Side,
+  patience = 0,
+  depth = 0,
+): Promise<Outcome> {
+  try {
+    const hold = await Hold.take(scene, side, (entities) => entities.byUid(uid), patience);
+    if (!hold) return 'done';
+    const kind = scene.model.kinds.get(hold.entity.type);
+    try {
+      if (!kind) throw new MappingFailure(`The mapping has no entity ${hold.entity.type} any more`);
+      return await attempt(hold, kind, patience > 0);
+    } catch (error) {
+      if (!(error instanceof Orphan) || depth >= DEEPEST_PARENTS) return await fail(hold, error);
+      await hold.release(false);
+      const parent = await replay(scene, error.uid, side, Math.max(patience, SECOND), depth + 1);
+      return await replay(
+        scene,
+        uid,
+        side,
+        patience,
+        parent === 'done' ? depth + 1 : DEEPEST_PARENTS,
+      );
+    }
+  } catch (error) {
+    if (error instanceof Busy) return 'later';
+    throw error;
+  }
+}

@@ -1,0 +1,82 @@
+import { hash, randomBytes } from 'node:crypto';
+import path from 'node:path';
+import type { Traffic } from '../../../../shared/sync.ts';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { rememberSecret } from '../../redact.ts';
+import type { Services } from '../../services.ts';
+import { MIB, SECOND } from '../../units.ts';
+import { withLink } from '../link.ts';
+import { Application } from './application.ts';
+import { Model } from './model.ts';
+import type { Database } from './store/database.ts';
+import { noteOf, reviseNote } from './store/notes.ts';
+import { openSqlite } from './store/sqlite.ts';
+import type { SyncSet } from './sync-set-store.ts';
+import { Upstream } from './upstream.ts';
+
+const LARGEST_ANSWER = 64 * MIB;
+
+/** All that a sync set's work needs. */
+export interface Scene {
+  set: SyncSet;
+  signal: AbortSignal;
+  model: Model;
+  database: Database;
+  secret: string;
+  apps: Record<Side, Application>;
+  traffic: Traffic;
+  /** In milliseconds: how long a request may take, and how long after that it might still arrive. */
+  timeout: number;
+  settle: number;
+}
+
+export const storeFileOf = (home: string, id: string): string =>
+  path.join(home, 'sync', `${hash('sha256', id).slice(0, 16)}.db`);
+
+export function withScene<Result>(
+  services: Services,
+  set: SyncSet,
+  { signal, traffic }: Pick<Scene, 'signal' | 'traffic'>,
+  work: (scene: Scene) => Promise<Result>,
+): Promise<Result> {
+  return withLink(services, signal, async (link) => {
+    const model = new Model(set.mapping());
+    const [timeout, settle] = [
+      model.mapping.timeoutSeconds * SECOND,
+      model.mapping.settleSeconds * SECOND,
+    ];
+    const database = set.store
+      ? await (await import('./store/postgres.ts')).openPostgres(set.store, set.id, link)
+      : openSqlite(storeFileOf(services.home, set.id));
+    const upstreams = {
+      source: new Upstream(set.source, link, { timeout, bytes: LARGEST_ANSWER }),
+      target: new Upstream(set.target, link, { timeout, bytes: LARGEST_ANSWER }),
+    };
+    try {
+      const secret =
+        (await noteOf(database, 'secret')) ??
+        (await reviseNote(
+          database,
+          'secret',
+          (earlier) => earlier ?? randomBytes(32).toString('hex'),
+        ));
+      rememberSecret(secret);
+      const appOf = (side: Side): Application =>
+        new Application(side, upstreams[side], set.auth[side], secret);
+      return await work({
+        set,
+        signal: link.signal,
+        model,
+        database,
+        secret,
+        apps: { source: appOf('source'), target: appOf('target') },
+        traffic,
+        timeout,
+        settle,
+      });
+    } finally {
+      for (const side of SIDES) upstreams[side].close();
+      await database.close();
+    }
+  });
+}

@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import { invalidInput } from '../../../../shared/findings.ts';
+import type { Mode, SyncProgress } from '../../../../shared/sync.ts';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { thisProcess } from '../../process-owner.ts';
+import { explain } from '../../runs/explain.ts';
+import type { Run, RunHandle } from '../../runs/run.ts';
+import { together } from '../../together.ts';
+import { DAY, MINUTE, SECOND } from '../../units.ts';
+import { pause } from '../link.ts';
+import { listenOn } from '../listen.ts';
+import { workOutbox } from './outbox.ts';
+import { Proxy } from './proxy.ts';
+import type { Scene } from './scene.ts';
+import { isAlive } from './status.ts';
+import { noteOf, reviseNote } from './store/notes.ts';
+
+const TICK = SECOND / 2;
+const CONFLICTS_KEPT = 7 * DAY;
+
+/** Only one proxy gets each turn. */
+async function isTurnToCompare({ database, model }: Scene): Promise<boolean> {
+  const [now, minutes = Infinity] = [Date.now(), model.mapping.compareMinutes];
+  const isDue = (began = 0): boolean => now - began >= minutes * MINUTE;
+  let isOwn = false;
+  if (isDue(await noteOf(database, 'comparisonBegan')))
+    await reviseNote(database, 'comparisonBegan', (began = 0) => {
+      isOwn = isDue(began);
+      return isOwn ? now : began;
+    });
+  return isOwn;
+}
+
+function forgetOldConflicts({ database }: Scene): Promise<number> {
+  return reviseNote(
+    database,
+    'earlierConflicts',
+    async (earlier = 0, sql) =>
+      earlier +
+      (
+        await sql.query(
+          'DELETE FROM conflicts WHERE at < ? RETURNING at',
+          Date.now() - CONFLICTS_KEPT,
+        )
+      ).length,
+  );
+}
+
+/** Runs this machine's proxies and works the outbox, until stopped. An outage of the store is waited out. */
+export async function serve(
+  scene: Scene,
+  { run, progress }: { run: Run; progress: SyncProgress },
+  only: Side | undefined,
+  startComparison: () => RunHandle,
+): Promise<void> {
+  const { set, database } = scene;
+  const sides = SIDES.filter((side) => set.listen[side] !== null && (only ?? side) === side);
+  if (sides.length === 0)
+    throw invalidInput(
+      `The sync set has no port for ${only ? `the ${only}'s` : 'either'} proxy.`,
+      'Give it --source-listen or --target-listen.',
+    );
+  let modes: Partial<Record<string, Mode>> = (await noteOf(database, 'modes')) ?? {};
+  const proxies = sides.map(
+    (side) => new Proxy(scene, side, ({ id, usualMode }) => modes[id] ?? usualMode, run.log),
+  );
+  const id = randomUUID();
+  let comparison: RunHandle | undefined;
+  const sign = (isHere: boolean): Promise<unknown> =>
+    reviseNote(database, 'proxies', (all = []) => {
+      const { listening, passed, writes, replayed, rolledBack, refused } = progress;
+      const own = {
+        id,
+        owner: thisProcess,
+        seenAt: Date.now(),
+        listening,
+        passed,
+        writes,
+        replayed,
+        rolledBack,
+        refused,
+      };
+      return [...all.filter((each) => each.id !== id && isAlive(each)), ...(isHere ? [own] : [])];
+    });
+  const keepHouse = async (signal: AbortSignal): Promise<void> => {
+    for (let tick = 0; ; tick++) {
+      if (tick > 0) await pause({ signal }, TICK);
+      try {
+        modes = (await noteOf(database, 'modes')) ?? {};
+        if (tick % 2 === 0) await sign(true);
+        if (tick % 1000 === 0) await forgetOldConflicts(scene);
+        if (comparison || !(await isTurnToCompare(scene))) continue;
+        const done = (): void => (comparison = undefined);
+        (comparison = startComparison()).finished.then(done, done);
+      } catch (error) {
+        if (tick % 20 === 0) run.log.warn(explain(error).message);
+      }
+    }
+  };
+  try {
+    for (const [at, side] of sides.entries()) {
+      progress.listening[side] = await listenOn(
+        (proxies[at] as Proxy).server,
+        set.listen[side] ?? '',
+        `The ${side}'s proxy`,
+      );
+      run.log.info(`The ${side}'s proxy is at ${progress.listening[side]}`);
+    }
+    run.enter('syncing');
+    await together(
+      [
+        keepHouse,
+        ...SIDES.map((side) => (signal: AbortSignal) => workOutbox(scene, side, run.log, signal)),
+      ],
+      scene.signal,
+    );
+  } finally {
+    comparison?.stop();
+    await Promise.allSettled([...proxies.map((proxy) => proxy.close()), comparison?.finished]);
+    await sign(false).catch(() => undefined);
+  }
+}

@@ -1,0 +1,145 @@
+import { finding, invalidInput } from '../../../../shared/findings.ts';
+import type { Conflict, EndpointStatus, Mode, SyncSetStatus } from '../../../../shared/sync.ts';
+import { SIDES, sum } from '../../../../shared/topics.ts';
+import { countOf } from '../../../../shared/wording.ts';
+import { isKnownDead, type Owner } from '../../process-owner.ts';
+import { SECOND } from '../../units.ts';
+import type { Entity } from './entity.ts';
+import { requeue } from './outbox.ts';
+import type { Scene } from './scene.ts';
+import { idsOf } from './store/entities.ts';
+import { noteOf, reviseNote } from './store/notes.ts';
+
+const LISTED = 100;
+
+export const isAlive = ({ owner, seenAt }: { owner: Owner; seenAt: number }): boolean =>
+  Date.now() - seenAt < 15 * SECOND && !isKnownDead(owner);
+
+const endpointsOf = (
+  { model }: Scene,
+  modes: Partial<Record<string, Mode>> = {},
+): EndpointStatus[] =>
+  model.endpoints.map(({ id, kind, usualMode }) => ({
+    id,
+    entity: kind.type,
+    mode: modes[id] ?? usualMode,
+  }));
+
+export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
+  const { database, set } = scene;
+  const count = async (rows: string): Promise<number> =>
+    Number(
+      (await database.query<{ count: unknown }>(`SELECT count(*) AS count FROM ${rows}`))[0]?.count,
+    );
+  const debts = await database.query<{ sides: string; count: unknown; since: number | null }>(
+    'SELECT owed_to AS sides, count(*) AS count, min(owed_since) AS since FROM entities WHERE owed_to IS NOT NULL GROUP BY owed_to',
+  );
+  const owedTo = (whom: string): number =>
+    sum(debts.map(({ sides, count: records }) => (sides.includes(whom) ? Number(records) : 0)));
+  const known = await noteOf(database, 'proxies');
+  const proxies = (known ?? [])
+    .filter(isAlive)
+    .map(({ owner: { host, pid }, listening, passed, writes, replayed, rolledBack, refused }) => ({
+      host,
+      pid,
+      listening,
+      passed,
+      writes,
+      replayed,
+      rolledBack,
+      refused,
+    }));
+  const conflicts = await database.query<{ conflict: string }>(
+    'SELECT conflict FROM conflicts ORDER BY at DESC LIMIT ?',
+    LISTED,
+  );
+  const dead = (
+    await database.query<{ state: string }>(
+      'SELECT state FROM entities WHERE is_dead = 1 ORDER BY uid LIMIT ?',
+      LISTED,
+    )
+  ).map(({ state }) => JSON.parse(state) as Entity);
+  const [deadLetters, comparison = null] = [
+    await count('entities WHERE is_dead = 1'),
+    await noteOf(database, 'comparison'),
+  ];
+  const drifted = comparison
+    ? comparison.records.different +
+      comparison.records.missing +
+      comparison.records.extra -
+      comparison.repaired
+    : 0;
+  const unserved = SIDES.filter(
+    (side) => proxies.length > 0 && !proxies.some(({ listening }) => listening[side]),
+  );
+  return {
+    ...{
+      name: set.name,
+      proxies,
+      deadLetters,
+      comparison,
+      state: proxies.length > 0 ? 'syncing' : known ? 'paused' : 'new',
+    },
+    backlog: { source: owedTo('source'), target: owedTo('target'), onDemand: owedTo('onDemand') },
+    lagSeconds:
+      Math.round(Math.max(0, ...debts.map(({ since }) => Date.now() - (since ?? Infinity))) / 100) /
+      10,
+    conflicts: (await count('conflicts')) + ((await noteOf(database, 'earlierConflicts')) ?? 0),
+    latestConflicts: conflicts.map(({ conflict }) => JSON.parse(conflict) as Conflict),
+    firstDeadLetters: dead.flatMap((entity) =>
+      SIDES.flatMap((to) =>
+        entity.copies[to].dead === null
+          ? []
+          : { ...idsOf(entity), to, reason: entity.copies[to].dead },
+      ),
+    ),
+    endpoints: endpointsOf(scene, await noteOf(database, 'modes')),
+    findings: [
+      ...(deadLetters > 0
+        ? [finding('dead-letters', `${countOf(deadLetters, 'record')} could not be sent.`)]
+        : []),
+      ...(drifted > 0
+        ? [
+            finding(
+              'drift-found',
+              `At the last comparison, the two systems differed in ${countOf(drifted, 'record')}.`,
+            ),
+          ]
+        : []),
+      ...unserved.map((side) => finding('proxy-missing', `No proxy is running for the ${side}.`)),
+    ],
+  };
+}
+
+/** `chosen` is words that an endpoint must all have, of its entity, side, method and path. Resolves to those endpoints. */
+export async function setMode(scene: Scene, chosen: string, mode: Mode): Promise<EndpointStatus[]> {
+  const { model, database } = scene;
+  const words = chosen.toLowerCase().split(/\s+/).filter(Boolean);
+  const own = model.endpoints.filter(({ id, kind }) =>
+    words.every((word) => `${kind.type} ${id}`.toLowerCase().split(' ').includes(word)),
+  );
+  if (own.length === 0)
+    throw invalidInput(`No endpoint fits "${chosen}".`, 'See them in the status.', 'endpoint');
+  if (mode === 'on-demand' && !model.mapping.user)
+    throw invalidInput(
+      'On demand needs to tell who is calling.',
+      'Add "user" to the mapping.',
+      'mode',
+    );
+  const all = endpointsOf(
+    scene,
+    await reviseNote(database, 'modes', (earlier) => ({
+      ...earlier,
+      ...Object.fromEntries(own.map(({ id }) => [id, mode])),
+    })),
+  );
+  // What has been waiting for its users goes now, once nothing of its kind is on demand any more.
+  await requeue(
+    scene,
+    'lazy',
+    [...model.kinds.keys()].filter(
+      (type) => !all.some((each) => each.entity === type && each.mode === 'on-demand'),
+    ),
+  );
+  return all.filter((each) => own.some(({ id }) => id === each.id));
+}

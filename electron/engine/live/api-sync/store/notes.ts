@@ -1,0 +1,45 @@
+import type { Comparison, Mode, SyncSetStatus } from '../../../../../shared/sync.ts';
+import type { Owner } from '../../../process-owner.ts';
+import type { Database, Sql } from './database.ts';
+
+interface Notes {
+  /** It signs the markers, and hashes the users. */
+  secret: string;
+  /** By endpoint, where the admin has chosen one. */
+  modes: Record<string, Mode>;
+  proxies: (Omit<SyncSetStatus['proxies'][number], 'host' | 'pid'> & {
+    id: string;
+    owner: Owner;
+    seenAt: number;
+  })[];
+  comparison: Comparison;
+  comparisonBegan: number;
+  /** Those that are too old to be kept. */
+  earlierConflicts: number;
+}
+
+export async function noteOf<Name extends keyof Notes>(
+  sql: Sql,
+  name: Name,
+  forUpdate = '',
+): Promise<Notes[Name] | undefined> {
+  const [row] = await sql.query<{ value: string }>(
+    `SELECT value FROM notes WHERE name = ?${forUpdate}`,
+    name,
+  );
+  return (JSON.parse(row?.value ?? 'null') as Notes[Name] | null) ?? undefined;
+}
+
+/** No other revision comes between the reading and the writing. */
+export function reviseNote<Name extends keyof Notes>(
+  database: Database,
+  name: Name,
+  revise: (earlier: Notes[Name] | undefined, sql: Sql) => Notes[Name] | Promise<Notes[Name]>,
+): Promise<Notes[Name]> {
+  return database.transaction(async (sql) => {
+    await sql.query(`INSERT INTO notes VALUES (?, 'null') ON CONFLICT DO NOTHING`, name);
+    const value = await revise(await noteOf(sql, name, database.forUpdate), sql);
+    await sql.query('UPDATE notes SET value = ? WHERE name = ?', JSON.stringify(value), name);
+    return value;
+  });
+}

@@ -1,0 +1,152 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import type { SyncSetInput, SyncSetView } from '../../../../shared/sync.ts';
+import { SIDES, type Side } from '../../../../shared/topics.ts';
+import type { ConnectionStore } from '../../connections/connection-store.ts';
+import { tidy } from '../../connections/normalise.ts';
+import { rememberSecret } from '../../redact.ts';
+import type { Db } from '../../state/database.ts';
+import type { Vault } from '../../state/vault.ts';
+import { inField } from '../../stores/parse-location.ts';
+import { parseListen } from '../listen.ts';
+import { mappingTextOf, withMapping } from '../mapping-source.ts';
+import { liveIdOf, Shelf } from '../shelf.ts';
+import { parseDatabase, type DatabaseAddress } from '../tables/address.ts';
+import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping.ts';
+
+/** With its secrets. */
+export interface SyncSet extends Pick<SyncSetView, 'name' | 'source' | 'target' | 'listen'> {
+  id: string;
+  /** A header's name and value, or nothing. */
+  auth: Record<Side, string[]>;
+  store: DatabaseAddress | undefined;
+  /** As it is now. */
+  mapping: () => Mapping;
+}
+
+type Secrets = Partial<Record<Side | 'store', string>>;
+
+function originIn(typed: string, field: Side): string {
+  const text = tidy(typed) ?? '';
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  throw invalidInput(
+    "This is not an application's address.",
+    'Write it like http://127.0.0.1:8080, with no path and no password. Paths go into the mapping.',
+    field,
+  );
+}
+
+function headerIn(typed: string, field: string): [name: string, value: string] {
+  const [, name, value] = /^([\w-]+) *: *([!-~][ -~]*)$/.exec(typed) ?? [];
+  if (name === undefined || value === undefined)
+    throw invalidInput(
+      'This is not a header.',
+      'Write it like Authorization: Bearer TOKEN.',
+      field,
+    );
+  for (const part of [value, value.split(' ').at(-1)]) rememberSecret(part);
+  return [name, value];
+}
+
+export class SyncSetStore extends Shelf<SyncSetView, keyof Secrets> {
+  readonly #connections: ConnectionStore;
+
+  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
+    super(stores, { table: 'sync_sets', noun: 'sync set', command: 'sync' });
+    this.#connections = stores.connections;
+  }
+
+  create(input: SyncSetInput): SyncSetView {
+    const none = { source: null, target: null };
+    const blank = {
+      name: this.newName(input.name),
+      source: '',
+      target: '',
+      listen: none,
+      auth: none,
+      store: null,
+      mapping: null,
+      mappingFile: null,
+    };
+    return this.#save(
+      blank,
+      {},
+      { ...input, source: input.source ?? '', target: input.target ?? '' },
+    );
+  }
+
+  edit(name: string, changes: Partial<SyncSetInput>): SyncSetView {
+    const view = this.get(name);
+    return this.#save(view, this.secretsOf(view), changes);
+  }
+
+  /** Takes a view that is not saved here too, as a plan's step has. */
+  open(view: SyncSetView, secrets: Secrets = this.secretsOf(view)): SyncSet {
+    const auth = (side: Side): string[] =>
+      secrets[side] === undefined ? [] : headerIn(secrets[side], `${side}Auth`);
+    const store =
+      view.store === null
+        ? undefined
+        : inField('store', () =>
+            parseDatabase(secrets.store ?? view.store ?? '', this.#connections),
+          );
+    if (store?.kind === 'mysql')
+      throw invalidInput(`${store.label} is not PostgreSQL.`, 'A store must be.', 'store');
+    const mapping = (): Mapping => {
+      const text = mappingTextOf(view, MAPPING_FORMAT);
+      if (text === null)
+        throw invalidInput(
+          `The sync set "${view.name}" has no mapping.`,
+          'Give it one.',
+          'mapping',
+        );
+      return parseMapping(text, view.mappingFile ?? 'The mapping');
+    };
+    return {
+      ...view,
+      id: liveIdOf(view.name),
+      auth: { source: auth('source'), target: auth('target') },
+      store,
+      mapping,
+    };
+  }
+
+  #save(earlier: SyncSetView, kept: Secrets, changes: Partial<SyncSetInput>): SyncSetView {
+    const [view, secrets] = [withMapping(structuredClone(earlier), changes), { ...kept }];
+    view.listen = { ...view.listen };
+    for (const side of SIDES) {
+      const [origin, listen, auth] = [
+        changes[side],
+        changes[`${side}Listen`],
+        changes[`${side}Auth`],
+      ];
+      if (origin !== undefined) view[side] = originIn(origin, side);
+      if (listen !== undefined) view.listen[side] = tidy(listen) ?? null;
+      inField(`${side}Listen`, () => view.listen[side] !== null && parseListen(view.listen[side]));
+      // What is shown of a header, given back, keeps its value.
+      if (auth === undefined || auth === earlier.auth[side]) continue;
+      secrets[side] = tidy(auth);
+      view.auth[side] =
+        secrets[side] === undefined ? null : `${headerIn(secrets[side], `${side}Auth`)[0]} (saved)`;
+    }
+    if (view.source === view.target)
+      throw invalidInput(
+        'The two applications have the same address.',
+        'Give each its own.',
+        'target',
+      );
+    if (changes.store !== undefined && changes.store !== earlier.store) {
+      const store =
+        tidy(changes.store) === undefined
+          ? undefined
+          : inField('store', () => parseDatabase(changes.store ?? '', this.#connections));
+      [view.store, secrets.store] = [
+        store?.label ?? null,
+        store?.text === store?.label ? undefined : store?.text,
+      ];
+    }
+    const set = this.open(view, secrets);
+    if ((changes.mapping ?? changes.mappingFile) !== undefined) set.mapping();
+    return this.put(view, secrets);
+  }
+}

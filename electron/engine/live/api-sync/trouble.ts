@@ -1,0 +1,20 @@
+import { finding, Problem } from '../../../../shared/findings.ts';
+import { Refusal } from './application.ts';
+import { MappingFailure } from './model.ts';
+import { NoAnswer } from './upstream.ts';
+
+/** Puts what an application or the mapping has done in the admin's terms, and throws anything else again. */
+export function troubleOf(error: unknown): Problem {
+  if (error instanceof NoAnswer)
+    return new Problem(finding('connection-failed', `${error.message}.`));
+  if (error instanceof MappingFailure)
+    return new Problem(finding('mapping-invalid', `${error.message}.`));
+  if (!(error instanceof Refusal)) throw error;
+  const remedy =
+    "Give the sync set a header that may read and write every record, as that side's sign-in.";
+  return new Problem(
+    [401, 403].includes(error.status)
+      ? finding('auth-failed', error.message, { remedy })
+      : finding('application-refused', error.message),
+  );
+}

@@ -1,0 +1,206 @@
+import type { Mode } from '../../../../shared/sync.ts';
+import { otherSide } from '../../../../shared/topics.ts';
+import { isSuccess, jsonIn, type Found } from './application.ts';
+import {
+  compensate,
+  doubtsOf,
+  forget,
+  newEntity,
+  observe,
+  owed,
+  same,
+  writeExistence,
+  writeField,
+  type Call,
+  type Clash,
+  type Entity,
+} from './entity.ts';
+import { adopt, Busy, Hold } from './hold.ts';
+import { look, pair } from './look.ts';
+import type { Endpoint, Fields } from './model.ts';
+import { replay } from './replay.ts';
+import type { Scene } from './scene.ts';
+import { Entities } from './store/entities.ts';
+import { NoAnswer, type Answer } from './upstream.ts';
+
+/** A user's write. Its headers stay with `forward`, so no credential can get any further. */
+export interface Write {
+  endpoint: Endpoint;
+  id: string | undefined;
+  mode: Mode;
+  who: string | undefined;
+  body: Buffer;
+  isForm: boolean;
+  forward: () => Promise<Answer>;
+}
+
+/** The other side did not take a write, and so it has been undone. */
+export class RolledBack extends Error {}
+
+/** Only a hint: what a write has done is read from the record. */
+const fieldsIn = ({ endpoint: { kind, side }, body, isForm }: Write): Promise<Fields> =>
+  kind[side]
+    .read((isForm ? Object.fromEntries(new URLSearchParams(body.toString())) : jsonIn(body)) ?? {})
+    .catch(() => ({}));
+
+/** Takes the lock, and puts the intent on record. Undefined if there is no such record, and the write cannot make one. */
+async function begin(scene: Scene, write: Write): Promise<Hold | undefined> {
+  const { endpoint, id, mode } = write;
+  const { kind, side, verb, method } = endpoint;
+  const sent = await fieldsIn(write);
+  const intent: Partial<Call> = { by: 'user', verb, sent, isLazy: mode === 'on-demand' };
+  const isClear = (entity: Entity): boolean => doubtsOf(entity.copies[side]).length === 0;
+  const take = (own: string): Promise<Hold | undefined> =>
+    Hold.take(
+      scene,
+      side,
+      (entities) => entities.byId(kind.type, side, own),
+      scene.timeout,
+      (entity) => (isClear(entity) ? intent : {}),
+    );
+  let hold = id === undefined ? undefined : await take(id);
+  const found = id === undefined || hold ? undefined : await scene.apps[side].get(kind, id);
+  if (found) hold = await adopt(scene, kind, side, found).then(() => take(found.id));
+  if (!hold && (id === undefined || method === 'PUT')) {
+    const create = {
+      ...intent,
+      verb: 'create',
+      key: await kind.keyOf(sent).catch(() => null),
+    } as const;
+    return Hold.take(
+      scene,
+      side,
+      () => Promise.resolve(newEntity(kind.type)),
+      0,
+      () => create,
+    );
+  }
+  if (hold?.call.verb !== null) return hold;
+  // What an earlier request has left must not be taken for this one's doing.
+  try {
+    await look(hold, kind);
+    await hold.update(
+      (entity, call) => (Object.assign(call, intent, { number: ++entity.number }), []),
+    );
+  } catch (error) {
+    await hold.release(false);
+    throw error;
+  }
+  if (hold.entity.copies[side].id !== null) return hold;
+  await hold.release(false);
+  return begin(scene, write);
+}
+
+async function recordSuccess(
+  entity: Entity,
+  entities: Entities,
+  hold: Hold,
+  { endpoint }: Write,
+  found: Found | undefined,
+): Promise<Clash[]> {
+  const { side, call } = hold;
+  const copy = entity.copies[side];
+  if (call.verb === 'create') {
+    // If it has been adopted meanwhile, that entity has it all.
+    if (found && copy.id === null && !(await entities.byId(entity.type, side, found.id)))
+      await pair(entities, entity, hold, found);
+    return [];
+  }
+  const clashes = writeExistence(entity, call, side, call.verb !== 'delete');
+  if (call.verb === 'delete') forget(copy);
+  else if (found)
+    clashes.push(...observe(entity, side, found.fields, { ...call, isWhole: endpoint.isWhole }));
+  // No later reading could show that it has written what was there.
+  else if (!endpoint.isWhole)
+    for (const [field, value] of Object.entries(call.sent))
+      if (same(value, copy.seen[field]))
+        clashes.push(
+          ...writeField(entity, field, {
+            value,
+            number: call.number,
+            from: side,
+            isLazy: call.isLazy,
+          }),
+        );
+  return clashes;
+}
+
+async function undo(
+  scene: Scene,
+  { entity: { uid }, call, side }: Hold,
+  before: Entity,
+): Promise<never> {
+  await Entities.change(scene.database, async (entities) => {
+    const entity = await entities.byUid(uid);
+    if (!entity) return;
+    compensate(entity, before, call, side);
+    await entities.save(entity);
+  });
+  scene.traffic.rolledBack++;
+  await replay(scene, uid, side, scene.timeout);
+  throw new RolledBack();
+}
+
+/** Passes a write on to its own application. Its outcome is durable before this resolves, and so before the caller hears of it. */
+export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
+  const {
+    endpoint: { kind, side },
+    mode,
+    who,
+  } = write;
+  const hold = await begin(scene, write);
+  if (!hold) return write.forward();
+  const [before, other] = [hold.entity, otherSide(side)];
+  const answer = await write.forward().catch(async (error: unknown) => {
+    await hold.release(!(error instanceof NoAnswer) || error.mayHaveArrived);
+    throw error;
+  });
+  // A form's success is often a redirect, and so is a sign-in page. Only the record can tell.
+  const isUnclear = answer.status >= 500 || (answer.status >= 300 && answer.status < 400);
+  if (!isSuccess(answer) && !isUnclear) return hold.release(false).then(() => answer);
+  const { id, seen } = before.copies[side];
+  const fields = Object.entries({ ...seen, ...hold.call.sent }).flatMap(([field, value]) =>
+    value === null ? [] : field,
+  );
+  const isDelete = hold.call.verb === 'delete';
+  const found =
+    isDelete || isUnclear
+      ? undefined
+      : await scene.apps[side].after(kind, answer, { id, fields }).catch(() => undefined);
+  await hold.release(isUnclear || (!isDelete && !found), async (entity, entities, isStillHeld) => {
+    if (who !== undefined) await entities.expect(who, other, entity.uid);
+    return isUnclear
+      ? []
+      : recordSuccess(entity, entities, hold, write, isStillHeld ? found : undefined);
+  });
+  scene.traffic.writes++;
+  if (isUnclear || !mode.startsWith('real-time')) return answer;
+  const outcome = await replay(scene, before.uid, other, scene.timeout);
+  return outcome === 'done' || mode === 'real-time' ? answer : undo(scene, hold, before);
+}
+
+/** Sends a side all that a user has written on the other, before it answers that user. A dead letter cannot be waited for. */
+export async function catchUpWith(
+  scene: Scene,
+  who: string,
+  side: Endpoint['side'],
+): Promise<void> {
+  const { database, timeout } = scene;
+  for (const { uid } of await database.query<{ uid: string }>(
+    'SELECT uid FROM expected WHERE who = ? AND side = ?',
+    who,
+    side,
+  )) {
+    const read = (): Promise<Entity | undefined> => new Entities(database).byUid(uid);
+    const origin = (await read())?.copies[otherSide(side)];
+    if (origin && doubtsOf(origin).some(({ hasBeenSought }) => !hasBeenSought))
+      await replay(scene, uid, otherSide(side), timeout);
+    const entity = await read();
+    if (
+      entity?.copies[side].dead === null &&
+      owed(entity, side) &&
+      ['later', 'away'].includes(await replay(scene, uid, side, timeout))
+    )
+      throw new Busy();
+  }
+}
