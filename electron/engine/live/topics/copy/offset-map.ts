@@ -79,7 +79,9 @@ async function search(
 export async function translate(track: Track, side: Side, offset: number): Promise<Translation> {
   const other = otherSide(side);
   const stretches = stretchesOf(track);
-  const stretch = stretches.findLast(({ start }) => start[side] <= offset) ?? stretches[0];
+  const stretch = stretches.findLast(
+    ({ start }, at) => at === 0 || start[side] <= offset,
+  ) as Stretch;
   const { leg, start, end } = stretch;
   if (offset <= start[side]) return { offset: start[other], isExact: true };
   if (offset >= end[side]) return { offset: end[other], isExact: true };
