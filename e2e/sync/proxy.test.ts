@@ -26,7 +26,7 @@ test('other traffic passes through untouched, streams and upgrades included', as
   }).on(
     'upgrade',
     (_, socket) => (
-      socket.write('HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n'),
+      socket.write('HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n'),
       socket.once('data', (data) => socket.end(data))
     ),
   );
@@ -45,7 +45,7 @@ test('other traffic passes through untouched, streams and upgrades included', as
   );
   const socket = connect(new URL(set.urls.source).port, '127.0.0.1');
   socket.write(
-    'GET /live HTTP/1.1\r\nHost: app.example\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n',
+    'GET /live HTTP/1.1\r\nHost: app.example\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n',
   );
   expect(String(await once(socket, 'data'))).toContain('101');
   socket.write('hello');
@@ -120,6 +120,20 @@ test("it forwards only to its own application, limits bodies, and keeps no calle
   expect(JSON.stringify([set.gates.target.seen, await proxy.stop()])).not.toContain(
     '-of-the-caller',
   );
+});
+
+test('no spelling of a write gets past unsynced', async () => {
+  const set = await syncSet();
+  await set.serve();
+  await set.person();
+  const post = (route, field, more = '') =>
+    raw(
+      set.urls.source,
+      `POST ${route} HTTP/1.1\r\nHost: a\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: ${field.length}\r\nConnection: close${more}\r\n\r\n${field}`,
+    );
+  await post('/x/../contacts/./1#top', 'tel=1');
+  await post('/contacts/001/../1', 'town=Town', ', upgrade\r\nUpgrade: h2c');
+  await set.agree([{ phone: '1', city: 'Town' }]);
 });
 
 forStores((store) => {

@@ -167,6 +167,54 @@ test('records that both sides had before are paired by their key, and not made a
   await set.agree([{ name: 'Same', phone: '1', city: 'Town' }]);
 });
 
+test('a first write that deletes such a record, or changes its key, reaches its twin', async () => {
+  const set = await syncSet();
+  for (const side of SIDES)
+    for (const email of ['a@example.org', 'b@example.org'])
+      await set.direct(side).create({ email });
+  await set.serve();
+  await set.via('source').remove(1);
+  await set.via('source').update(2, { email: 'c@example.org' });
+  await set.agree([{ email: 'c@example.org' }]);
+});
+
+test('a create that is turned away, or undone, does nothing to a record that was there', async () => {
+  const set = await syncSet();
+  for (const side of SIDES) await set.direct(side).create({ email: 'a@example.org', name: side });
+  await set.direct('target').create({ email: 'b@example.org', name: 'Theirs' });
+  await set.ok('mode', 'real-time-rollback');
+  await set.serve();
+  once(set.gates.source, 302, isWrite);
+  await set.via('source').create({ email: 'a@example.org', name: 'Not signed in' });
+  expect(
+    (await set.via('source').create({ email: 'b@example.org', name: 'x'.repeat(41) })).status,
+  ).toBe(502);
+  await until(async () => (await set.sync('verify')).sync.verification.records.changing === 0);
+  expect(await set.people('target')).toMatchObject([{ name: 'target' }, { name: 'Theirs' }]);
+});
+
+test('writes that are undone side by side leave the value that was there', async () => {
+  const set = await syncSet();
+  await set.ok('mode', 'real-time-rollback');
+  await set.serve();
+  const ids = await set.person();
+  set.gates.target.rule = (request) => (isReplay(request) ? 503 : undefined);
+  const answers = await Promise.all(
+    ['A', 'B', 'C', 'D'].map((name) => set.via('source').update(ids.source, { name })),
+  );
+  expect(answers.map(({ status }) => status)).toEqual([502, 502, 502, 502]);
+  set.gates.target.rule = () => undefined;
+  await set.agree([{ name: 'First' }]);
+});
+
+test('a field that one side does not give back is sent once', async () => {
+  const set = await syncSet({ map: (text) => text.replace('"phone": reach.phone, ', '') });
+  await set.serve();
+  await set.person({ phone: '1' });
+  await until(async () => (await set.status()).backlog.target === 0);
+  expect(set.apps.target.writes()).toBe(1);
+});
+
 test('each mode does as it says, and changes while the proxies run', async () => {
   const set = await syncSet();
   await set.serve();

@@ -60,6 +60,9 @@ export function Welcome(): ReactNode {
         <TextLink to="/start/$wizard" params={{ wizard: 'topics' }}>
           Move Kafka topics
         </TextLink>
+        <TextLink to="/start/$wizard" params={{ wizard: 'sync' }}>
+          Sync two applications
+        </TextLink>
         <AttachButton />
       </Group>
     </Stack>

@@ -29,10 +29,20 @@ export class Refusal extends Error {
 export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
 export const isGone = ({ status }: Answer): boolean => status === 404 || status === 410;
 
+/** Undefined for what is not JSON. A number that would be rounded is refused, as it may be an id, or be written back. */
 export function jsonIn(body: Buffer): unknown {
+  const text = new TextDecoder().decode(body);
+  const exact = (_: string, value: unknown): unknown => {
+    if (Number.isInteger(value) && !Number.isSafeInteger(value))
+      throw new MappingFailure(
+        'A record has a whole number of over 53 bits, which would be rounded',
+      );
+    return value;
+  };
   try {
-    return JSON.parse(new TextDecoder().decode(body));
-  } catch {
+    return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+  } catch (error) {
+    if (error instanceof MappingFailure) throw error;
     return undefined;
   }
 }
@@ -94,9 +104,14 @@ export class Application {
     ).catch(() => undefined);
     if (echo && known.fields.length > 0 && known.fields.every((field) => field in echo.fields))
       return echo;
-    const located = /([^/]+)\/?$/.exec(answer.headers.location?.split(/[?#]/)[0] ?? '')?.[1];
-    const id = known.id ?? echo?.id ?? (located && querystring.unescape(located));
+    const id = known.id ?? echo?.id ?? this.locatedBy(kind, answer);
     return id ? this.get(kind, id) : undefined;
+  }
+
+  /** The record that an answer's Location names, if it names one. */
+  locatedBy(kind: Kind, { headers: { location = '' } }: Answer): string | undefined {
+    const [, parent, id = ''] = /^(.*)\/([^/]+)\/?$/.exec(location.split(/[?#]/)[0] ?? '') ?? [];
+    return parent?.endsWith(kind[this.side].path) ? querystring.unescape(id) : undefined;
   }
 
   async *list(kind: Kind, first = kind[this.side].list): AsyncGenerator<Found[]> {

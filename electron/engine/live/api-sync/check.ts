@@ -54,11 +54,15 @@ async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]
         'Choose a key that is unique, or a record may be made twice after an outage.',
       ),
     kind[side].find === undefined &&
-      finding('mapping-doubtful', `With no "find", looking up a ${path} reads the whole list.`, {
-        path,
-        severity: 'info',
-        remedy: 'Add one, if the application can search.',
-      }),
+      finding(
+        'mapping-doubtful',
+        `With no "find", each new ${kind.type} for the ${side} reads the whole list.`,
+        {
+          path,
+          severity: 'info',
+          remedy: 'Add one, if the application can search.',
+        },
+      ),
   ].filter((each) => each !== false);
 }
 

@@ -10,6 +10,8 @@ export interface Stamp {
   number: number;
   /** A reference holds the ids of this side. */
   from: Side;
+  /** The write whose value a rollback has put back. */
+  standsFor?: number;
   /** It waits until its user comes to the other side. */
   isLazy?: boolean;
 }
@@ -27,6 +29,8 @@ export interface Call {
   sent: Fields;
   /** Of a record that it creates. */
   key: string | null;
+  /** The id that the application has given that record, which proves that this call made it. */
+  located?: string;
   isLazy?: boolean;
   owner: Owner;
   expiresAt: number;
@@ -48,6 +52,10 @@ export interface Copy {
   dead: string | null;
   /** Counts its deletions, so that a record that is made again is not taken for a repeat. */
   lives: number;
+  /** The key under which this side may have had the record all along, until it has been looked for. */
+  formerKey: string | null;
+  /** Whether it was there before, and so is not a rollback's to delete. */
+  wasFound?: boolean;
 }
 
 /** One record, as both sides are to have it. */
@@ -59,8 +67,8 @@ export interface Entity {
   /** False is a tombstone, which a later write overrules. */
   exists: Stamp;
   fields: Record<string, Stamp>;
-  /** Whether it was found there, so that the other side may have it too. */
-  isAdopted: boolean;
+  /** By field and number, what writes displaced that were undone while a later one stood. */
+  undone?: Record<string, Stamp | null>;
   copies: Record<Side, Copy>;
   owedSince: number | null;
 }
@@ -68,6 +76,7 @@ export interface Entity {
 /** A field that was written on both sides, of which the higher number has won. */
 export type Clash = { field: string; winner: Side };
 const EXISTENCE = '(deleted)';
+const MOST_UNDONE = 200;
 
 export const same = (a: unknown, b: unknown): boolean => isDeepStrictEqual(a ?? null, b ?? null);
 
@@ -81,6 +90,7 @@ export function newEntity(type: string): Entity {
     notBefore: 0,
     dead: null,
     lives: 0,
+    formerKey: null,
   });
   return {
     uid: randomUUID(),
@@ -88,7 +98,6 @@ export function newEntity(type: string): Entity {
     number: 0,
     exists: { value: false, number: 0, from: 'source' },
     fields: {},
-    isAdopted: false,
     copies: { source: copy(), target: copy() },
     owedSince: null,
   };
@@ -111,7 +120,8 @@ export const owedFields = ({ fields, copies }: Entity, side: Side): [string, Sta
 /** What a side still has to be sent, and the stamps that ask for it. */
 export function owed(entity: Entity, side: Side): { verb: Verb; stamps: Stamp[] } | undefined {
   const { exists, copies } = entity;
-  if (exists.value !== (copies[side].id !== null))
+  const { id, formerKey } = copies[side];
+  if (exists.value ? id === null : (id ?? formerKey) !== null)
     return exists.number > 0
       ? { verb: exists.value ? 'create' : 'delete', stamps: [exists] }
       : undefined;
@@ -124,7 +134,9 @@ export const isSpent = ({ exists, copies }: Entity): boolean =>
   !exists.value &&
   SIDES.every(
     (side) =>
-      copies[side].id === null && copies[side].calls.length === 0 && copies[side].dead === null,
+      (copies[side].id ?? copies[side].formerKey) === null &&
+      copies[side].calls.length === 0 &&
+      copies[side].dead === null,
   );
 
 /** A new value may be one that the other side takes. */
@@ -180,30 +192,35 @@ export function forget(copy: Copy): void {
     id: null,
     seen: {},
     numbers: {},
+    wasFound: false,
     lives: copy.lives + 1,
     calls: copy.calls.filter(({ settlesAt }) => settlesAt === undefined),
   });
 }
 
-/** The record has been found on a side for the first time. A create of a user's that was in doubt has thereby arrived. */
+/**
+ * The record has been found on a side for the first time. A user's create has thereby arrived. Its fields
+ * count as written only if the application has named the record, as one with that key may have been there before.
+ */
 export function bind(entity: Entity, side: Side, id: string, found: Fields): void {
   const copy = entity.copies[side];
   const create = copy.calls.find(({ verb }) => verb === 'create');
-  [copy.id, copy.seen] = [id, { ...found }];
-  if (create?.by === 'user') {
-    writeExistence(entity, create, side, true);
-    for (const [field, value] of Object.entries(found))
-      writeField(entity, field, {
-        value,
-        number: create.number,
-        from: side,
-        isLazy: create.isLazy,
-      });
-    return;
-  }
-  if (entity.exists.number === 0) entity.exists.value = true;
+  Object.assign(copy, { id, seen: { ...found }, formerKey: null, wasFound: !create });
   for (const [field, value] of Object.entries(found))
     entity.fields[field] ??= { value, number: 0, from: side };
+  if (create?.by === 'user') writeExistence(entity, create, side, true);
+  else if (entity.exists.number === 0) entity.exists.value = true;
+  if (create?.located === id) writeAll(entity, side, found, create);
+}
+
+export function writeAll(
+  entity: Entity,
+  from: Side,
+  found: Fields,
+  { number, isLazy }: Call,
+): void {
+  for (const [field, value] of Object.entries(found))
+    writeField(entity, field, { value, number, from, isLazy });
 }
 
 /** The call that has just been answered. `isWhole` is for a user's, and `numbers` are those of the fields that a replay has sent. */
@@ -213,7 +230,7 @@ export type Answered = Call & { isWhole?: boolean; numbers?: Record<string, numb
 export function observe(entity: Entity, side: Side, found: Fields, answered?: Answered): Clash[] {
   const copy = entity.copies[side];
   const doubts = doubtsOf(copy);
-  return [...new Set([...Object.keys(found), ...Object.keys(copy.seen)])].flatMap((field) => {
+  return Object.keys({ ...found, ...copy.seen, ...answered?.numbers }).flatMap((field) => {
     const value = found[field] ?? null;
     const by = (call: Pick<Call, 'number' | 'isLazy'>): Clash[] =>
       writeField(entity, field, { value, number: call.number, from: side, isLazy: call.isLazy });
@@ -236,7 +253,7 @@ export function observe(entity: Entity, side: Side, found: Fields, answered?: An
       doubts.find(({ sent }) => field in sent) ??
       (answered?.by === 'user' ? undefined : doubts.find((each) => each.by === 'user'));
     const cause = doubt ?? (answered?.by === 'user' ? answered : undefined);
-    if (cause?.by === 'user') return by(cause);
+    if (cause?.by === 'user') return [...writeExistence(entity, cause, side, true), ...by(cause)];
     // With nothing to explain it, it was written past the proxy. That stands, unless a newer value is on its way.
     if (!cause && (copy.numbers[field] ?? 0) >= (entity.fields[field]?.number ?? 0))
       return by({ number: nextNumber(entity) });
@@ -249,6 +266,7 @@ export function observe(entity: Entity, side: Side, found: Fields, answered?: An
 export function merge(entity: Entity, other: Entity, side: Side): void {
   entity.copies[side] = {
     ...other.copies[side],
+    wasFound: true,
     calls: [...entity.copies[side].calls, ...other.copies[side].calls],
   };
   entity.number = Math.max(entity.number, other.number);
@@ -257,24 +275,41 @@ export function merge(entity: Entity, other: Entity, side: Side): void {
     if (stamp.number > (entity.fields[field]?.number ?? -1)) entity.fields[field] = stamp;
 }
 
-/** Takes back a write by a newer one, wherever nothing else has come since. */
+/** Takes back a write by a newer one. Where a later write stands, that one's own rollback will not bring it back. */
 export function compensate(
   entity: Entity,
   before: Pick<Entity, 'exists' | 'fields'>,
-  { number }: Call,
+  { number, sent }: Call,
   side: Side,
 ): void {
-  const anew = nextNumber(entity);
-  for (const [field, stamp] of Object.entries(entity.fields))
-    if (stamp.number === number)
+  const [anew, other] = [nextNumber(entity), entity.copies[otherSide(side)]];
+  const originOf = (stamp: Stamp): number => stamp.standsFor ?? stamp.number;
+  const undone = Object.fromEntries(Object.entries(entity.undone ?? {}).slice(-MOST_UNDONE));
+  for (const [field, stamp] of Object.entries(entity.fields)) {
+    let displaced = before.fields[field] ?? null;
+    while (displaced && `${field} ${String(originOf(displaced))}` in undone)
+      displaced = undone[`${field} ${String(originOf(displaced))}`] ?? null;
+    const theirs = other.numbers[field] ?? 0;
+    // A write on the other side may have lost to this one alone.
+    if (
+      theirs > (displaced?.number ?? 0) &&
+      theirs < number &&
+      (before.fields[field]?.number ?? 0) < theirs
+    )
+      displaced = { value: other.seen[field], number: theirs, from: otherSide(side) };
+    if (originOf(stamp) === number)
       entity.fields[field] = {
-        value: null,
-        from: side,
-        ...before.fields[field],
+        value: displaced?.value ?? null,
+        from: displaced?.from ?? side,
         number: anew,
-        isLazy: false,
+        standsFor: displaced ? originOf(displaced) : 0,
       };
-  if (entity.exists.number === number)
+    else if (field in sent) undone[`${field} ${String(number)}`] = displaced;
+  }
+  entity.undone = undone;
+  if (entity.exists.number === number) {
     entity.exists = { value: before.exists.value, from: side, number: anew };
+    if (!entity.exists.value && other.wasFound) forget(other);
+  }
   revive(entity);
 }

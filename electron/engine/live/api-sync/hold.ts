@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Side } from '../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../shared/topics.ts';
 import { thisProcess } from '../../process-owner.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';
@@ -140,7 +140,8 @@ export async function adopt(
   return Entities.change(database, async (entities) => {
     const expected = key === null ? undefined : await entities.creating(kind.type, side, key);
     const known = await entities.byId(kind.type, side, id);
-    const entity = known ?? expected ?? { ...newEntity(kind.type), isAdopted: true };
+    const entity = known ?? expected ?? newEntity(kind.type);
+    if (!known && !expected) entity.copies[otherSide(side)].formerKey = key;
     if (!known) bind(entity, side, id, fields);
     revise?.(entity);
     await entities.save(entity);

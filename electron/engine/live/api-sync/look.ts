@@ -74,6 +74,9 @@ export async function look(hold: Hold, kind: Kind): Promise<Found | undefined> {
 export async function seek(hold: Hold, kind: Kind, keys: string[]): Promise<void> {
   const [began, app] = [Date.now(), hold.scene.apps[hold.side]];
   const candidates: Found[] = [];
+  for (const { located } of doubtsOf(hold.entity.copies[hold.side]))
+    if (located !== undefined)
+      candidates.push(...[await app.get(kind, located)].filter((each) => each !== undefined));
   // A list may show less of a record than there is.
   for (const key of new Set(keys))
     for (const { id } of await app.withKey(kind, key))
@@ -89,6 +92,7 @@ export async function seek(hold: Hold, kind: Kind, keys: string[]): Promise<void
       )
     )
       copy.dead = `A record with no key may have been made in the ${hold.side}, and cannot be looked up. Look for it there before a retry.`;
+    copy.formerKey = null;
     settle(entity, hold, began);
     return [];
   });

@@ -168,9 +168,12 @@ export class Model {
       const character = String.fromCharCode(parseInt(hex, 16));
       return /[\w.~-]/.test(character) ? character : escape;
     });
-    for (const endpoint of this.endpoints) {
-      const found =
-        endpoint.side === side && endpoint.method === method ? endpoint.pattern.exec(path) : null;
+    // Some frameworks resolve dot segments before they route, and some do not.
+    const resolved = new URL(`http://proxy${path}`).pathname;
+    for (const endpoint of this.endpoints.filter(
+      (each) => each.side === side && each.method === method,
+    )) {
+      const found = endpoint.pattern.exec(resolved) ?? endpoint.pattern.exec(path);
       if (found) return { endpoint, id: found[1] && querystring.unescape(found[1]) };
     }
     return undefined;

@@ -27,6 +27,9 @@ const OF_THE_FRAMING = ['content-length', 'transfer-encoding'];
 const without = (raw: string[], names: string[]): string[] =>
   raw.filter((_, at) => !names.includes(raw[at - (at % 2)]?.toLowerCase() ?? ''));
 
+const lines = (raw: string[]): string =>
+  `${raw.map((each, at) => (at % 2 === 0 ? `${each}: ` : `${each}\r\n`)).join('')}\r\n`;
+
 /** One side's proxy. */
 export class Proxy {
   readonly server: Server;
@@ -159,12 +162,20 @@ export class Proxy {
     request.pipe(onward);
   }
 
-  /** For WebSockets. A write that asked for an upgrade could otherwise get past unsynced. */
+  /** Only WebSockets are tunnelled. Any other upgrade, such as to HTTP/2, would take writes past unsynced. */
   readonly #tunnel = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
     const { method, url = '', headers } = request;
     socket.on('error', () => undefined);
-    if (method !== 'GET' || !url.startsWith('/'))
-      return void socket.end('HTTP/1.1 400 Bad Request\r\nconnection: close\r\n\r\n');
+    if (
+      method !== 'GET' ||
+      !url.startsWith('/') ||
+      headers.upgrade?.toLowerCase() !== 'websocket'
+    ) {
+      const plain = `${method ?? ''} ${url} HTTP/${request.httpVersion}\r\n${lines(without(request.rawHeaders, ['upgrade']))}`;
+      socket.unshift(Buffer.concat([Buffer.from(plain, 'latin1'), head]));
+      this.server.emit('connection', socket);
+      return;
+    }
     const outgoing = this.#outgoing(request, [MARKER, ...OF_THE_FRAMING]);
     const onward = this.#scene.apps[this.#side].upstream.open({
       ...outgoing,
@@ -173,8 +184,7 @@ export class Proxy {
     const headOf = (
       { statusCode = 502, statusMessage = '' }: IncomingMessage,
       raw: string[],
-    ): string =>
-      `HTTP/1.1 ${String(statusCode)} ${statusMessage}\r\n${raw.map((each, at) => (at % 2 === 0 ? `${each}: ` : `${each}\r\n`)).join('')}\r\n`;
+    ): string => `HTTP/1.1 ${String(statusCode)} ${statusMessage}\r\n${lines(raw)}`;
     this.#tunnels.add(socket.on('close', () => (this.#tunnels.delete(socket), onward.destroy())));
     onward.on('error', () => socket.destroy());
     onward.on('response', (answer) => {

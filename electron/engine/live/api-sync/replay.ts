@@ -39,11 +39,11 @@ async function inquire(hold: Hold, kind: Kind): Promise<Found | undefined> {
   const [copy, api] = [entity.copies[side], kind[side]];
   const doubts = doubtsOf(copy);
   if (copy.id === null) {
-    const mayBeThere =
-      owed(entity, side) && (api.find !== undefined || entity.isAdopted || copy.attempts > 0);
+    const verb = owed(entity, side)?.verb;
     const keys = [
       ...doubts.map(({ key }) => key),
-      mayBeThere ? await kind.keyOf(plainValues(entity)) : null,
+      verb ? copy.formerKey : null,
+      verb === 'create' ? await kind.keyOf(plainValues(entity)) : null,
     ].filter((key) => key !== null);
     if (keys.length + doubts.length > 0) await seek(hold, kind, keys);
   }

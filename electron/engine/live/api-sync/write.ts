@@ -1,14 +1,17 @@
 import type { Mode } from '../../../../shared/sync.ts';
 import { otherSide } from '../../../../shared/topics.ts';
-import { isSuccess, jsonIn, type Found } from './application.ts';
+import { jsonIn, type Found } from './application.ts';
 import {
+  bind,
   compensate,
   doubtsOf,
   forget,
   newEntity,
+  nextNumber,
   observe,
   owed,
   same,
+  writeAll,
   writeExistence,
   writeField,
   type Call,
@@ -16,7 +19,7 @@ import {
   type Entity,
 } from './entity.ts';
 import { adopt, Busy, Hold } from './hold.ts';
-import { look, pair } from './look.ts';
+import { look } from './look.ts';
 import type { Endpoint, Fields } from './model.ts';
 import { replay } from './replay.ts';
 import type { Scene } from './scene.ts';
@@ -38,23 +41,36 @@ export interface Write {
 export class RolledBack extends Error {}
 
 /** Only a hint: what a write has done is read from the record. */
-const fieldsIn = ({ endpoint: { kind, side }, body, isForm }: Write): Promise<Fields> =>
-  kind[side]
-    .read((isForm ? Object.fromEntries(new URLSearchParams(body.toString())) : jsonIn(body)) ?? {})
-    .catch(() => ({}));
+async function fieldsIn({ endpoint: { kind, side }, body, isForm }: Write): Promise<Fields> {
+  return kind[side].read(
+    (isForm ? Object.fromEntries(new URLSearchParams(body.toString())) : jsonIn(body)) ?? {},
+  );
+}
 
 /** Takes the lock, and puts the intent on record. Undefined if there is no such record, and the write cannot make one. */
 async function begin(scene: Scene, write: Write): Promise<Hold | undefined> {
-  const { endpoint, id, mode } = write;
+  const { endpoint, id, mode, who } = write;
   const { kind, side, verb, method } = endpoint;
-  const sent = await fieldsIn(write);
-  const intent: Partial<Call> = { by: 'user', verb, sent, isLazy: mode === 'on-demand' };
+  const sent = await fieldsIn(write).catch(() => ({}));
+  const expecting = async (
+    entities: Entities,
+    entity: Entity | undefined,
+  ): Promise<Entity | undefined> => {
+    if (entity && who !== undefined) await entities.expect(who, otherSide(side), entity.uid);
+    return entity;
+  };
+  const intent: Partial<Call> = {
+    by: 'user',
+    verb,
+    sent,
+    isLazy: mode === 'on-demand' && who !== undefined,
+  };
   const isClear = (entity: Entity): boolean => doubtsOf(entity.copies[side]).length === 0;
   const take = (own: string): Promise<Hold | undefined> =>
     Hold.take(
       scene,
       side,
-      (entities) => entities.byId(kind.type, side, own),
+      async (entities) => expecting(entities, await entities.byId(kind.type, side, own)),
       scene.timeout,
       (entity) => (isClear(entity) ? intent : {}),
     );
@@ -70,7 +86,7 @@ async function begin(scene: Scene, write: Write): Promise<Hold | undefined> {
     return Hold.take(
       scene,
       side,
-      () => Promise.resolve(newEntity(kind.type)),
+      (entities) => expecting(entities, newEntity(kind.type)),
       0,
       () => create,
     );
@@ -95,15 +111,29 @@ async function recordSuccess(
   entity: Entity,
   entities: Entities,
   hold: Hold,
-  { endpoint }: Write,
+  { endpoint, who }: Write,
   found: Found | undefined,
 ): Promise<Clash[]> {
   const { side, call } = hold;
   const copy = entity.copies[side];
   if (call.verb === 'create') {
-    // If it has been adopted meanwhile, that entity has it all.
-    if (found && copy.id === null && !(await entities.byId(entity.type, side, found.id)))
-      await pair(entities, entity, hold, found);
+    if (!found) return [];
+    const owner = await entities.byId(entity.type, side, found.id);
+    if (owner && owner.uid !== entity.uid) {
+      // It has written over a record that is known, which is now to be read.
+      owner.copies[side].calls.push({
+        ...call,
+        verb: 'update',
+        sent: found.fields,
+        number: nextNumber(owner),
+        settlesAt: Date.now(),
+      });
+      if (who !== undefined) await entities.expect(who, otherSide(side), owner.uid);
+      await entities.save(owner);
+      return [];
+    }
+    if (copy.id === null) bind(entity, side, found.id, found.fields);
+    writeAll(entity, side, found.fields, call);
     return [];
   }
   const clashes = writeExistence(entity, call, side, call.verb !== 'delete');
@@ -146,7 +176,6 @@ export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
   const {
     endpoint: { kind, side },
     mode,
-    who,
   } = write;
   const hold = await begin(scene, write);
   if (!hold) return write.forward();
@@ -156,8 +185,14 @@ export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
     throw error;
   });
   // A form's success is often a redirect, and so is a sign-in page. Only the record can tell.
-  const isUnclear = answer.status >= 500 || (answer.status >= 300 && answer.status < 400);
-  if (!isSuccess(answer) && !isUnclear) return hold.release(false).then(() => answer);
+  const located =
+    hold.call.verb === 'create' && answer.status < 400
+      ? scene.apps[side].locatedBy(kind, answer)
+      : undefined;
+  const isUnclear =
+    answer.status >= 500 || (answer.status >= 300 && answer.status < 400 && located === undefined);
+  hold.call.located = located;
+  if (answer.status >= 400 && !isUnclear) return hold.release(false).then(() => answer);
   const { id, seen } = before.copies[side];
   const fields = Object.entries({ ...seen, ...hold.call.sent }).flatMap(([field, value]) =>
     value === null ? [] : field,
@@ -168,7 +203,6 @@ export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
       ? undefined
       : await scene.apps[side].after(kind, answer, { id, fields }).catch(() => undefined);
   await hold.release(isUnclear || (!isDelete && !found), async (entity, entities, isStillHeld) => {
-    if (who !== undefined) await entities.expect(who, other, entity.uid);
     return isUnclear
       ? []
       : recordSuccess(entity, entities, hold, write, isStillHeld ? found : undefined);

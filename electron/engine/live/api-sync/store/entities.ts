@@ -22,9 +22,13 @@ function dueOf(entity: Entity, side: Side): number | null {
   const times = calls.map(({ settlesAt, hasBeenSought }) =>
     settlesAt === undefined ? Date.now() + CALL_WATCH : hasBeenSought ? settlesAt : 0,
   );
-  if (calls.every(({ settlesAt }) => settlesAt !== undefined) && isUrgent(entity, side))
+  if (
+    dead === null &&
+    calls.every(({ settlesAt }) => settlesAt !== undefined) &&
+    isUrgent(entity, side)
+  )
     times.push(entity.owedSince ?? 0);
-  return dead !== null || times.length === 0 ? null : Math.max(notBefore, Math.min(...times));
+  return times.length === 0 ? null : Math.max(notBefore, Math.min(...times));
 }
 
 /** The entities, within one transaction. Each that is read is locked until it ends. */
