@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Finding } from './findings.ts';
 import { LONGEST_MAPPING } from './tables.ts';
-import type { Side } from './topics.ts';
+import type { Side } from './live.ts';
 
 export const MODES = {
   off: 'Off',
@@ -91,6 +91,14 @@ export interface Traffic {
   rolledBack: number;
   refused: number;
 }
+
+export const trafficIn = ({ passed, writes, replayed, rolledBack, refused }: Traffic): Traffic => ({
+  passed,
+  writes,
+  replayed,
+  rolledBack,
+  refused,
+});
 
 export interface SyncProgress extends Traffic {
   name: string;

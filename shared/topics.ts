@@ -1,12 +1,9 @@
 import * as z from 'zod';
 import type { Finding } from './findings.ts';
+import { sum, type Side } from './live.ts';
 import { countOf, formatNumber } from './wording.ts';
 
 export const MAX_PARTITIONS = 50_000;
-
-export const SIDES = ['source', 'target'] as const;
-export type Side = (typeof SIDES)[number];
-export const otherSide = (side: Side): Side => (side === 'source' ? 'target' : 'source');
 
 /** Each is a shell command or a webhook's URL. */
 export const HOOKS = {
@@ -253,9 +250,6 @@ export interface TopicSetStatus {
   next: NextAction;
   findings: Finding[];
 }
-
-export const sum = (values: Iterable<number>): number =>
-  [...values].reduce((total, each) => total + each, 0);
 
 export const totalLag = (topics: TopicStatus[]): number =>
   sum(topics.map(({ lag }) => sum(lag ?? [])));

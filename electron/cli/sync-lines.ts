@@ -7,7 +7,7 @@ import {
   type SyncSetStatus,
   type SyncSetView,
 } from '../../shared/sync.ts';
-import { SIDES } from '../../shared/topics.ts';
+import { SIDES } from '../../shared/live.ts';
 import { countOf, formatNumber } from '../../shared/wording.ts';
 import { counts, findingLines, table } from './output.ts';
 

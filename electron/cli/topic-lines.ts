@@ -1,3 +1,4 @@
+import { sum } from '../../shared/live.ts';
 import {
   HOOK_NAMES,
   HOOKS,
@@ -5,7 +6,6 @@ import {
   orderSentences,
   seekEffect,
   stageOf,
-  sum,
   topicSetStates,
   totalLag,
   worstLags,

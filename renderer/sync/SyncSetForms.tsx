@@ -1,7 +1,7 @@
 import { PasswordInput, SimpleGrid, Text, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { SyncSetView } from '../../shared/sync.ts';
-import { SIDES, type Side } from '../../shared/topics.ts';
+import { SIDES, type Side } from '../../shared/live.ts';
 import { call } from '../app/api.ts';
 import { useAction } from '../app/queries.ts';
 import { fieldsOf, useValues, type TextField } from '../common/fields.ts';

@@ -12,13 +12,13 @@ import {
 import { countOf, formatNumber, printable } from '../../shared/wording.ts';
 import { call, POLL } from '../app/api.ts';
 import { useAction, useAnswer, useLive } from '../app/queries.ts';
-import { Confirmation } from '../common/Confirmation.tsx';
 import { DialogButton } from '../common/DialogButton.tsx';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Grid } from '../common/Grid.tsx';
 import { Loaded } from '../common/Loaded.tsx';
 import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { DeleteButton } from '../live/DeleteButton.tsx';
 import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
 import { Counts } from '../runs/Counts.tsx';
 import { FindingList } from '../runs/Findings.tsx';
@@ -94,22 +94,10 @@ function SyncSet({ view }: { view: SyncSetView }): ReactNode {
           <DialogButton label="Edit…" title={`Edit ${name}`} size="xs">
             {(close) => <EditForm view={view} onClose={close} />}
           </DialogButton>
-          <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
-            {(close) => (
-              <Confirmation
-                submit="Delete sync set"
-                act={() =>
-                  call('sync.delete', { name, force: query.isError }).then(() =>
-                    navigate({ to: '/sync' }),
-                  )
-                }
-                onClose={close}
-              >
-                Crossdock forgets this sync set{view.store === null && ', with its map of ids'}. It
-                touches neither application.
-              </Confirmation>
-            )}
-          </DialogButton>
+          <DeleteButton kind="sync" name={name} force={query.isError}>
+            Crossdock forgets this sync set{view.store === null && ', with its map of ids'}. It
+            touches neither application.
+          </DeleteButton>
         </Group>
       </Group>
       {start.error && <FindingAlert finding={start.error.finding} />}

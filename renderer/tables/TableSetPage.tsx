@@ -21,6 +21,7 @@ import { Loaded } from '../common/Loaded.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { DeleteButton } from '../live/DeleteButton.tsx';
 import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
 import { FindingList } from '../runs/Findings.tsx';
 import { RunHistory } from '../runs/RunHistory.tsx';
@@ -173,23 +174,11 @@ function Upkeep({
         </DialogButton>
       )}
       {(isIdle || !status) && (
-        <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
-          {(close) => (
-            <Confirmation
-              submit="Delete table set"
-              act={() =>
-                call('tables.delete', { name, force: !isIdle }).then(() =>
-                  navigate({ to: '/tables' }),
-                )
-              }
-              onClose={close}
-            >
-              Crossdock forgets this table set, and touches no database.
-              {!isIdle &&
-                ' Its state is not known. If it has started, abandon it first, or a PostgreSQL source goes on keeping its log.'}
-            </Confirmation>
-          )}
-        </DialogButton>
+        <DeleteButton kind="tables" name={name} force={!isIdle}>
+          Crossdock forgets this table set, and touches no database.
+          {!isIdle &&
+            ' Its state is not known. If it has started, abandon it first, or a PostgreSQL source goes on keeping its log.'}
+        </DeleteButton>
       )}
     </Group>
   );

@@ -1,12 +1,12 @@
 import { Checkbox, List, SimpleGrid, Text, TextInput } from '@mantine/core';
 import { useNavigate } from '@tanstack/react-router';
 import { useState, type ReactNode } from 'react';
+import type { Side } from '../../shared/live.ts';
 import {
   GROUP_STEPS,
   PRODUCER_STEPS,
   rollbackSentences,
   seekEffect,
-  type Side,
   type TopicRequest,
   type TopicSetView,
 } from '../../shared/topics.ts';

@@ -1,9 +1,9 @@
 import { Group, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
+import { sum } from '../../shared/live.ts';
 import {
   laggingFirst,
   stageOf,
-  sum,
   worstLags,
   type TopicSetStatus,
   type TopicSetView,

@@ -1,9 +1,9 @@
 import { Button, Group, Text } from '@mantine/core';
-import { useNavigate, useParams } from '@tanstack/react-router';
+import { useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { sum } from '../../shared/live.ts';
 import {
   clusterName,
-  sum,
   totalLag,
   type TopicRequest,
   type TopicSetStatus,
@@ -20,6 +20,7 @@ import { Notice } from '../common/Notice.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { DeleteButton } from '../live/DeleteButton.tsx';
 import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
 import { Counts } from '../runs/Counts.tsx';
 import { FindingList } from '../runs/Findings.tsx';
@@ -203,7 +204,7 @@ function Upkeep({
   start,
 }: Omit<Props, 'status'> & { status: TopicSetStatus | undefined }): ReactNode {
   const { name } = view;
-  const [navigate, begin] = [useNavigate(), useStart(name)];
+  const begin = useStart(name);
   const isIdle = status?.state === 'new' || status?.state === 'cut-over';
   return (
     <Group gap="xs">
@@ -233,23 +234,11 @@ function Upkeep({
         </DialogButton>
       )}
       {(isIdle || !status) && (
-        <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
-          {(close) => (
-            <Confirmation
-              submit="Delete topic set"
-              act={() =>
-                call('topics.delete', { name, force: !isIdle }).then(() =>
-                  navigate({ to: '/topics' }),
-                )
-              }
-              onClose={close}
-            >
-              Crossdock forgets this topic set, and touches no cluster.
-              {!isIdle &&
-                ' Its state is not known. If it has started, abandon it first, or the target keeps its topics without any retention.'}
-            </Confirmation>
-          )}
-        </DialogButton>
+        <DeleteButton kind="topics" name={name} force={!isIdle}>
+          Crossdock forgets this topic set, and touches no cluster.
+          {!isIdle &&
+            ' Its state is not known. If it has started, abandon it first, or the target keeps its topics without any retention.'}
+        </DeleteButton>
       )}
     </Group>
   );

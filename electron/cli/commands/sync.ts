@@ -8,7 +8,7 @@ import {
   type SyncSetStatus,
   type SyncSetView,
 } from '../../../shared/sync.ts';
-import { SIDES } from '../../../shared/topics.ts';
+import { SIDES } from '../../../shared/live.ts';
 import { variable } from '../../engine/environment.ts';
 import { metricsText } from '../../engine/live/api-sync/metrics.ts';
 import {

@@ -1,6 +1,6 @@
 import { finding } from '../../../../shared/findings.ts';
 import type { SyncProgress, SyncRequest } from '../../../../shared/sync.ts';
-import { SIDES } from '../../../../shared/topics.ts';
+import { SIDES } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run, RunHandle } from '../../runs/run.ts';
 import type { Services } from '../../services.ts';

@@ -1,5 +1,5 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import type { Run } from '../../runs/run.ts';
 import { same } from './entity.ts';
 import type { Kind } from './model.ts';

@@ -1,6 +1,6 @@
 import { finding } from '../../../../shared/findings.ts';
 import { recordName, type Comparison, type SyncItem } from '../../../../shared/sync.ts';
-import { otherSide, SIDES, type Side } from '../../../../shared/topics.ts';
+import { otherSide, SIDES, type Side } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { openScratch } from '../../state/database.ts';

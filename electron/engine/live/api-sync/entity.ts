@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { otherSide, SIDES, type Side } from '../../../../shared/topics.ts';
+import { otherSide, SIDES, type Side } from '../../../../shared/live.ts';
 import { isKnownDead, type Owner } from '../../process-owner.ts';
 import type { Fields, Verb } from './model.ts';
 

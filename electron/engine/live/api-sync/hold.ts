@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { otherSide, type Side } from '../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../shared/live.ts';
 import { thisProcess } from '../../process-owner.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';

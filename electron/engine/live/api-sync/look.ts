@@ -1,4 +1,4 @@
-import { otherSide } from '../../../../shared/topics.ts';
+import { otherSide } from '../../../../shared/live.ts';
 import type { Found } from './application.ts';
 import {
   bind,

@@ -1,7 +1,7 @@
 import querystring from 'node:querystring';
 import jsonata from 'jsonata';
 import type { Mode } from '../../../../shared/sync.ts';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import { SECOND } from '../../units.ts';
 import { mappingRefusal, type ApiEntry, type Mapping } from './mapping.ts';
 

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import { explain } from '../../runs/explain.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { pipeline, type Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import type { Mode } from '../../../../shared/sync.ts';
-import type { Side } from '../../../../shared/topics.ts';
+import type { Side } from '../../../../shared/live.ts';
 import { explain } from '../../runs/explain.ts';
 import { Busy } from './hold.ts';
 import { isGenuine, MARKER } from './marker.ts';

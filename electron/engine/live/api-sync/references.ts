@@ -1,4 +1,4 @@
-import { otherSide, type Side } from '../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../shared/live.ts';
 import type { Entity } from './entity.ts';
 import { adopt, wanted } from './hold.ts';
 import { textOf, type Fields, type Kind } from './model.ts';

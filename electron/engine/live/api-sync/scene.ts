@@ -1,7 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import path from 'node:path';
 import type { Traffic } from '../../../../shared/sync.ts';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import { rememberSecret } from '../../redact.ts';
 import type { Services } from '../../services.ts';
 import { MIB, SECOND } from '../../units.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { invalidInput } from '../../../../shared/findings.ts';
-import type { Mode, SyncProgress } from '../../../../shared/sync.ts';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { trafficIn, type Mode, type SyncProgress } from '../../../../shared/sync.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import { thisProcess } from '../../process-owner.ts';
 import { explain } from '../../runs/explain.ts';
 import type { Run, RunHandle } from '../../runs/run.ts';
@@ -68,17 +68,12 @@ export async function serve(
   let comparison: RunHandle | undefined;
   const sign = (isHere: boolean): Promise<unknown> =>
     reviseNote(database, 'proxies', (all = []) => {
-      const { listening, passed, writes, replayed, rolledBack, refused } = progress;
       const own = {
         id,
         owner: thisProcess,
         seenAt: Date.now(),
-        listening,
-        passed,
-        writes,
-        replayed,
-        rolledBack,
-        refused,
+        listening: progress.listening,
+        ...trafficIn(progress),
       };
       return [...all.filter((each) => each.id !== id && isAlive(each)), ...(isHere ? [own] : [])];
     });

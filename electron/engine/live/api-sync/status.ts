@@ -1,6 +1,12 @@
 import { finding, invalidInput } from '../../../../shared/findings.ts';
-import type { Conflict, EndpointStatus, Mode, SyncSetStatus } from '../../../../shared/sync.ts';
-import { SIDES, sum } from '../../../../shared/topics.ts';
+import {
+  trafficIn,
+  type Conflict,
+  type EndpointStatus,
+  type Mode,
+  type SyncSetStatus,
+} from '../../../../shared/sync.ts';
+import { SIDES, sum } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { isKnownDead, type Owner } from '../../process-owner.ts';
 import { SECOND } from '../../units.ts';
@@ -39,15 +45,11 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
   const known = await noteOf(database, 'proxies');
   const proxies = (known ?? [])
     .filter(isAlive)
-    .map(({ owner: { host, pid }, listening, passed, writes, replayed, rolledBack, refused }) => ({
-      host,
-      pid,
-      listening,
-      passed,
-      writes,
-      replayed,
-      rolledBack,
-      refused,
+    .map((each) => ({
+      host: each.owner.host,
+      pid: each.owner.pid,
+      listening: each.listening,
+      ...trafficIn(each),
     }));
   const conflicts = await database.query<{ conflict: string }>(
     'SELECT conflict FROM conflicts ORDER BY at DESC LIMIT ?',

@@ -1,6 +1,6 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import type { SyncSetInput, SyncSetView } from '../../../../shared/sync.ts';
-import { SIDES, type Side } from '../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
 import { rememberSecret } from '../../redact.ts';

@@ -11,7 +11,7 @@ import type {
   SyncSetStatus,
   SyncSetView,
 } from '../../../../shared/sync.ts';
-import { sum } from '../../../../shared/topics.ts';
+import { sum } from '../../../../shared/live.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { never, type Services } from '../../services.ts';
 import { liveIdOf } from '../shelf.ts';

@@ -1,5 +1,5 @@
 import type { Mode } from '../../../../shared/sync.ts';
-import { otherSide } from '../../../../shared/topics.ts';
+import { otherSide } from '../../../../shared/live.ts';
 import { jsonIn, type Found } from './application.ts';
 import {
   bind,

@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
-import { HOOKS, type HookName, type Side } from '../../../../shared/topics.ts';
+import type { Side } from '../../../../shared/live.ts';
+import { HOOKS, type HookName } from '../../../../shared/topics.ts';
 import { inSession, type Services } from '../../services.ts';
 import { SECOND } from '../../units.ts';
 import { isWebhook } from './hook-label.ts';

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { finding, Problem, type Finding } from '../../../../shared/findings.ts';
-import type { GroupStep, ProducerStep, Side } from '../../../../shared/topics.ts';
+import type { Side } from '../../../../shared/live.ts';
+import type { GroupStep, ProducerStep } from '../../../../shared/topics.ts';
 import type { Owner } from '../../process-owner.ts';
 import { Semaphore } from '../../semaphore.ts';
 import { MIB, MINUTE } from '../../units.ts';

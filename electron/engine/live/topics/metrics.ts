@@ -1,4 +1,5 @@
-import { sum, topicSetStates, type TopicSetStatus } from '../../../../shared/topics.ts';
+import { sum } from '../../../../shared/live.ts';
+import { topicSetStates, type TopicSetStatus } from '../../../../shared/topics.ts';
 import { exposition, type Sample } from '../prometheus.ts';
 
 /** Of the whole set, whichever machines its workers are on. */

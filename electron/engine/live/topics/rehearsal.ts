@@ -1,5 +1,5 @@
 import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
-import { sum, type Side } from '../../../../shared/topics.ts';
+import { sum, type Side } from '../../../../shared/live.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';
 import { prepare, selectedTopics } from './copy/prepare.ts';

@@ -1,5 +1,6 @@
 import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
-import { otherSide, type Side, type TopicsProgress } from '../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../shared/live.ts';
+import type { TopicsProgress } from '../../../../shared/topics.ts';
 import type { Run } from '../../runs/run.ts';
 import type { Services } from '../../services.ts';
 import { withLink } from '../link.ts';

@@ -1,4 +1,5 @@
-import type { Side, TopicsProgress } from '../../../../shared/topics.ts';
+import type { Side } from '../../../../shared/live.ts';
+import type { TopicsProgress } from '../../../../shared/topics.ts';
 import { KIB, SECOND } from '../../units.ts';
 import { pause } from '../link.ts';
 import { BatchWriter } from './kafka/batch-writer.ts';

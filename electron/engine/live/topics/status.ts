@@ -1,11 +1,6 @@
 import { Problem, type Finding } from '../../../../shared/findings.ts';
-import {
-  otherSide,
-  sum,
-  type GroupStatus,
-  type TopicSetStatus,
-  type TopicStatus,
-} from '../../../../shared/topics.ts';
+import { otherSide, sum } from '../../../../shared/live.ts';
+import type { GroupStatus, TopicSetStatus, TopicStatus } from '../../../../shared/topics.ts';
 import { offsetsOn, tracksOf } from './copy/tracks.ts';
 import { groupedBy, type Cluster } from './kafka/cluster.ts';
 import type { Ledger } from './ledger.ts';

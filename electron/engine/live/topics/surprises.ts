@@ -1,5 +1,5 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
-import { otherSide, SIDES, type Side } from '../../../../shared/topics.ts';
+import { otherSide, SIDES, type Side } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';

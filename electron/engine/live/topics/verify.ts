@@ -1,10 +1,6 @@
 import { finding } from '../../../../shared/findings.ts';
-import {
-  otherSide,
-  type RecordOutcome,
-  type RecordVerification,
-  type Side,
-} from '../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../shared/live.ts';
+import type { RecordOutcome, RecordVerification } from '../../../../shared/topics.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { together } from '../../together.ts';
 import { stretchesOf, type Stretch } from './copy/offset-map.ts';

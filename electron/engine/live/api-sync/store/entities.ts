@@ -1,5 +1,5 @@
 import type { Conflict, Ids } from '../../../../../shared/sync.ts';
-import { SIDES, type Side } from '../../../../../shared/topics.ts';
+import { SIDES, type Side } from '../../../../../shared/live.ts';
 import { SECOND } from '../../../units.ts';
 import { isSpent, owed, type Clash, type Entity } from '../entity.ts';
 import type { Database, Sql } from './database.ts';

@@ -1,4 +1,4 @@
-import { sum } from '../../../../../shared/topics.ts';
+import { sum } from '../../../../../shared/live.ts';
 import { together } from '../../../together.ts';
 import { HOUR, SECOND } from '../../../units.ts';
 import { pause } from '../../link.ts';

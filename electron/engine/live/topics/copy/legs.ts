@@ -1,4 +1,4 @@
-import type { Side } from '../../../../../shared/topics.ts';
+import type { Side } from '../../../../../shared/live.ts';
 import { growTopic } from '../kafka/admin.ts';
 import { newProducer } from '../kafka/log.ts';
 import type { Change, Gap, Leg, Position, TopicRecord } from '../ledger.ts';

@@ -1,5 +1,6 @@
 import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
-import { MAX_PARTITIONS, sum } from '../../../../../shared/topics.ts';
+import { sum } from '../../../../../shared/live.ts';
+import { MAX_PARTITIONS } from '../../../../../shared/topics.ts';
 import { countOf, formatNumber } from '../../../../../shared/wording.ts';
 import { SECOND } from '../../../units.ts';
 import { pause } from '../../link.ts';

@@ -1,10 +1,6 @@
 import { finding, Problem, type Finding } from '../../../../../shared/findings.ts';
-import {
-  GROUP_STEPS,
-  PRODUCER_STEPS,
-  type ChecklistStep,
-  type Side,
-} from '../../../../../shared/topics.ts';
+import type { Side } from '../../../../../shared/live.ts';
+import { GROUP_STEPS, PRODUCER_STEPS, type ChecklistStep } from '../../../../../shared/topics.ts';
 import { SECOND } from '../../../units.ts';
 import { pause } from '../../link.ts';
 import type { Scene } from '../scene.ts';

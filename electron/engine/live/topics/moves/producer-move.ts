@@ -1,10 +1,6 @@
 import { finding, invalidInput, Problem } from '../../../../../shared/findings.ts';
-import {
-  otherSide,
-  PRODUCER_STEPS,
-  type ProducerStep,
-  type Side,
-} from '../../../../../shared/topics.ts';
+import { otherSide, type Side } from '../../../../../shared/live.ts';
+import { PRODUCER_STEPS, type ProducerStep } from '../../../../../shared/topics.ts';
 import { redactFinding } from '../../../runs/explain.ts';
 import { bootstrapOf } from '../address.ts';
 import { catchUp } from '../copy/copier.ts';

@@ -1,0 +1,35 @@
+import { useNavigate } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import type { LiveKind } from '../../shared/plans.ts';
+import { call } from '../app/api.ts';
+import { Confirmation } from '../common/Confirmation.tsx';
+import { DialogButton } from '../common/DialogButton.tsx';
+
+const NOUNS: Record<LiveKind, string> = {
+  tables: 'table set',
+  topics: 'topic set',
+  sync: 'sync set',
+};
+
+interface Props {
+  kind: LiveKind;
+  name: string;
+  /** For a set whose state cannot be learnt. */
+  force: boolean;
+  children: ReactNode;
+}
+
+export function DeleteButton({ kind, name, force, children }: Props): ReactNode {
+  const navigate = useNavigate();
+  const act = (): Promise<void> =>
+    call(`${kind}.delete`, { name, force }).then(() => navigate({ to: `/${kind}` }));
+  return (
+    <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
+      {(close) => (
+        <Confirmation submit={`Delete ${NOUNS[kind]}`} act={act} onClose={close}>
+          {children}
+        </Confirmation>
+      )}
+    </DialogButton>
+  );
+}
