@@ -259,21 +259,28 @@ withKafka(() => {
     onTestFinished(forgetful.stop);
     const set = await topicSet({
       target: forgetful.address,
+      partitions: 2,
       settings: { 'retention.ms': -1 },
       flags: ['--rate', '20'],
     });
     await set.source.write(
       set.topic,
-      numbered(400, 'r', () => ({ timestamp: 1n })),
+      numbered(400, 'r', () => ({ timestamp: 1n, partition: 1 })),
     );
     const zombie = await set.follow();
     await until(async () => (await set.target.values(set.topic)).length > 0);
     zombie.child.kill('SIGSTOP');
-    await set.ok('edit', '--rate', 'none');
-    await set.sync();
+    // The second worker takes the second partition, long before the first is missed.
+    const had = (await set.target.values(set.topic)).length;
+    const rival = set.start('run');
+    await until(async () => (await set.target.values(set.topic)).length > had + 30);
+    rival.child.kill('SIGKILL');
+    await sleep(300);
     zombie.child.kill('SIGCONT');
-    await set.source.write(set.topic, ['last']);
-    await until(async () => (await set.target.values(set.topic)).includes('last'));
+    await set.ok('edit', '--rate', 'none');
+    await until(
+      async () => (await set.status()).topics[0].lag[1] === 0 || set.hooks.alerts().length > 0,
+    );
     await set.same();
   });
 
