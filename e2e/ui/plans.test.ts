@@ -88,6 +88,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     await page.getByRole('table', { name: 'Steps' }).waitFor();
     await review('board-item');
     await press('Retry this item');
+    await page.getByRole('button', { name: 'Retry this item' }).waitFor({ state: 'detached' });
     await page.keyboard.press('Escape');
     await see('10 items: 10 complete');
 

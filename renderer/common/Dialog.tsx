@@ -1,5 +1,6 @@
 import { Modal } from '@mantine/core';
-import { useEffect, useState, type ReactNode } from 'react';
+import { useWindowEvent } from '@mantine/hooks';
+import { useEffect, useRef, useState, type ReactNode } from 'react';
 
 interface Props {
   title: string;
@@ -11,6 +12,12 @@ interface Props {
 export function Dialog({ title, onClose, children }: Props): ReactNode {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   useEffect(() => () => opener?.focus(), [opener]);
+  const body = useRef<HTMLDivElement>(null);
+  // A button that goes away or is disabled leaves the focus with the page, outside every dialog.
+  useWindowEvent('keydown', ({ key, target }) => {
+    const topmost = [...document.querySelectorAll('[role="dialog"]')].at(-1);
+    if (key === 'Escape' && target === document.body && topmost?.contains(body.current)) onClose();
+  });
   return (
     <Modal.Root
       opened
@@ -31,7 +38,7 @@ export function Dialog({ title, onClose, children }: Props): ReactNode {
           <Modal.Title fw={600}>{title}</Modal.Title>
           <Modal.CloseButton aria-label="Close" />
         </Modal.Header>
-        <Modal.Body>{children}</Modal.Body>
+        <Modal.Body ref={body}>{children}</Modal.Body>
       </Modal.Content>
     </Modal.Root>
   );
