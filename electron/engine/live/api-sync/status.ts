@@ -43,14 +43,12 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
   const owedTo = (whom: string): number =>
     sum(debts.map(({ sides, count: records }) => (sides.includes(whom) ? Number(records) : 0)));
   const known = await noteOf(database, 'proxies');
-  const proxies = (known ?? [])
-    .filter(isAlive)
-    .map((each) => ({
-      host: each.owner.host,
-      pid: each.owner.pid,
-      listening: each.listening,
-      ...trafficIn(each),
-    }));
+  const proxies = (known ?? []).filter(isAlive).map((each) => ({
+    host: each.owner.host,
+    pid: each.owner.pid,
+    listening: each.listening,
+    ...trafficIn(each),
+  }));
   const conflicts = await database.query<{ conflict: string }>(
     'SELECT conflict FROM conflicts ORDER BY at DESC LIMIT ?',
     LISTED,
