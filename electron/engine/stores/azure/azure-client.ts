@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { hashInTurns } from '../../turns.ts';
-import { encodeKey, encodeQuery, kindOfStatus, refusalFrom } from '../http/objects.ts';
+import { encodeKey, encodeQuery, kindOfStatus, notTheStore, refusalFrom } from '../http/objects.ts';
 import { ServerClock } from '../http/server-clock.ts';
 import type { HttpResponse } from '../http/transport.ts';
-import { notTheStore, readXml } from '../http/xml.ts';
+import { readXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import { StoreError, type StoreErrorKind } from '../store-error.ts';
 import type { AzureAddress } from './azure-address.ts';

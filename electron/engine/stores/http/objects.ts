@@ -7,7 +7,6 @@ import {
 } from '../blob-store.ts';
 import { StoreError, type StoreErrorKind } from '../store-error.ts';
 import type { HttpResponse } from './transport.ts';
-import { notTheStore } from './xml.ts';
 
 /** Percent-encodes all but the characters that RFC 3986 leaves unreserved. */
 function encodeStrictly(text: string): string {
@@ -154,4 +153,15 @@ export function namesIn({ entries, next }: ListPage): Names {
     ),
   ];
   return { folders: namesOf('folder'), files: namesOf('object'), truncated: next !== undefined };
+}
+
+export function notTheStore(response: HttpResponse, label: string): StoreError {
+  const type = response.headers['content-type'] ?? 'no content type';
+  return new StoreError(
+    'intercepted',
+    `The answer for ${label} (HTTP ${String(response.status)}, ${type}) is not the store's. A proxy or sign-in page is probably in the way.`,
+    {
+      remedy: 'Sign in to the proxy or correct the proxy setting, and check the endpoint and port.',
+    },
+  );
 }

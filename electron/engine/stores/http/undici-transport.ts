@@ -1,6 +1,5 @@
 import tls from 'node:tls';
 import type { Dispatcher } from 'undici';
-import Pool from 'undici/lib/dispatcher/pool.js';
 import { StoreError } from '../store-error.ts';
 import { whileUnderWay, type UnderWay } from '../under-way.ts';
 import { exchange } from './exchange.ts';
@@ -45,7 +44,7 @@ async function createDispatcher(origin: string, settings: NetworkSettings): Prom
     headersTimeout: stallMilliseconds,
     bodyTimeout: stallMilliseconds,
   };
-  if (proxy === '') return new Pool(origin, direct);
+  if (proxy === '') return new (await import('./pool.ts')).Pool(origin, direct);
   const { EnvHttpProxyAgent } = await import('./proxy-agent.ts');
   return new EnvHttpProxyAgent({
     ...direct,

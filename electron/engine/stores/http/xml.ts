@@ -1,6 +1,6 @@
 import { XMLParser } from 'fast-xml-parser';
 import * as z from 'zod';
-import { StoreError } from '../store-error.ts';
+import { notTheStore } from './objects.ts';
 import type { HttpResponse } from './transport.ts';
 
 const REPEATED = new Set([
@@ -43,17 +43,6 @@ export function expectXml<T>(response: HttpResponse, shape: z.ZodType<T>, label:
   const document = readXml(response.body, shape);
   if (document === undefined) throw notTheStore(response, label);
   return document;
-}
-
-export function notTheStore(response: HttpResponse, label: string): StoreError {
-  const type = response.headers['content-type'] ?? 'no content type';
-  return new StoreError(
-    'intercepted',
-    `The answer for ${label} (HTTP ${String(response.status)}, ${type}) is not the store's. A proxy or sign-in page is probably in the way.`,
-    {
-      remedy: 'Sign in to the proxy or correct the proxy setting, and check the endpoint and port.',
-    },
-  );
 }
 
 /** An element with no children parses as text. */

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { ListEntry, ListPage } from '../blob-store.ts';
-import { bareEtag, wholeSeconds } from '../http/objects.ts';
+import { bareEtag, notTheStore, wholeSeconds } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
-import { expectXml, notTheStore } from '../http/xml.ts';
+import { expectXml } from '../http/xml.ts';
 
 /** A listing does not say which of Intelligent-Tiering's objects have sunk into its archive tiers. */
 const COLD_CLASSES = ['GLACIER', 'DEEP_ARCHIVE', 'INTELLIGENT_TIERING'];

@@ -11,9 +11,10 @@ import {
   namesIn,
   rangeHeader,
   readHeaders,
+  notTheStore,
 } from '../http/objects.ts';
 import type { HttpResponse } from '../http/transport.ts';
-import { expectXml, notTheStore } from '../http/xml.ts';
+import { expectXml } from '../http/xml.ts';
 import type { StoreContext } from '../location.ts';
 import { keyGuard, unless } from '../store-error.ts';
 import type { S3Address } from './s3-address.ts';
