@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { AxeBuilder } from '@axe-core/playwright';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { expect } from 'vitest';
 import { QUIET_CHROMIUM, ROOT } from './servers.ts';
@@ -15,7 +15,10 @@ export async function review(page, screen, { fullPage = false } = {}) {
     animations: 'disabled',
     fullPage,
   });
-  const { violations } = await new AxeBuilder({ page }).analyze();
+  if (await page.evaluate('!window.axe')) await page.evaluate(axe.source);
+  const violations = await page.evaluate(
+    "axe.run({ resultTypes: ['violations'] }).then(({ violations }) => violations)",
+  );
   expect(
     violations.map(({ id, nodes }) => `${screen}: ${id} ${nodes.map((node) => node.html)}`),
   ).toEqual([]);

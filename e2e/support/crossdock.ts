@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, inject, onTestFinished, vi } from 'vitest';
 import { MINIO, NO_METADATA_SERVICE, ROOT } from './servers.ts';
 import { tempFolder } from './temp.ts';
 
@@ -44,6 +44,7 @@ export function machine(overrides = {}) {
     HOME: home,
     CROSSDOCK_HOME: state,
     ...NO_METADATA_SERVICE,
+    ...inject('programs').quickStart,
     AWS_ACCESS_KEY_ID: MINIO.accessKeyId,
     AWS_SECRET_ACCESS_KEY: MINIO.secretAccessKey,
     ...overrides,
@@ -92,7 +93,7 @@ export function machine(overrides = {}) {
      */
     interrupted: (signal, steps, ...args) =>
       launch(commandFor(args), {
-        NODE_OPTIONS: `--import ${pathToFileURL(path.join(ROOT, 'e2e/support/crash.mjs'))}`,
+        NODE_OPTIONS: `${env.NODE_OPTIONS ?? ''} --import ${pathToFileURL(path.join(ROOT, 'e2e/support/crash.mjs'))}`,
         CRASH: `${signal} ${steps}`,
       }).ended,
     /** Runs at a real terminal, and answers the question if there is one. */

@@ -4,6 +4,7 @@ import path from 'node:path';
 import { hasSamples } from './export-judge.ts';
 import { hasOak } from './oak-judge.ts';
 import { startPostgres } from './postgres.ts';
+import { quickStartIn } from './quick-start.ts';
 import { findChromium, findProgram, ROOT, startAzurite, startMinio } from './servers.ts';
 
 /** Starts the servers that all suites share, and says what has to be skipped for want of a program. */
@@ -37,6 +38,7 @@ export default async function setup(project) {
   const scratch = mkdtempSync(path.join(tmpdir(), 'crossdock-shared-'));
   project.provide('programs', {
     scratch,
+    quickStart: quickStartIn(scratch),
     minio: minio?.port,
     azurite: azurite.port,
     postgres: postgres?.port,

@@ -21,9 +21,15 @@ function keyboardOf(page) {
       )
       .toBe(true)
       .then(async () => find(await scope()).first());
+    // Finding it by its role again at every stop would take most of a test's time.
+    let element = await target.elementHandle();
     for (let stops = 0; stops < MOST_TAB_STOPS; stops++) {
-      if (await target.evaluate((element) => element.matches(':focus'))) return target;
-      await page.keyboard.press('Tab');
+      const hasFocus = await element.evaluate((it) =>
+        it.isConnected ? it.matches(':focus') : null,
+      );
+      if (hasFocus) return target;
+      if (hasFocus === null) element = await target.elementHandle();
+      else await page.keyboard.press('Tab');
     }
     throw new Error(`Tab never reaches ${target}`);
   }
