@@ -23,6 +23,24 @@ async function haltsUntilRecopied({ tables, sync, same }, code, words) {
   return recopied;
 }
 
+forSources(['postgres'], () => {
+  test('a run that has yet to copy a halted table again is not said to follow', async () => {
+    const { source, target, sync, tables, status } = await tableSet('postgres', SCHEMA);
+    await sync();
+    await target.run(`SELECT pg_advisory_lock(hashtextextended('crossdock_tables shop', 0))`);
+    expect((await status()).state).toBe('following');
+    await target.run('SELECT pg_advisory_unlock_all()');
+    await source.run('ALTER TABLE items ADD state int DEFAULT 7; UPDATE items SET n = 1');
+    await source.run('ALTER TABLE items DROP state');
+    await tables('run', '--once');
+    await target.run(`SELECT pg_advisory_lock(hashtextextended('crossdock_tables shop', 0))`);
+    expect(await status()).toMatchObject({
+      state: 'copying',
+      tables: expect.arrayContaining([expect.objectContaining({ state: 'halted' })]),
+    });
+  });
+});
+
 forSources(ALL, (flavour) => {
   test('a plain new column is added, while it runs or while it does not', async () => {
     const { source, follow, arrives, sync, same } = await tableSet(flavour, SCHEMA);

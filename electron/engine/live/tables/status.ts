@@ -47,8 +47,10 @@ export function statusOf(
       await cutOverAt(targets),
       await targets[0]?.ledger.isLocked(),
     ];
+    // A run follows nothing while a table is halted: it is about to copy that table again, or to end.
     const isCopying =
-      position === null || tables.some(({ state }) => state === 'waiting' || state === 'copying');
+      position === null ||
+      tables.some(({ state }) => state !== 'followed' && state !== 'at-cutover');
     const state = time
       ? 'cut-over'
       : isRunning
