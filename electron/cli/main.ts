@@ -9,7 +9,6 @@ import { addConnectionCommands } from './commands/connections.ts';
 import { addDemoCommand } from './commands/demo.ts';
 import { addEstimateCommand } from './commands/estimate.ts';
 import { addIngestCommand } from './commands/ingest.ts';
-
 import { addPlanCommands } from './commands/plans.ts';
 import { addProofCommands } from './commands/proof.ts';
 import { addPruneCommand } from './commands/prune.ts';
@@ -45,24 +44,34 @@ const program = new Command('crossdock')
   // Commander repeats the arguments that it does not expect, and one may be a SAS.
   .configureOutput({ writeErr: (text) => process.stderr.write(redact(text)) });
 
+program.commandsGroup('Start here:');
 addDemoCommand(program);
 addServeCommand(program, new URL('worker.js', import.meta.url));
+
+program.commandsGroup('Move content:');
 addSetCommands(program);
 addTransferCommands(program);
 addIngestCommand(program);
 addProofCommands(program);
+addPruneCommand(program);
+addEstimateCommand(program);
+
+program.commandsGroup('Move what is live around it:');
 addTableCommands(program);
 addTopicCommands(program);
 addSyncCommands(program);
+
+program.commandsGroup('Move many things unattended:');
 addPlanCommands(program);
 addWorkerCommand(program);
-addPruneCommand(program);
-addRunCommands(program);
-addEstimateCommand(program);
-addSupportCommands(program);
+
+program.commandsGroup('Set up, and look back:');
 addConnectionCommands(program);
 addSecretCommands(program);
 addSettingCommands(program);
+addRunCommands(program);
+addSupportCommands(program);
+program.helpCommand('help [command]', "show a command's usage");
 
 /** A failure before any run began has the same JSON shape as a failed run. */
 async function fail(reason: Finding, alreadyShown: boolean): Promise<void> {
