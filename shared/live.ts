@@ -1,3 +1,15 @@
+/** What stays in use while it moves. Each is a kind of saved set, of run, of plan item and of step. */
+export const LIVE_KINDS = ['tables', 'topics', 'sync'] as const;
+export type LiveKind = (typeof LIVE_KINDS)[number];
+export const isLiveKind = (kind: string): kind is LiveKind =>
+  LIVE_KINDS.some((each) => each === kind);
+
+export const liveNouns: Record<LiveKind, string> = {
+  tables: 'table set',
+  topics: 'topic set',
+  sync: 'sync set',
+};
+
 /** The two ends of a live set. */
 export const SIDES = ['source', 'target'] as const;
 export type Side = (typeof SIDES)[number];

@@ -1,11 +1,6 @@
 import type { Finding } from './findings.ts';
+import { isLiveKind, LIVE_KINDS } from './live.ts';
 import type { BlobCounts, NodeCounts } from './results.ts';
-
-/** Each is a kind of saved set, of run, of plan item and of step. */
-export const LIVE_KINDS = ['tables', 'topics', 'sync'] as const;
-export type LiveKind = (typeof LIVE_KINDS)[number];
-export const isLiveKind = (kind: string): kind is LiveKind =>
-  LIVE_KINDS.some((each) => each === kind);
 
 /** In the order that an item takes them. A pre-copy and a live set have only steps of their own types. */
 export const STEP_TYPES = [

@@ -1,9 +1,10 @@
-import { Option, type Command } from 'commander';
+import { Option, type Command, type OptionValues } from 'commander';
 import { invalidInput, type Finding } from '../../shared/findings.ts';
+import { liveNouns, type LiveKind } from '../../shared/live.ts';
 import type { RunRequest } from '../../shared/requests.ts';
 import type { Engine } from '../engine/engine.ts';
 import { isAtTerminal, requireYes } from './confirm.ts';
-import { showRun, watchRun } from './follow-run.ts';
+import { followRun, showRun, watchRun } from './follow-run.ts';
 import { itemSample } from './item-sample.ts';
 import { collect, jsonOption } from './options.ts';
 import { EXIT, print, show, table, type JsonOption } from './output.ts';
@@ -11,20 +12,21 @@ import { withReports } from './reports.ts';
 import { withEngine } from './with-engine.ts';
 
 /** What the commands that every kind of live set has need to know of one. */
-export interface LiveKind<View, Status> {
-  noun: string;
+export interface Kind<View, Status, Input> {
+  kind: LiveKind;
+  description: string;
   sets: (engine: Engine) => {
     list: () => View[];
+    create: (input: Input & { name: string }) => View;
+    edit: (name: string, changes: Input) => Promise<View>;
     show: (name: string) => View;
     delete: (name: string, force: boolean) => Promise<View>;
     status: (name: string) => Promise<Status>;
   };
-  /** The columns of its list, after the name. */
-  columns: Record<string, (view: View) => string>;
   viewLines: (view: View) => string[];
   statusLines: (status: Status) => string[];
   metrics: (status: Status) => string;
-  help: { status: string; force: string };
+  help: { footer: string; edit: string; status: string; force: string };
 }
 
 export type ReportFlags = JsonOption & { report?: string[] };
@@ -38,13 +40,22 @@ export const metricsOption = (): Option =>
 export const yesOption = (): Option => new Option('--yes', 'do not ask first');
 
 /** The commands under `crossdock tables`, or one of its like. */
-export class LiveCommands<View extends { name: string }, Status extends { findings: Finding[] }> {
+export class LiveCommands<
+  View extends { name: string; source: string; target: string },
+  Status extends { findings: Finding[] },
+  Input,
+> {
   readonly #parent: Command;
-  readonly #kind: LiveKind<View, Status>;
+  readonly #kind: Kind<View, Status, Input>;
+  readonly #noun: string;
 
-  constructor(parent: Command, kind: LiveKind<View, Status>) {
-    this.#parent = parent;
+  constructor(program: Command, kind: Kind<View, Status, Input>) {
+    this.#parent = program
+      .command(kind.kind)
+      .description(kind.description)
+      .addHelpText('after', kind.help.footer);
     this.#kind = kind;
+    this.#noun = liveNouns[kind.kind];
   }
 
   /** One that takes a set's name. */
@@ -52,12 +63,46 @@ export class LiveCommands<View extends { name: string }, Status extends { findin
     return this.#parent
       .command(name)
       .description(description)
-      .argument('<name>', `the ${this.#kind.noun}`)
+      .argument('<name>', `the ${this.#noun}`)
       .addOption(jsonOption());
   }
 
-  showView(flags: JsonOption, view: View): Promise<void> {
-    return show(flags, view, this.#kind.viewLines(view));
+  /** create and edit, which have the same flags. Only the first must be given those that are `needed`. */
+  addDefinition(
+    needed: Record<string, string>,
+    withOthers: (command: Command) => Command,
+    inputOf: (flags: OptionValues) => Input,
+  ): void {
+    const { sets, help } = this.#kind;
+    for (const isNew of [true, false]) {
+      const command = isNew
+        ? this.add('create', `define a ${this.#noun}`)
+        : this.add('edit', `change a ${this.#noun}; ${help.edit}`);
+      for (const [flag, description] of Object.entries(needed))
+        command.addOption(new Option(flag, description).makeOptionMandatory(isNew));
+      withOthers(command).action((name: string, flags: JsonOption) =>
+        withEngine(async (engine) => {
+          const [all, input] = [sets(engine), inputOf(flags)];
+          await this.#show(
+            flags,
+            isNew ? all.create({ ...input, name }) : await all.edit(name, input),
+          );
+        }),
+      );
+    }
+  }
+
+  /** `consequence` ends the question that it asks first. */
+  addAbandon(kind: 'tables' | 'topics', description: string, consequence: string): void {
+    this.add('abandon', description)
+      .addOption(yesOption())
+      .action((name: string, flags: JsonOption & { yes?: boolean }) =>
+        withEngine(async (engine) => {
+          const own = this.#kind.sets(engine).show(name).name;
+          await requireConsent(flags, 'Abandoning', `Abandon ${own}? ${consequence}`);
+          await followRun(engine.work.start({ kind, name, action: 'abandon' }), flags);
+        }),
+      );
   }
 
   /** Serves the set's metrics, if an address is given, for as long as `work` goes on. */
@@ -82,7 +127,8 @@ export class LiveCommands<View extends { name: string }, Status extends { findin
 
   /** status, metrics, list, show and delete. */
   addUsual(): void {
-    const { noun, sets, columns, statusLines, metrics, help } = this.#kind;
+    const { sets, statusLines, metrics, help } = this.#kind;
+    const noun = this.#noun;
     this.add('status', help.status).action((name: string, flags: JsonOption) =>
       withEngine(async (engine) => {
         const status = await sets(engine).status(name);
@@ -107,21 +153,18 @@ export class LiveCommands<View extends { name: string }, Status extends { findin
       .action((flags: JsonOption) =>
         withEngine((engine) => {
           const all = sets(engine).list();
-          const rows = all.map((view) => [
-            view.name,
-            ...Object.values(columns).map((cell) => cell(view)),
-          ]);
+          const rows = all.map(({ name, source, target }) => [name, source, target]);
           const none = `There are no ${noun}s. Use "crossdock ${this.#parent.name()} create".`;
           return show(
             flags,
             { sets: all },
-            all.length === 0 ? [none] : table([['NAME', ...Object.keys(columns)], ...rows]),
+            all.length === 0 ? [none] : table([['NAME', 'SOURCE', 'TARGET'], ...rows]),
           );
         }),
       );
 
     this.add('show', `print a ${noun}'s definition`).action((name: string, flags: JsonOption) =>
-      withEngine((engine) => this.showView(flags, sets(engine).show(name))),
+      withEngine((engine) => this.#show(flags, sets(engine).show(name))),
     );
 
     this.add('delete', `forget a ${noun} that is not under way`)
@@ -132,6 +175,10 @@ export class LiveCommands<View extends { name: string }, Status extends { findin
           await show(flags, view, [`Deleted ${view.name}.`]);
         }),
       );
+  }
+
+  #show(flags: JsonOption, view: View): Promise<void> {
+    return show(flags, view, this.#kind.viewLines(view));
   }
 }
 

@@ -36,7 +36,8 @@ export class Dispatcher {
     const { data: request, error } = runRequestSchema.safeParse(given);
     if (error) throw invalidInput(z.prettifyError(error), 'Correct the value and try again.');
     const run = this.track(this.#begin(request));
-    const isLive = request.kind === 'tables' || request.kind === 'topics';
+    const isLive =
+      request.kind === 'tables' || request.kind === 'topics' || request.kind === 'sync';
     if (!isLive || REPEATABLE.includes(request.action)) this.#remember(run.id, request);
     return run;
   }

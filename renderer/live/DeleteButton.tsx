@@ -1,15 +1,9 @@
 import { useNavigate } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { LiveKind } from '../../shared/plans.ts';
+import { liveNouns, type LiveKind } from '../../shared/live.ts';
 import { call } from '../app/api.ts';
 import { Confirmation } from '../common/Confirmation.tsx';
 import { DialogButton } from '../common/DialogButton.tsx';
-
-const NOUNS: Record<LiveKind, string> = {
-  tables: 'table set',
-  topics: 'topic set',
-  sync: 'sync set',
-};
 
 interface Props {
   kind: LiveKind;
@@ -26,7 +20,7 @@ export function DeleteButton({ kind, name, force, children }: Props): ReactNode 
   return (
     <DialogButton label="Delete…" title={`Delete ${name}`} size="xs">
       {(close) => (
-        <Confirmation submit={`Delete ${NOUNS[kind]}`} act={act} onClose={close}>
+        <Confirmation submit={`Delete ${liveNouns[kind]}`} act={act} onClose={close}>
           {children}
         </Confirmation>
       )}

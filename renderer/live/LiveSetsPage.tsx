@@ -1,7 +1,7 @@
 import { Button } from '@mantine/core';
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { LiveKind } from '../../shared/plans.ts';
+import type { LiveKind } from '../../shared/live.ts';
 import { kindNames } from '../../shared/wording.ts';
 import { useAnswer, useLive } from '../app/queries.ts';
 import { Empty } from '../common/Empty.tsx';

@@ -1,6 +1,6 @@
 import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import { isLiveKind } from '../../shared/plans.ts';
+import { isLiveKind } from '../../shared/live.ts';
 import { liveOf } from '../../shared/runs.ts';
 import { kindNames } from '../../shared/wording.ts';
 import { useAnswer } from '../app/queries.ts';

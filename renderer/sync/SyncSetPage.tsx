@@ -1,72 +1,51 @@
-import { Button, Group, NativeSelect, Text } from '@mantine/core';
-import { useNavigate, useParams } from '@tanstack/react-router';
+import { Button, Group, NativeSelect } from '@mantine/core';
 import type { ReactNode } from 'react';
 import {
   MODES,
   recordName,
   type Mode,
-  type SyncRequest,
   type SyncSetStatus,
   type SyncSetView,
 } from '../../shared/sync.ts';
 import { countOf, formatNumber, printable } from '../../shared/wording.ts';
-import { call, POLL } from '../app/api.ts';
+import { call } from '../app/api.ts';
 import { useAction, useAnswer, useLive } from '../app/queries.ts';
 import { DialogButton } from '../common/DialogButton.tsx';
 import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Grid } from '../common/Grid.tsx';
-import { Loaded } from '../common/Loaded.tsx';
-import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { formatTime } from '../common/time.ts';
 import { DeleteButton } from '../live/DeleteButton.tsx';
-import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
+import { LiveSetPage, NamedSet, SmallButton } from '../live/LiveSetPage.tsx';
+import { STATUS_POLL } from '../live/StateBadge.tsx';
+import { useLiveRuns, type Start } from '../live/useLiveRuns.ts';
 import { Counts } from '../runs/Counts.tsx';
-import { FindingList } from '../runs/Findings.tsx';
-import { RunHistory } from '../runs/RunHistory.tsx';
-import { useRun } from '../runs/useRun.ts';
 import { Drift } from './SyncCounts.tsx';
 import { EditForm, SIDE_NAMES } from './SyncSetForms.tsx';
 
-const RUNS_SHOWN = 8;
 const ROWS_SHOWN = 10;
 
-type Start = (request: Omit<SyncRequest, 'name'>) => void;
-
 export function SyncSetPage(): ReactNode {
-  const { name } = useParams({ from: '/sync/$name' });
   return (
-    <Loaded query={useLive('sync.list', {})}>
-      {({ sets }) => {
-        const view = sets.find((each) => each.name === name);
-        return view ? <SyncSet view={view} /> : <Page title="There is no such sync set" />;
-      }}
-    </Loaded>
+    <NamedSet kind="sync" list={useLive('sync.list', {})}>
+      {(view) => <SyncSet view={view} />}
+    </NamedSet>
   );
 }
 
 function SyncSet({ view }: { view: SyncSetView }): ReactNode {
   const { name, listen } = view;
-  const navigate = useNavigate();
   const query = useAnswer('sync.status', { name }, STATUS_POLL);
-  const runs = useAnswer('sync.runs', { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
-  const last = runs.find(({ sync }) => sync?.action === 'run');
-  const serving = last?.status === 'running' ? last : undefined;
-  const failure =
-    useRun(last === runs[0] && last?.status === 'failed' ? last.run : undefined).data?.findings ??
-    [];
-  const start = useAction(async (request: Omit<SyncRequest, 'name'>) => {
-    const { run } = await call('runs.start', { kind: 'sync', name, ...request });
-    if (request.action !== 'run') await navigate({ to: '/runs/$run', params: { run } });
-  });
-  const stop = useAction(() => call('runs.stop', { run: serving?.run ?? '' }));
+  const runs = useLiveRuns('sync', name);
+  const { going, start } = runs;
   const actions = (
     <>
       {(listen.source ?? listen.target) !== null && (
         <Button
-          variant={serving ? 'default' : 'filled'}
-          onClick={() => (serving ? stop.mutate() : start.mutate({ action: 'run' }))}
+          variant={going ? 'default' : 'filled'}
+          onClick={() => (going ? runs.stop() : start.mutate({ action: 'run' }))}
         >
-          {serving ? 'Stop' : 'Run'}
+          {going ? 'Stop' : 'Run'}
         </Button>
       )}
       <Button variant="default" onClick={() => start.mutate({ action: 'verify' })}>
@@ -74,43 +53,38 @@ function SyncSet({ view }: { view: SyncSetView }): ReactNode {
       </Button>
     </>
   );
+  const upkeep = (
+    <>
+      <SmallButton onClick={() => start.mutate({ action: 'check' })}>Check</SmallButton>
+      <DialogButton label="Edit…" title={`Edit ${name}`} size="xs">
+        {(close) => <EditForm view={view} onClose={close} />}
+      </DialogButton>
+      <DeleteButton kind="sync" name={name} force={query.isError}>
+        Crossdock forgets this sync set{view.store === null && ', with its map of ids'}. It touches
+        neither application.
+      </DeleteButton>
+    </>
+  );
+  const listening = query.data?.proxies.flatMap((proxy) =>
+    Object.entries(proxy.listening).map((each) => each.join(' at ')),
+  );
   return (
-    <Page title={name} intro={`Between ${view.source} and ${view.target}`} actions={actions}>
-      <Group justify="space-between" gap="xs">
-        <Group gap="xs" role="status" aria-label="State">
-          {query.data && <StateBadge state={query.data.state} />}
-          <Text>
-            {query.data?.proxies
-              .flatMap(({ listening }) =>
-                Object.entries(listening).map((each) => each.join(' at ')),
-              )
-              .join(', ')}
-          </Text>
-        </Group>
-        <Group gap="xs">
-          <Button size="xs" variant="default" onClick={() => start.mutate({ action: 'check' })}>
-            Check
-          </Button>
-          <DialogButton label="Edit…" title={`Edit ${name}`} size="xs">
-            {(close) => <EditForm view={view} onClose={close} />}
-          </DialogButton>
-          <DeleteButton kind="sync" name={name} force={query.isError}>
-            Crossdock forgets this sync set{view.store === null && ', with its map of ids'}. It
-            touches neither application.
-          </DeleteButton>
-        </Group>
-      </Group>
-      {start.error && <FindingAlert finding={start.error.finding} />}
-      <FindingList findings={[...(query.data?.findings ?? []), ...failure]} />
-      <Loaded query={query}>{(status) => <Standing status={status} start={start.mutate} />}</Loaded>
-      <Section title="Runs">
-        <RunHistory runs={runs.slice(0, RUNS_SHOWN)} />
-      </Section>
-    </Page>
+    <LiveSetPage
+      name={name}
+      intro={`Between ${view.source} and ${view.target}`}
+      status={query}
+      runs={runs}
+      actions={actions}
+      activity={listening?.join(', ')}
+      upkeep={upkeep}
+      findings={[...(query.data?.findings ?? []), ...runs.failure]}
+    >
+      {(status) => <Standing status={status} start={start.mutate} />}
+    </LiveSetPage>
   );
 }
 
-function Standing({ status, start }: { status: SyncSetStatus; start: Start }): ReactNode {
+function Standing({ status, start }: { status: SyncSetStatus; start: Start<'sync'> }): ReactNode {
   const {
     backlog,
     lagSeconds,
@@ -145,29 +119,22 @@ function Standing({ status, start }: { status: SyncSetStatus; start: Start }): R
             ]}
           />
           <Group>
-            <Button size="xs" variant="default" onClick={() => start({ action: 'retry' })}>
-              Retry
-            </Button>
+            <SmallButton onClick={() => start({ action: 'retry' })}>Retry</SmallButton>
           </Group>
         </Section>
       )}
       {comparison && (
-        <Drift
-          title={`Compared at ${new Date(comparison.at).toLocaleString('en')}`}
-          comparison={comparison}
-        />
+        <Drift title={`Last verification, ${formatTime(comparison.at)}`} comparison={comparison} />
       )}
       {findings.some(({ code }) => code === 'drift-found') && (
         <Group gap="xs">
           {(['source', 'target'] as const).map((prefer) => (
-            <Button
+            <SmallButton
               key={prefer}
-              size="xs"
-              variant="default"
               onClick={() => start({ action: 'verify', repair: true, prefer })}
             >
               Repair, preferring the {prefer}
-            </Button>
+            </SmallButton>
           ))}
         </Group>
       )}

@@ -8,6 +8,7 @@ import { Form } from '../common/Form.tsx';
 import { OPTIONS } from '../common/option-names.ts';
 import { MappingField } from '../live/MappingField.tsx';
 import { ServerInput } from '../live/ServerInput.tsx';
+import { useStart } from '../live/useLiveRuns.ts';
 
 const EXAMPLE = `version: 1
 exclude: [tmp_*]
@@ -105,18 +106,14 @@ export function EditForm({
 
 export function CutoverForm({
   view,
-  onStarted,
   onClose,
 }: {
   view: TableSetView;
-  onStarted: (run: string) => void;
   onClose: () => void;
 }): ReactNode {
   const [writesStopped, setWritesStopped] = useState(false);
-  const start = useAction(
-    () => call('runs.start', { kind: 'tables', name: view.name, action: 'cutover', writesStopped }),
-    ({ run }) => onStarted(run),
-  );
+  const begin = useStart('tables', view.name);
+  const start = useAction(() => begin({ action: 'cutover', writesStopped }));
   return (
     <Form action={start} submit="Cut over" disabled={!writesStopped} onCancel={onClose}>
       <Checkbox

@@ -1,71 +1,47 @@
 import { Button, Group, Text } from '@mantine/core';
-import { useNavigate, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../shared/runs.ts';
 import {
   isUnderWay,
   tableStates,
-  type TableRequest,
   mostUrgentFirst,
   type TableSetStatus,
   type TableSetView,
 } from '../../shared/tables.ts';
 import { countOf, formatBytes, formatNumber, phaseNames, printable } from '../../shared/wording.ts';
-import { call, POLL } from '../app/api.ts';
-import { useAction, useAnswer, useLive } from '../app/queries.ts';
-import { Confirmation } from '../common/Confirmation.tsx';
+import { useAnswer, useLive } from '../app/queries.ts';
 import { DialogButton } from '../common/DialogButton.tsx';
-import { FindingAlert } from '../common/FindingAlert.tsx';
 import { Grid } from '../common/Grid.tsx';
-import { Loaded } from '../common/Loaded.tsx';
 import { OPTIONS } from '../common/option-names.ts';
-import { Page } from '../common/Page.tsx';
 import { Section } from '../common/Section.tsx';
+import { AbandonButton } from '../live/AbandonButton.tsx';
 import { DeleteButton } from '../live/DeleteButton.tsx';
-import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
-import { FindingList } from '../runs/Findings.tsx';
-import { RunHistory } from '../runs/RunHistory.tsx';
-import { useRun } from '../runs/useRun.ts';
+import { LiveSetPage, NamedSet, SmallButton } from '../live/LiveSetPage.tsx';
+import { STATUS_POLL } from '../live/StateBadge.tsx';
+import { useLiveRuns, type Start } from '../live/useLiveRuns.ts';
 import { Glance } from './TableCounts.tsx';
 import { CutoverForm, EditForm, LoadForm } from './TableSetForms.tsx';
 
 const TABLES_SHOWN = 200;
-const RUNS_SHOWN = 8;
-
-type Start = (request: Omit<TableRequest, 'name'>) => void;
 
 export function TableSetPage(): ReactNode {
-  const { name } = useParams({ from: '/tables/$name' });
   return (
-    <Loaded query={useLive('tables.list', {})}>
-      {({ sets }) => {
-        const view = sets.find((each) => each.name === name);
-        return view ? <TableSet view={view} /> : <Page title="There is no such table set" />;
-      }}
-    </Loaded>
+    <NamedSet kind="tables" list={useLive('tables.list', {})}>
+      {(view) => <TableSet view={view} />}
+    </NamedSet>
   );
 }
 
 function TableSet({ view }: { view: TableSetView }): ReactNode {
   const { name } = view;
-  const navigate = useNavigate();
   const query = useAnswer('tables.status', { name }, STATUS_POLL);
-  const runs =
-    useAnswer('tables.runs', { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
-  const last = runs.find(({ tables }) => tables?.action === 'run');
-  const following = last?.status === 'running' ? last : undefined;
-  const report = useRun(last?.run).data;
-  const show = (run: string): void => void navigate({ to: '/runs/$run', params: { run } });
-  const start = useAction(async (request: Omit<TableRequest, 'name'>) => {
-    const { run } = await call('runs.start', { kind: 'tables', name, ...request });
-    if (request.action !== 'run') show(run);
-  });
-  const stop = useAction(() => call('runs.stop', { run: following?.run ?? '' }));
+  const runs = useLiveRuns('tables', name);
+  const { going, start } = runs;
   const { state, findings: standing = [] } = query.data ?? {};
   const isOpen = state !== undefined && state !== 'cut-over';
   const isCopied = isOpen && state !== 'new' && state !== 'copying';
   // What the databases say now goes before what the last run said of the same thing.
-  const ofRun = ((isOpen && last === runs[0]) || following ? (report?.findings ?? []) : []).filter(
+  const ofRun = (isOpen || going ? runs.findings : []).filter(
     ({ code, severity }) =>
       severity !== 'info' &&
       code !== 'interrupted' &&
@@ -79,8 +55,8 @@ function TableSet({ view }: { view: TableSetView }): ReactNode {
 
   const actions = isOpen && (
     <>
-      {following ? (
-        <Button variant="default" onClick={() => stop.mutate()}>
+      {going ? (
+        <Button variant="default" onClick={runs.stop}>
           Stop
         </Button>
       ) : (
@@ -105,27 +81,24 @@ function TableSet({ view }: { view: TableSetView }): ReactNode {
         variant={isCopied && !recopy ? 'filled' : 'default'}
         disabled={!isCopied}
       >
-        {(close) => <CutoverForm view={view} onStarted={show} onClose={close} />}
+        {(close) => <CutoverForm view={view} onClose={close} />}
       </DialogButton>
     </>
   );
   return (
-    <Page title={name} intro={`From ${view.source} to ${view.target}`} actions={actions}>
-      <Group justify="space-between" gap="xs">
-        <Group gap="xs" role="status" aria-label="State">
-          {query.data && <StateBadge state={query.data.state} />}
-          <Text>{activityOf(query.data, following)}</Text>
-        </Group>
-        <Upkeep view={view} status={query.data} start={start.mutate} />
-      </Group>
-      {start.error && <FindingAlert finding={start.error.finding} />}
-      {following?.tables && <Glance progress={following.tables} />}
-      <FindingList findings={findings} />
-      <Loaded query={query}>{(status) => <Tables status={status} start={start.mutate} />}</Loaded>
-      <Section title="Runs">
-        <RunHistory runs={runs.slice(0, RUNS_SHOWN)} />
-      </Section>
-    </Page>
+    <LiveSetPage
+      name={name}
+      intro={`From ${view.source} to ${view.target}`}
+      status={query}
+      runs={runs}
+      actions={actions}
+      activity={activityOf(query.data, going)}
+      upkeep={<Upkeep view={view} status={query.data} start={start.mutate} />}
+      lead={going?.tables && <Glance progress={going.tables} />}
+      findings={findings}
+    >
+      {(status) => <Tables status={status} start={start.mutate} />}
+    </LiveSetPage>
   );
 }
 
@@ -143,20 +116,13 @@ function Upkeep({
 }: {
   view: TableSetView;
   status: TableSetStatus | undefined;
-  start: Start;
+  start: Start<'tables'>;
 }): ReactNode {
   const { name } = view;
-  const navigate = useNavigate();
-  const abandon = async (): Promise<void> => {
-    const { run } = await call('runs.start', { kind: 'tables', name, action: 'abandon' });
-    await navigate({ to: '/runs/$run', params: { run } });
-  };
   const isIdle = status !== undefined && !isUnderWay(status);
   return (
-    <Group gap="xs">
-      <Button size="xs" variant="default" onClick={() => start({ action: 'check' })}>
-        Check
-      </Button>
+    <>
+      <SmallButton onClick={() => start({ action: 'check' })}>Check</SmallButton>
       <DialogButton label="Lanes and rate…" title="Lanes and rate" size="xs">
         {(close) => <LoadForm of={view} onClose={close} />}
       </DialogButton>
@@ -164,14 +130,10 @@ function Upkeep({
         {(close) => <EditForm view={view} onClose={close} />}
       </DialogButton>
       {!isIdle && (
-        <DialogButton label="Abandon…" title={`Abandon ${name}`} size="xs">
-          {(close) => (
-            <Confirmation submit="Abandon" act={abandon} onClose={close}>
-              The source lets go of its log, and the progress is forgotten. The tables in the target
-              stay. To go on later, every table must be read again.
-            </Confirmation>
-          )}
-        </DialogButton>
+        <AbandonButton kind="tables" name={name}>
+          The source lets go of its log, and the progress is forgotten. The tables in the target
+          stay. To go on later, every table must be read again.
+        </AbandonButton>
       )}
       {(isIdle || !status) && (
         <DeleteButton kind="tables" name={name} force={!isIdle}>
@@ -180,7 +142,7 @@ function Upkeep({
             ' Its state is not known. If it has started, abandon it first, or a PostgreSQL source goes on keeping its log.'}
         </DeleteButton>
       )}
-    </Group>
+    </>
   );
 }
 
@@ -189,7 +151,7 @@ function Tables({
   start,
 }: {
   status: TableSetStatus;
-  start: Start;
+  start: Start<'tables'>;
 }): ReactNode {
   const held = tables.reduce((sum, { setAside }) => sum + setAside, 0);
   const urgent = mostUrgentFirst(tables);
@@ -228,7 +190,7 @@ function SetAside({
 }: {
   name: string;
   count: number;
-  start: Start;
+  start: Start<'tables'>;
 }): ReactNode {
   const rows = useAnswer('tables.setAside', { name }, { gcTime: 0 }).data?.rows ?? [];
   return (

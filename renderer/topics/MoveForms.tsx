@@ -1,5 +1,4 @@
 import { Checkbox, List, SimpleGrid, Text, TextInput } from '@mantine/core';
-import { useNavigate } from '@tanstack/react-router';
 import { useState, type ReactNode } from 'react';
 import type { Side } from '../../shared/live.ts';
 import {
@@ -18,17 +17,9 @@ import { Form } from '../common/Form.tsx';
 import { Grid } from '../common/Grid.tsx';
 import { Loaded } from '../common/Loaded.tsx';
 import { OPTIONS } from '../common/option-names.ts';
+import { useStart } from '../live/useLiveRuns.ts';
 
 type Request = Omit<TopicRequest, 'name'>;
-
-/** Starts a run, and shows it, unless it is the one that goes on for good. */
-export function useStart(name: string): (request: Request) => Promise<void> {
-  const navigate = useNavigate();
-  return async (request) => {
-    const { run } = await call('runs.start', { kind: 'topics', name, ...request });
-    if (request.action !== 'run') await navigate({ to: '/runs/$run', params: { run } });
-  };
-}
 
 export interface MoveProps extends Pick<Request, 'groups' | 'topics'> {
   view: TopicSetView;
@@ -81,7 +72,7 @@ function useWord({ hooks }: TopicSetView, side: Side): [isGiven: boolean, box: R
 }
 
 export function MoveForm({ view, groups, halt, onClose }: MoveProps): ReactNode {
-  const start = useStart(view.name);
+  const start = useStart('topics', view.name);
   const [accept, acceptance] = useAcceptance(halt);
   const action = useAction(() => start({ action: 'move', groups, accept }));
   return (
@@ -96,7 +87,7 @@ export function MoveForm({ view, groups, halt, onClose }: MoveProps): ReactNode 
 }
 
 export function CutoverForm({ view, topics, halt, onClose }: MoveProps): ReactNode {
-  const start = useStart(view.name);
+  const start = useStart('topics', view.name);
   const [[accept, acceptance], [producersStopped, word]] = [
     useAcceptance(halt),
     useWord(view, 'source'),
@@ -114,7 +105,7 @@ export function CutoverForm({ view, topics, halt, onClose }: MoveProps): ReactNo
 
 export function RollbackForm({ view, groups, topics, onClose }: MoveProps): ReactNode {
   const { name } = view;
-  const start = useStart(name);
+  const start = useStart('topics', name);
   const query = useAnswer('topics.previewRollback', { name, groups, topics }, { gcTime: 0 });
   const [producersStopped, word] = useWord(view, 'target');
   const action = useAction(() => start({ action: 'rollback', groups, topics, producersStopped }));
@@ -142,7 +133,7 @@ export function RollbackForm({ view, groups, topics, onClose }: MoveProps): Reac
 }
 
 export function SeekForm({ view: { name }, groups, onClose }: MoveProps): ReactNode {
-  const start = useStart(name);
+  const start = useStart('topics', name);
   const [values, setValues] = useValues({ to: '', topics: '', partition: '' });
   const request = { ...values, groups, topics: [values.topics] };
   const preview = useAction(() => call('topics.previewSeek', { name, ...request }));

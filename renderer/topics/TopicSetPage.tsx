@@ -1,48 +1,34 @@
-import { Button, Group, Text } from '@mantine/core';
-import { useParams } from '@tanstack/react-router';
+import { Button, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { sum } from '../../shared/live.ts';
 import {
   clusterName,
   totalLag,
-  type TopicRequest,
   type TopicSetStatus,
   type TopicSetView,
 } from '../../shared/topics.ts';
 import { printable } from '../../shared/wording.ts';
-import { call, POLL } from '../app/api.ts';
-import { useAction, useAnswer, useLive } from '../app/queries.ts';
+import { call } from '../app/api.ts';
+import { useAnswer, useLive } from '../app/queries.ts';
 import { Confirmation } from '../common/Confirmation.tsx';
 import { DialogButton } from '../common/DialogButton.tsx';
-import { FindingAlert } from '../common/FindingAlert.tsx';
-import { Loaded } from '../common/Loaded.tsx';
 import { Notice } from '../common/Notice.tsx';
 import { OPTIONS } from '../common/option-names.ts';
-import { Page } from '../common/Page.tsx';
-import { Section } from '../common/Section.tsx';
+import { AbandonButton } from '../live/AbandonButton.tsx';
 import { DeleteButton } from '../live/DeleteButton.tsx';
-import { StateBadge, STATUS_POLL } from '../live/StateBadge.tsx';
+import { LiveSetPage, NamedSet, SmallButton } from '../live/LiveSetPage.tsx';
+import { STATUS_POLL } from '../live/StateBadge.tsx';
+import { useLiveRuns, type Start } from '../live/useLiveRuns.ts';
 import { Counts } from '../runs/Counts.tsx';
-import { FindingList } from '../runs/Findings.tsx';
-import { RunHistory } from '../runs/RunHistory.tsx';
-import { useRun } from '../runs/useRun.ts';
-import { CutoverForm, MoveForm, RollbackForm, useStart } from './MoveForms.tsx';
+import { CutoverForm, MoveForm, RollbackForm } from './MoveForms.tsx';
 import { Groups, Topics } from './TopicGrids.tsx';
 import { ChoiceForm, HooksForm, RateForm } from './TopicSetForms.tsx';
 
-const RUNS_SHOWN = 8;
-
-type Start = (request: Omit<TopicRequest, 'name'>) => void;
-
 export function TopicSetPage(): ReactNode {
-  const { name } = useParams({ from: '/topics/$name' });
   return (
-    <Loaded query={useLive('topics.list', {})}>
-      {({ sets }) => {
-        const view = sets.find((each) => each.name === name);
-        return view ? <TopicSet view={view} /> : <Page title="There is no such topic set" />;
-      }}
-    </Loaded>
+    <NamedSet kind="topics" list={useLive('topics.list', {})}>
+      {(view) => <TopicSet view={view} />}
+    </NamedSet>
   );
 }
 
@@ -50,32 +36,26 @@ function TopicSet({ view }: { view: TopicSetView }): ReactNode {
   const { name } = view;
   const query = useAnswer('topics.status', { name }, STATUS_POLL);
   const status = query.data;
-  const runs =
-    useAnswer('topics.runs', { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
-  const last = runs.find(({ topics }) => topics?.action === 'run');
-  const worker = last?.status === 'running' ? last : undefined;
-  const start = useAction(useStart(name));
-  const stop = useAction(() => call('runs.stop', { run: worker?.run ?? '' }));
+  const runs = useLiveRuns('topics', name);
+  const { going, start } = runs;
   const standing = status?.findings ?? [];
   // A run that could not begin has left nothing in the ledger.
-  const failure = (
-    useRun(last === runs[0] && last?.status === 'failed' ? last.run : undefined).data?.findings ??
-    []
-  ).filter(
+  const failure = runs.failure.filter(
     ({ code, severity }) =>
       severity === 'error' &&
       status?.workers.length === 0 &&
       !standing.some((each) => each.code === code),
   );
   const hasStarted = status !== undefined && status.state !== 'new';
-  const prompt = runs.find((run) => run.status === 'running' && run.topics?.prompt)?.topics?.prompt;
+  const prompt = runs.all.find((run) => run.status === 'running' && run.topics?.prompt)?.topics
+    ?.prompt;
   const actions = (
     <>
       <Button
         variant="default"
-        onClick={() => (worker ? stop.mutate() : start.mutate({ action: 'run' }))}
+        onClick={() => (going ? runs.stop() : start.mutate({ action: 'run' }))}
       >
-        {worker ? 'Stop' : 'Run'}
+        {going ? 'Stop' : 'Run'}
       </Button>
       <Button
         variant="default"
@@ -90,34 +70,25 @@ function TopicSet({ view }: { view: TopicSetView }): ReactNode {
     </>
   );
   return (
-    <Page
-      title={name}
+    <LiveSetPage
+      name={name}
       intro={`From ${clusterName(view.source)} to ${clusterName(view.target)}`}
+      status={query}
+      runs={runs}
       actions={actions}
+      upkeep={<Upkeep view={view} status={status} start={start.mutate} />}
+      lead={prompt !== undefined && <Notice tone="warning" title={printable(prompt)} />}
+      findings={[...standing, ...failure]}
     >
-      <Group justify="space-between" gap="xs">
-        <div role="status" aria-label="State">
-          {status && <StateBadge state={status.state} />}
-        </div>
-        <Upkeep view={view} status={status} start={start.mutate} />
-      </Group>
-      {start.error && <FindingAlert finding={start.error.finding} />}
-      {prompt !== undefined && <Notice tone="warning" title={printable(prompt)} />}
-      <FindingList findings={[...standing, ...failure]} />
-      <Loaded query={query}>
-        {(now) => <Standing view={view} status={now} start={start.mutate} />}
-      </Loaded>
-      <Section title="Runs">
-        <RunHistory runs={runs.slice(0, RUNS_SHOWN)} />
-      </Section>
-    </Page>
+      {(now) => <Standing view={view} status={now} start={start.mutate} />}
+    </LiveSetPage>
   );
 }
 
 interface Props {
   view: TopicSetView;
   status: TopicSetStatus;
-  start: Start;
+  start: Start<'topics'>;
 }
 
 function Standing({ view, status, start }: Props): ReactNode {
@@ -204,16 +175,11 @@ function Upkeep({
   start,
 }: Omit<Props, 'status'> & { status: TopicSetStatus | undefined }): ReactNode {
   const { name } = view;
-  const begin = useStart(name);
   const isIdle = status?.state === 'new' || status?.state === 'cut-over';
   return (
-    <Group gap="xs">
-      <Button size="xs" variant="default" onClick={() => start({ action: 'check' })}>
-        Check
-      </Button>
-      <Button size="xs" variant="default" onClick={() => start({ action: 'rehearse' })}>
-        Rehearse
-      </Button>
+    <>
+      <SmallButton onClick={() => start({ action: 'check' })}>Check</SmallButton>
+      <SmallButton onClick={() => start({ action: 'rehearse' })}>Rehearse</SmallButton>
       <DialogButton label="Rate…" title="Rate" size="xs">
         {(close) => <RateForm of={status ?? view} onClose={close} />}
       </DialogButton>
@@ -224,14 +190,10 @@ function Upkeep({
         {(close) => <ChoiceForm view={view} onClose={close} />}
       </DialogButton>
       {status && status.state !== 'new' && (
-        <DialogButton label="Abandon…" title={`Abandon ${name}`} size="xs">
-          {(close) => (
-            <Confirmation submit="Abandon" act={() => begin({ action: 'abandon' })} onClose={close}>
-              The progress is forgotten, and nothing can be rolled back any more. The topics in the
-              target stay, and get their own retention.
-            </Confirmation>
-          )}
-        </DialogButton>
+        <AbandonButton kind="topics" name={name}>
+          The progress is forgotten, and nothing can be rolled back any more. The topics in the
+          target stay, and get their own retention.
+        </AbandonButton>
       )}
       {(isIdle || !status) && (
         <DeleteButton kind="topics" name={name} force={!isIdle}>
@@ -240,6 +202,6 @@ function Upkeep({
             ' Its state is not known. If it has started, abandon it first, or the target keeps its topics without any retention.'}
         </DeleteButton>
       )}
-    </Group>
+    </>
   );
 }

@@ -22,7 +22,7 @@ import { show, type JsonOption } from '../output.ts';
 import { endpointLines, syncSetLines, syncStatusLines } from '../sync-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
-type Commands = LiveCommands<SyncSetView, SyncSetStatus>;
+type Commands = LiveCommands<SyncSetView, SyncSetStatus, Omit<SyncSetInput, 'name'>>;
 type Definition = Omit<SyncSetInput, 'name' | 'mappingFile'> & JsonOption;
 type Flags = Omit<SyncRequest, 'name' | 'action'> & ReportFlags & { metrics?: string };
 
@@ -39,18 +39,14 @@ const inputOf = ({ mapping, ...flags }: Definition): Omit<SyncSetInput, 'name'> 
   },
 });
 
-function withDefinition(command: Command, isNew: boolean): Command {
-  const needed = (flags: string, description: string): Option =>
-    new Option(flags, description).makeOptionMandatory(isNew);
+const NEEDED = {
+  '--source <url>': 'the old application, or its proxy on another machine',
+  '--target <url>': 'the new application, or its proxy on another machine',
+  '--mapping <file>': 'the entities and their transformations; every run reads it again',
+};
+
+function withDefinition(command: Command): Command {
   return command
-    .addOption(needed('--source <url>', 'the old application, or its proxy on another machine'))
-    .addOption(needed('--target <url>', 'the new application, or its proxy on another machine'))
-    .addOption(
-      needed(
-        '--mapping <file>',
-        'the entities and their transformations; every run reads it again',
-      ),
-    )
     .option(
       '--source-listen <[host:]port>',
       "where this machine's proxy for the source listens, by default on 127.0.0.1",
@@ -90,32 +86,21 @@ function addRunCommands(commands: Commands): void {
 }
 
 export function addSyncCommands(program: Command): void {
-  const sync = program
-    .command('sync')
-    .description('keep an old and a new application in step while both are live')
-    .addHelpText('after', HELP);
-  const commands: Commands = new LiveCommands(sync, {
-    noun: 'sync set',
+  const commands: Commands = new LiveCommands(program, {
+    kind: 'sync',
+    description: 'keep an old and a new application in step while both are live',
     sets: (engine) => engine.sync,
-    columns: { SOURCE: ({ source }) => source, TARGET: ({ target }) => target },
     viewLines: syncSetLines,
     statusLines: syncStatusLines,
     metrics: metricsText,
     help: {
+      footer: HELP,
+      edit: 'that takes effect at its next run',
       status: "show the backlog, lag, conflicts, drift, dead letters and each endpoint's mode",
       force: 'even if it has writes that are not sent',
     },
   });
-  withDefinition(commands.add('create', 'define a sync set'), true).action(
-    (name: string, flags: Definition) =>
-      withEngine((engine) =>
-        commands.showView(flags, engine.sync.create({ ...inputOf(flags), name })),
-      ),
-  );
-  withDefinition(commands.add('edit', 'change a sync set, from its next run on'), false).action(
-    (name: string, flags: Definition) =>
-      withEngine((engine) => commands.showView(flags, engine.sync.edit(name, inputOf(flags)))),
-  );
+  commands.addDefinition(NEEDED, withDefinition, inputOf);
   addRunCommands(commands);
   commands
     .add('mode', "change endpoints' mode, while the proxies run")

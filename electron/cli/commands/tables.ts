@@ -14,16 +14,14 @@ import {
   LiveCommands,
   metricsOption,
   reportOption,
-  requireConsent,
   runWithItems,
-  yesOption,
   type ReportFlags,
 } from '../live-commands.ts';
 import { show, warn, type JsonOption } from '../output.ts';
 import { statusLines, tableSetLines } from '../table-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
-type Commands = LiveCommands<TableSetView, TableSetStatus>;
+type Commands = LiveCommands<TableSetView, TableSetStatus, Omit<TableSetInput, 'name'>>;
 type Definition = Omit<TableSetInput, 'name' | 'mappingFile'> & JsonOption;
 type RunFlags = Omit<TableRequest, 'name' | 'action'> & ReportFlags;
 
@@ -59,28 +57,6 @@ const withDefinition = (given: Command): Command =>
     .option('--lanes <count>', 'how many writers work side by side (default: 4)')
     .option('--rate <rows>', 'the most rows a second, or "none"')
     .option('--log-warning <size>', 'warn once the source keeps this much log (default: 10GB)');
-
-function addDefinitionCommands(commands: Commands): void {
-  withDefinition(
-    commands
-      .add('create', 'define a table set')
-      .requiredOption('--source <database>', 'MySQL, MariaDB or PostgreSQL')
-      .requiredOption('--target <database>', 'PostgreSQL'),
-  ).action((name: string, flags: Definition) =>
-    withEngine((engine) =>
-      commands.showView(flags, engine.tables.create({ ...inputOf(flags), name })),
-    ),
-  );
-
-  withDefinition(
-    commands
-      .add('edit', 'change a table set; lanes and rate take effect while it runs')
-      .option('--source <database>', 'MySQL, MariaDB or PostgreSQL')
-      .option('--target <database>', 'PostgreSQL'),
-  ).action((name: string, flags: Definition) =>
-    withEngine((engine) => commands.showView(flags, engine.tables.edit(name, inputOf(flags)))),
-  );
-}
 
 function addRunCommands(commands: Commands): void {
   const start = (engine: Engine, request: TableRequest, flags: JsonOption): Promise<void> =>
@@ -148,20 +124,11 @@ function addRunCommands(commands: Commands): void {
       }),
     );
 
-  commands
-    .add('abandon', "let go of the source's log, and forget the progress; the target's tables stay")
-    .addOption(yesOption())
-    .action((name: string, flags: JsonOption & { yes?: boolean }) =>
-      withEngine(async (engine) => {
-        const { name: own } = engine.tables.show(name);
-        await requireConsent(
-          flags,
-          'Abandoning',
-          `Abandon ${own}? To go on later, every table must be read again.`,
-        );
-        await start(engine, { name, action: 'abandon' }, flags);
-      }),
-    );
+  commands.addAbandon(
+    'tables',
+    "let go of the source's log, and forget the progress; the target's tables stay",
+    'To go on later, every table must be read again.',
+  );
 
   commands
     .add('set-aside', 'list the first 10,000 rows that the target has refused, and why')
@@ -177,23 +144,28 @@ function addRunCommands(commands: Commands): void {
 }
 
 export function addTableCommands(program: Command): void {
-  const tables = program
-    .command('tables')
-    .description('move a live MySQL, MariaDB or PostgreSQL database into PostgreSQL')
-    .addHelpText('after', DATABASES);
-  const commands: Commands = new LiveCommands(tables, {
-    noun: 'table set',
+  const commands: Commands = new LiveCommands(program, {
+    kind: 'tables',
+    description: 'move a live MySQL, MariaDB or PostgreSQL database into PostgreSQL',
     sets: (engine) => engine.tables,
-    columns: { SOURCE: ({ source }) => source, TARGET: ({ target }) => target },
     viewLines: tableSetLines,
     statusLines,
     metrics: metricsText,
     help: {
+      footer: DATABASES,
+      edit: 'lanes and rate take effect while it runs',
       status: 'show the speed, the lag, errors and the log that the source keeps',
       force: 'without asking its databases; a slot that is left goes on holding the log',
     },
   });
-  addDefinitionCommands(commands);
+  commands.addDefinition(
+    {
+      '--source <database>': 'MySQL, MariaDB or PostgreSQL',
+      '--target <database>': 'PostgreSQL',
+    },
+    withDefinition,
+    inputOf,
+  );
   addRunCommands(commands);
   commands.addUsual();
 }

@@ -26,7 +26,7 @@ import { show, warn, type JsonOption } from '../output.ts';
 import { seekLines, topicSetLines, topicStatusLines } from '../topic-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
-type Commands = LiveCommands<TopicSetView, TopicSetStatus>;
+type Commands = LiveCommands<TopicSetView, TopicSetStatus, Omit<TopicSetInput, 'name'>>;
 type Definition = Omit<TopicSetInput, 'name' | 'topics' | 'routes'> &
   JsonOption & { topic?: string[]; route?: string[] };
 type Flags = Omit<TopicRequest, 'name' | 'action' | 'topics' | 'groups'> &
@@ -91,30 +91,6 @@ const withDefinition = (command: Command): Command =>
     .option('--start-producers <hook>', 'starts them on the other cluster')
     .option('--alert <hook>', 'is told of every halt');
 
-function addDefinitionCommands(commands: Commands): void {
-  withDefinition(
-    commands
-      .add('create', 'define a topic set')
-      .requiredOption('--source <cluster>', 'where the topics are')
-      .requiredOption('--target <cluster>', 'where they go'),
-  ).action((name: string, flags: Definition) =>
-    withEngine((engine) =>
-      commands.showView(flags, engine.topics.create({ ...inputOf(flags), name })),
-    ),
-  );
-
-  withDefinition(
-    commands
-      .add('edit', 'change a topic set; the rate takes effect while it runs')
-      .option('--source <cluster>', 'where the topics are')
-      .option('--target <cluster>', 'where they go'),
-  ).action((name: string, flags: Definition) =>
-    withEngine(async (engine) =>
-      commands.showView(flags, await engine.topics.edit(name, inputOf(flags))),
-    ),
-  );
-}
-
 function addCopyCommands(commands: Commands): void {
   const follow = (engine: Engine, name: string, action: TopicAction, flags: Flags): Promise<void> =>
     followRun(engine.work.start(requestOf(name, action, flags)), flags);
@@ -154,22 +130,11 @@ function addCopyCommands(commands: Commands): void {
       withEngine((engine) => runWithItems(engine, requestOf(name, 'verify', flags), flags)),
     );
 
-  commands
-    .add(
-      'abandon',
-      "forget the progress, and give the target's topics their own retention; the topics stay",
-    )
-    .addOption(yesOption())
-    .action((name: string, flags: Flags) =>
-      withEngine(async (engine) => {
-        await requireConsent(
-          flags,
-          'Abandoning',
-          `Abandon ${engine.topics.show(name).name}? It can then be neither continued nor rolled back.`,
-        );
-        await follow(engine, name, 'abandon', flags);
-      }),
-    );
+  commands.addAbandon(
+    'topics',
+    "forget the progress, and give the target's topics their own retention; the topics stay",
+    'It can then be neither continued nor rolled back.',
+  );
 }
 
 /** With no hook, and no word given, it asks at the terminal. */
@@ -262,23 +227,28 @@ function addMoveCommands(commands: Commands): void {
 }
 
 export function addTopicCommands(program: Command): void {
-  const topics = program
-    .command('topics')
-    .description('move Kafka topics and their consumers to another cluster')
-    .addHelpText('after', HELP);
-  const commands: Commands = new LiveCommands(topics, {
-    noun: 'topic set',
+  const commands: Commands = new LiveCommands(program, {
+    kind: 'topics',
+    description: 'move Kafka topics and their consumers to another cluster',
     sets: (engine) => engine.topics,
-    columns: { SOURCE: ({ source }) => source, TARGET: ({ target }) => target },
     viewLines: topicSetLines,
     statusLines: topicStatusLines,
     metrics: metricsText,
     help: {
+      footer: HELP,
+      edit: 'the rate takes effect while it runs',
       status: "show the lag by partition, each group's stage and the next safe action",
       force: "without asking its clusters; the target's topics may be left without any retention",
     },
   });
-  addDefinitionCommands(commands);
+  commands.addDefinition(
+    {
+      '--source <cluster>': 'where the topics are',
+      '--target <cluster>': 'where they go',
+    },
+    withDefinition,
+    inputOf,
+  );
   addCopyCommands(commands);
   addMoveCommands(commands);
   commands.addUsual();

@@ -55,7 +55,7 @@ export class Connections {
   delete(name: string): ConnectionView {
     const { connections, sets, tableSets, topicSets, syncSets } = this.#services;
     const view = connections.get(name);
-    const isThrough = (text: string | null | undefined): boolean | undefined =>
+    const isThrough = (text: string | undefined): boolean | undefined =>
       text?.toLowerCase().startsWith(`${view.name.toLowerCase()}:`);
     const user =
       sets
@@ -63,9 +63,9 @@ export class Connections {
         .find((set) =>
           [set.source, set.staging, set.datastore].some((saved) => isThrough(saved?.via)),
         ) ??
-      tableSets.list().find((set) => [set.source, set.target, set.primary].some(isThrough)) ??
+      tableSets.using(view.name) ??
       topicSets.using(view.name) ??
-      syncSets.list().find(({ store }) => isThrough(store));
+      syncSets.using(view.name);
     if (user)
       throw invalidInput(
         `The set "${user.name}" uses ${view.name}.`,

@@ -1,4 +1,6 @@
 import { invalidInput } from '../../../shared/findings.ts';
+import { liveNouns, type LiveKind } from '../../../shared/live.ts';
+import type { ConnectionStore } from '../connections/connection-store.ts';
 import type { Db } from '../state/database.ts';
 import { newName } from '../state/names.ts';
 import type { Vault } from '../state/vault.ts';
@@ -6,24 +8,72 @@ import type { Vault } from '../state/vault.ts';
 /** The name that servers know a set by. */
 export const liveIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
 
-/** The saved sets of one kind, each a view that may be shown and secrets that may not. Names are matched without regard to case. */
-export class Shelf<View extends { name: string }, Secret extends string> {
+export interface ShelfStores {
+  state: Db;
+  vault: Vault;
+  connections: ConnectionStore;
+}
+
+export type Secrets<Name extends string> = Partial<Record<Name, string>>;
+
+const TABLES: Record<LiveKind, string> = {
+  tables: 'table_sets',
+  topics: 'topic_sets',
+  sync: 'sync_sets',
+};
+
+/**
+ * The saved sets of one kind, each a `View` that may be shown and secrets that may not. `Opened` has
+ * both. Names are matched without regard to case.
+ */
+export abstract class Shelf<
+  View extends { name: string },
+  Input extends { name: string },
+  Opened,
+  Secret extends string = string,
+> {
+  readonly kind: LiveKind;
+  protected readonly connections: ConnectionStore;
   readonly #db: Db;
   readonly #vault: Vault;
-  readonly #kind: { table: string; noun: string; command: string };
+  readonly #table: string;
 
-  constructor(
-    { state, vault }: { state: Db; vault: Vault },
-    kind: { table: string; noun: string; command: string },
-  ) {
+  protected constructor({ state, vault, connections }: ShelfStores, kind: LiveKind) {
+    this.kind = kind;
+    this.connections = connections;
     this.#db = state;
     this.#vault = vault;
-    this.#kind = kind;
+    this.#table = TABLES[kind];
+  }
+
+  abstract create(input: Input): View;
+
+  /** Takes a view that is not saved here too, as a plan's step has. */
+  abstract open(view: View, secrets?: Secrets<Secret>): Opened;
+
+  /** Refuses changes that could not be opened, and then saves none of them. */
+  protected abstract save(earlier: View, kept: Secrets<Secret>, changes: Partial<Input>): View;
+
+  /** The labels of the servers that it reaches. */
+  protected abstract serversOf(view: View): (string | null)[];
+
+  edit(name: string, changes: Partial<Input>): View {
+    const view = this.get(name);
+    return this.save(view, this.secretsOf(view), changes);
+  }
+
+  /** A set that reaches a server through this saved connection. */
+  using(connection: string): View | undefined {
+    const isThrough = (label: string | null): boolean =>
+      label !== null &&
+      !label.includes('://') &&
+      liveIdOf(label).startsWith(`${liveIdOf(connection)}:`);
+    return this.list().find((view) => this.serversOf(view).some(isThrough));
   }
 
   list(): View[] {
     const rows = this.#db
-      .prepare<[], string>(`SELECT view FROM ${this.#kind.table} ORDER BY id`)
+      .prepare<[], string>(`SELECT view FROM ${this.#table} ORDER BY id`)
       .pluck()
       .all();
     return rows.map((row) => JSON.parse(row) as View);
@@ -34,38 +84,35 @@ export class Shelf<View extends { name: string }, Secret extends string> {
   }
 
   get(name: string): View {
-    const { noun, command } = this.#kind;
     const view = this.find(name);
     if (view) return view;
     throw invalidInput(
-      `There is no ${noun} "${name}".`,
-      `See them with "crossdock ${command} list".`,
+      `There is no ${liveNouns[this.kind]} "${name}".`,
+      `See them with "crossdock ${this.kind} list".`,
       'name',
     );
   }
 
   remove(name: string): void {
-    this.#db.prepare(`DELETE FROM ${this.#kind.table} WHERE id = ?`).run(liveIdOf(name));
+    this.#db.prepare(`DELETE FROM ${this.#table} WHERE id = ?`).run(liveIdOf(name));
   }
 
   protected newName(typed: string): string {
-    return newName(this.#kind.noun, typed, (name) => this.find(name));
+    return newName(liveNouns[this.kind], typed, (name) => this.find(name));
   }
 
-  protected secretsOf({ name }: View): Partial<Record<Secret, string>> {
+  protected secretsOf({ name }: View): Secrets<Secret> {
     const sealed = this.#db
-      .prepare<[string], string | null>(
-        `SELECT sealed_secrets FROM ${this.#kind.table} WHERE id = ?`,
-      )
+      .prepare<[string], string | null>(`SELECT sealed_secrets FROM ${this.#table} WHERE id = ?`)
       .pluck()
       .get(liveIdOf(name));
     return sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Record<Secret, string>) : {};
   }
 
-  protected put(view: View, secrets: Partial<Record<Secret, string>>): View {
+  protected put(view: View, secrets: Secrets<Secret>): View {
     const text = JSON.stringify(secrets);
     this.#db
-      .prepare(`INSERT OR REPLACE INTO ${this.#kind.table} VALUES (?, ?, ?)`)
+      .prepare(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?)`)
       .run(
         liveIdOf(view.name),
         JSON.stringify(view),

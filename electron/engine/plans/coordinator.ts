@@ -1,6 +1,6 @@
 import type { Finding } from '../../../shared/findings.ts';
+import { isLiveKind } from '../../../shared/live.ts';
 import {
-  isLiveKind,
   STEP_TYPES,
   trackOf,
   type PlanItem,

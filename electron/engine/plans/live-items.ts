@@ -1,5 +1,5 @@
 import { invalidInput } from '../../../shared/findings.ts';
-import type { LiveKind } from '../../../shared/plans.ts';
+import { liveNouns, type LiveKind } from '../../../shared/live.ts';
 import type { SyncSetView } from '../../../shared/sync.ts';
 import type { TableSetView } from '../../../shared/tables.ts';
 import type { TopicSetView } from '../../../shared/topics.ts';
@@ -31,9 +31,9 @@ export function liveWork(
   kind: LiveKind,
   name: string,
 ): LiveWork {
-  const refuse = (noun: string, remedy: string): never => {
+  const refuse = (remedy: string): never => {
     throw invalidInput(
-      `The ${noun} "${name}" comes with a password, and a plan holds none.`,
+      `The ${liveNouns[kind]} "${name}" comes with a password, and a plan holds none.`,
       remedy,
       kind,
     );
@@ -49,7 +49,6 @@ export function liveWork(
     const view = topicSets.get(name);
     if (topicSets.holdsPassword(view))
       refuse(
-        'topic set',
         'Save its clusters as connections, on each machine that is to work, and give their names.',
       );
     return { kind, view: { ...view, hooks: {} } };
@@ -57,7 +56,6 @@ export function liveWork(
   const view = tableSets.get(name);
   if (tableSets.holdsPassword(view))
     refuse(
-      'table set',
       'Save its databases as connections, on each machine that is to work, and write them as CONNECTION:database.',
     );
   return {

@@ -1,4 +1,4 @@
-import { isLiveKind } from '../../../shared/plans.ts';
+import { isLiveKind } from '../../../shared/live.ts';
 import { DELETION_CAP } from '../../../shared/requests.ts';
 import { startIngestion } from '../content/ingestion/start.ts';
 import { startExtraction, startPrecopy } from '../content/start-runs.ts';

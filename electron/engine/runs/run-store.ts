@@ -1,6 +1,6 @@
 import { finding, invalidInput, type Finding } from '../../../shared/findings.ts';
 import type { RunHistory } from '../../../shared/history.ts';
-import type { LiveKind } from '../../../shared/plans.ts';
+import type { LiveKind } from '../../../shared/live.ts';
 import {
   MAX_REPORTED_FINDINGS,
   type BlobCheck,

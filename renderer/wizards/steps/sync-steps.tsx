@@ -1,15 +1,14 @@
 import { SimpleGrid, TextInput } from '@mantine/core';
 import { useNavigate } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { Draft } from '../../../shared/drafts.ts';
 import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { fieldsOf, useValues } from '../../common/fields.ts';
 import { AuthFields, authOf, ProxyFields, SyncMappingField } from '../../sync/SyncSetForms.tsx';
 import { NameField } from '../NameField.tsx';
-import { RunStep } from '../RunStep.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
+import { checkStep, mappingStep } from './live-steps.tsx';
 
 export const syncSteps: [Step, ...Step[]] = [
   {
@@ -19,22 +18,14 @@ export const syncSteps: [Step, ...Step[]] = [
     intro: 'Both stay in use. What is written to either is replayed on the other.',
     Body: ApplicationsStep,
   },
-  {
-    id: 'mapping',
-    name: 'Mapping',
+  mappingStep('sync', SyncMappingField, {
     title: 'How do their records correspond?',
     intro: 'Only the entities named here are synced. All other traffic passes through.',
-    Body: MappingStep,
-  },
-  {
-    id: 'check',
-    name: 'Check',
+  }),
+  checkStep('sync', {
     title: 'Will it work?',
     intro: 'Crossdock tries the mapping on records of both applications, and writes to neither.',
-    Body: (props) => (
-      <RunStep {...props} request={{ kind: 'sync', action: 'check', name: props.draft.name }} />
-    ),
-  },
+  }),
   {
     id: 'start',
     name: 'Start',
@@ -84,18 +75,6 @@ function ApplicationsStep({ draft, change, back, next }: StepProps): ReactNode {
         />
       </SimpleGrid>
       <AuthFields text={fieldsOf(auth, changeAuth, action).text} />
-    </StepForm>
-  );
-}
-
-function MappingStep({ draft, change, back, next }: StepProps): ReactNode {
-  const action = useAction(async () => {
-    await call('sync.edit', { name: draft.name, mapping: draft.mapping });
-    await next();
-  });
-  return (
-    <StepForm action={action} back={back} fields={['mapping']}>
-      <SyncMappingField {...fieldsOf<Draft>(draft, change, action).text('mapping')} />
     </StepForm>
   );
 }

@@ -1,16 +1,15 @@
 import { useNavigate } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
-import type { Draft } from '../../../shared/drafts.ts';
 import { call } from '../../app/api.ts';
 import { useAction } from '../../app/queries.ts';
 import { Facts } from '../../common/Facts.tsx';
 import { fieldsOf, useValues } from '../../common/fields.ts';
 import { ServerInput } from '../../live/ServerInput.tsx';
 import { LoadFields, TableMappingField, PrimaryField } from '../../tables/TableSetForms.tsx';
-import { RunStep } from '../RunStep.tsx';
 import { NameField } from '../NameField.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
+import { checkStep, mappingStep } from './live-steps.tsx';
 
 export const tableSteps: [Step, ...Step[]] = [
   {
@@ -20,23 +19,15 @@ export const tableSteps: [Step, ...Step[]] = [
     intro: 'The source stays in use while its tables are copied and followed.',
     Body: DatabasesStep,
   },
-  {
-    id: 'mapping',
-    name: 'Mapping',
+  mappingStep('tables', TableMappingField, {
     title: 'Should anything change on the way?',
     intro:
       'A mapping leaves tables out, renames, filters, casts and computes. It can be corrected later.',
-    Body: MappingStep,
-  },
-  {
-    id: 'check',
-    name: 'Check',
+  }),
+  checkStep('tables', {
     title: 'Will it work?',
     intro: 'Crossdock looks at settings, privileges, keys, types and values, and changes nothing.',
-    Body: (props) => (
-      <RunStep {...props} request={{ kind: 'tables', action: 'check', name: props.draft.name }} />
-    ),
-  },
+  }),
   {
     id: 'start',
     name: 'Start',
@@ -78,18 +69,6 @@ function DatabasesStep({ draft, change, back, next }: StepProps): ReactNode {
         {...text('target')}
       />
       <PrimaryField {...text('primary')} />
-    </StepForm>
-  );
-}
-
-function MappingStep({ draft, change, back, next }: StepProps): ReactNode {
-  const action = useAction(async () => {
-    await call('tables.edit', { name: draft.name, mapping: draft.mapping });
-    await next();
-  });
-  return (
-    <StepForm action={action} back={back} fields={['mapping']}>
-      <TableMappingField {...fieldsOf<Draft>(draft, change, action).text('mapping')} />
     </StepForm>
   );
 }

@@ -10,9 +10,9 @@ import { Loaded } from '../../common/Loaded.tsx';
 import { ServerInput } from '../../live/ServerInput.tsx';
 import { ChoiceFields, HookFields, hooksIn, RateField } from '../../topics/TopicSetForms.tsx';
 import { NameField } from '../NameField.tsx';
-import { RunStep } from '../RunStep.tsx';
 import type { Step, StepProps } from '../step.ts';
 import { StepForm } from '../StepForm.tsx';
+import { checkStep } from './live-steps.tsx';
 
 export const topicSteps: [Step, ...Step[]] = [
   {
@@ -29,15 +29,10 @@ export const topicSteps: [Step, ...Step[]] = [
     intro: 'A consumer group moves as a whole, so take all that it reads.',
     Body: TopicsStep,
   },
-  {
-    id: 'check',
-    name: 'Check',
+  checkStep('topics', {
     title: 'Will it work, and in which order?',
     intro: 'Crossdock looks at topics, settings, sizes and groups, and changes nothing.',
-    Body: (props) => (
-      <RunStep {...props} request={{ kind: 'topics', action: 'check', name: props.draft.name }} />
-    ),
-  },
+  }),
   {
     id: 'hooks',
     name: 'Hooks',

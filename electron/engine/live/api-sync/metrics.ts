@@ -34,7 +34,7 @@ export function metricsText({
     [
       'compared_records',
       'gauge',
-      'What the last comparison found.',
+      'What the last verification found.',
       Object.entries(comparison?.records ?? {}).map(([outcome, count]) => [{ outcome }, count]),
     ],
     [

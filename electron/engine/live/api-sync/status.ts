@@ -102,7 +102,7 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
         ? [
             finding(
               'drift-found',
-              `At the last comparison, the two systems differed in ${countOf(drifted, 'record')}.`,
+              `At the last verification, the two systems differed in ${countOf(drifted, 'record')}.`,
             ),
           ]
         : []),

@@ -1,15 +1,12 @@
 import { invalidInput } from '../../../../shared/findings.ts';
 import type { SyncSetInput, SyncSetView } from '../../../../shared/sync.ts';
 import { SIDES, type Side } from '../../../../shared/live.ts';
-import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
 import { rememberSecret } from '../../redact.ts';
-import type { Db } from '../../state/database.ts';
-import type { Vault } from '../../state/vault.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { parseListen } from '../listen.ts';
 import { mappingTextOf, withMapping } from '../mapping-source.ts';
-import { liveIdOf, Shelf } from '../shelf.ts';
+import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from '../tables/address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping.ts';
 
@@ -23,7 +20,7 @@ export interface SyncSet extends Pick<SyncSetView, 'name' | 'source' | 'target' 
   mapping: () => Mapping;
 }
 
-type Secrets = Partial<Record<Side | 'store', string>>;
+type Secret = Side | 'store';
 
 function originIn(typed: string, field: Side): string {
   const text = tidy(typed) ?? '';
@@ -48,12 +45,9 @@ function headerIn(typed: string, field: string): [name: string, value: string] {
   return [name, value];
 }
 
-export class SyncSetStore extends Shelf<SyncSetView, keyof Secrets> {
-  readonly #connections: ConnectionStore;
-
-  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
-    super(stores, { table: 'sync_sets', noun: 'sync set', command: 'sync' });
-    this.#connections = stores.connections;
+export class SyncSetStore extends Shelf<SyncSetView, SyncSetInput, SyncSet, Secret> {
+  constructor(stores: ShelfStores) {
+    super(stores, 'sync');
   }
 
   create(input: SyncSetInput): SyncSetView {
@@ -68,27 +62,21 @@ export class SyncSetStore extends Shelf<SyncSetView, keyof Secrets> {
       mapping: null,
       mappingFile: null,
     };
-    return this.#save(
+    return this.save(
       blank,
       {},
       { ...input, source: input.source ?? '', target: input.target ?? '' },
     );
   }
 
-  edit(name: string, changes: Partial<SyncSetInput>): SyncSetView {
-    const view = this.get(name);
-    return this.#save(view, this.secretsOf(view), changes);
-  }
-
-  /** Takes a view that is not saved here too, as a plan's step has. */
-  open(view: SyncSetView, secrets: Secrets = this.secretsOf(view)): SyncSet {
+  open(view: SyncSetView, secrets = this.secretsOf(view)): SyncSet {
     const auth = (side: Side): string[] =>
       secrets[side] === undefined ? [] : headerIn(secrets[side], `${side}Auth`);
     const store =
       view.store === null
         ? undefined
         : inField('store', () =>
-            parseDatabase(secrets.store ?? view.store ?? '', this.#connections),
+            parseDatabase(secrets.store ?? view.store ?? '', this.connections),
           );
     if (store?.kind === 'mysql')
       throw invalidInput(`${store.label} is not PostgreSQL.`, 'A store must be.', 'store');
@@ -111,7 +99,15 @@ export class SyncSetStore extends Shelf<SyncSetView, keyof Secrets> {
     };
   }
 
-  #save(earlier: SyncSetView, kept: Secrets, changes: Partial<SyncSetInput>): SyncSetView {
+  protected serversOf({ store }: SyncSetView): (string | null)[] {
+    return [store];
+  }
+
+  protected save(
+    earlier: SyncSetView,
+    kept: Secrets<Secret>,
+    changes: Partial<SyncSetInput>,
+  ): SyncSetView {
     const [view, secrets] = [withMapping(structuredClone(earlier), changes), { ...kept }];
     view.listen = { ...view.listen };
     for (const side of SIDES) {
@@ -139,7 +135,7 @@ export class SyncSetStore extends Shelf<SyncSetView, keyof Secrets> {
       const store =
         tidy(changes.store) === undefined
           ? undefined
-          : inField('store', () => parseDatabase(changes.store ?? '', this.#connections));
+          : inField('store', () => parseDatabase(changes.store ?? '', this.connections));
       [view.store, secrets.store] = [
         store?.label ?? null,
         store?.text === store?.label ? undefined : store?.text,

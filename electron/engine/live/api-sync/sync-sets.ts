@@ -1,6 +1,4 @@
 import { rmSync } from 'node:fs';
-import { finding, Problem } from '../../../../shared/findings.ts';
-import type { RunSummary } from '../../../../shared/runs.ts';
 import type {
   EndpointStatus,
   Mode,
@@ -14,14 +12,15 @@ import type {
 import { sum } from '../../../../shared/live.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { never, type Services } from '../../services.ts';
+import { LiveSets, type Obstacle } from '../live-sets.ts';
 import { liveIdOf } from '../shelf.ts';
 import type { Scene } from './scene.ts';
-import type { SyncSet, SyncSetStore } from './sync-set-store.ts';
+import type { SyncSet } from './sync-set-store.ts';
 
 const TITLES: Record<SyncAction, string> = {
   check: 'Check of the sync set',
-  run: 'Proxies of',
-  verify: 'Comparison of',
+  run: 'Proxies of the sync set',
+  verify: 'Verification of the sync set',
   retry: 'Retry of the dead letters of',
 };
 const NO_TRAFFIC = { passed: 0, writes: 0, replayed: 0, rolledBack: 0, refused: 0 };
@@ -39,25 +38,13 @@ export function startSync(services: Services, set: SyncSet, request: SyncRequest
   );
 }
 
-/** What an admin does with sync sets. No credential comes back out. */
-export class SyncSets {
-  readonly #services: Services;
-  readonly #store: SyncSetStore;
-
+export class SyncSets extends LiveSets<SyncSetView, SyncSetInput, SyncSet> {
   constructor(services: Services) {
-    this.#services = services;
-    this.#store = services.syncSets;
+    super(services, services.syncSets);
   }
 
-  list = (): SyncSetView[] => this.#store.list();
-  show = (name: string): SyncSetView => this.#store.get(name);
-  runs = (name: string): RunSummary[] =>
-    this.#services.runs.ofLiveSet('sync', this.show(name).name);
-  create = (input: SyncSetInput): SyncSetView => this.#store.create(input);
-  edit = (name: string, changes: Partial<SyncSetInput>): SyncSetView =>
-    this.#store.edit(name, changes);
   start = (request: SyncRequest): RunHandle =>
-    startSync(this.#services, this.#open(request.name), request);
+    startSync(this.services, this.open(request.name), request);
   status = (name: string): Promise<SyncSetStatus> =>
     this.#ask(name, async (scene) => (await import('./status.ts')).statusOf(scene));
 
@@ -68,36 +55,28 @@ export class SyncSets {
     );
   }
 
-  /** Refuses while anything runs or waits to be sent, unless told to `force`. A store on this machine goes with it. */
-  async delete(name: string, force: boolean): Promise<SyncSetView> {
-    const view = this.#store.get(name);
-    const status =
-      force || (view.mapping ?? view.mappingFile) === null ? undefined : await this.status(name);
-    if (
-      status &&
-      status.proxies.length + status.deadLetters + sum(Object.values(status.backlog)) > 0
-    )
-      throw new Problem(
-        finding('set-locked', `"${view.name}" is running, or has writes that are not sent.`, {
-          remedy: 'Let it send them, and stop its proxies.',
-        }),
-      );
-    const file = (await import('./scene.ts')).storeFileOf(this.#services.home, liveIdOf(name));
+  protected async obstacleToDeleting(view: SyncSetView): Promise<Obstacle | undefined> {
+    if ((view.mapping ?? view.mappingFile) === null) return undefined;
+    const { proxies, deadLetters, backlog } = await this.status(view.name);
+    if (proxies.length + deadLetters + sum(Object.values(backlog)) === 0) return undefined;
+    return {
+      state: 'is running, or has writes that are not sent',
+      remedy: 'Let it send them, and stop its proxies.',
+    };
+  }
+
+  /** A store on this machine goes with it. */
+  protected override async beforeDeleting({ name }: SyncSetView): Promise<void> {
+    const file = (await import('./scene.ts')).storeFileOf(this.services.home, liveIdOf(name));
     for (const suffix of ['', '-wal', '-shm']) rmSync(file + suffix, { force: true });
-    this.#store.remove(name);
-    return view;
   }
 
   async #ask<Result>(name: string, work: (scene: Scene) => Promise<Result>): Promise<Result> {
     return (await import('./scene.ts')).withScene(
-      this.#services,
-      this.#open(name),
+      this.services,
+      this.open(name),
       { signal: never, traffic: { ...NO_TRAFFIC } },
       work,
     );
-  }
-
-  #open(name: string): SyncSet {
-    return this.#store.open(this.#store.get(name));
   }
 }

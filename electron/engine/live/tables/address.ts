@@ -3,11 +3,10 @@ import { TLS_MODES, type ConnectionInput, type TlsMode } from '../../../../share
 import { invalidInput, type Problem } from '../../../../shared/findings.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { parseServer, tidy } from '../../connections/normalise.ts';
-import { variable } from '../../environment.ts';
-import { rememberSecret } from '../../redact.ts';
 import { usualTls } from '../link.ts';
+import { withPassword, type Written } from '../url-password.ts';
 
-export interface DatabaseAddress {
+export interface DatabaseAddress extends Written {
   kind: 'postgres' | 'mysql';
   host: string;
   port: number;
@@ -15,10 +14,6 @@ export interface DatabaseAddress {
   password: string | undefined;
   database: string;
   tls: TlsMode;
-  /** Reads as the same database again. It may hold a password. */
-  text: string;
-  /** Like `text`, with no password. */
-  label: string;
   connection?: string;
 }
 
@@ -86,10 +81,6 @@ function fromUrl(text: string): DatabaseAddress {
     password: queryPassword,
     ...others
   } = Object.fromEntries(url.searchParams);
-  const given = queryPassword ?? querystring.unescape(url.password);
-  const password = given || variable(PASSWORD_VARIABLES[kind]);
-  rememberSecret(password);
-  rememberSecret(url.password);
   const user = queryUser ?? querystring.unescape(url.username);
   const database = querystring.unescape(url.pathname.replace(/^\/|\/$/g, ''));
   if (!user || !database || !url.host)
@@ -101,11 +92,11 @@ function fromUrl(text: string): DatabaseAddress {
       'The URL has an option that Crossdock does not take.',
       `Its one option is sslmode, which is one of ${TLS_MODES.join(', ')}.`,
     );
-  const withSecret = (secret: string): string =>
-    `${kind}://${encodeURIComponent(user)}${secret}@${url.host.toLowerCase()}/${encodeURIComponent(database)}${sslmode ? `?sslmode=${tls}` : ''}`;
-  return {
-    ...{ kind, host, port, user, password, database, tls },
-    text: withSecret(given && `:${encodeURIComponent(given)}`),
-    label: withSecret(''),
-  };
+  const { password, ...written } = withPassword(
+    { user, given: queryPassword ?? querystring.unescape(url.password), typed: url.password },
+    PASSWORD_VARIABLES[kind],
+    (who) =>
+      `${kind}://${who}${url.host.toLowerCase()}/${encodeURIComponent(database)}${sslmode ? `?sslmode=${tls}` : ''}`,
+  );
+  return { kind, host, port, user, password, database, tls, ...written };
 }

@@ -7,14 +7,11 @@ import {
   type TableSetView,
 } from '../../../../shared/tables.ts';
 import { parseSize } from '../../../../shared/workload.ts';
-import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
-import type { Db } from '../../state/database.ts';
-import type { Vault } from '../../state/vault.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { countIn, rateIn } from '../counts.ts';
 import { mappingTextOf, withMapping } from '../mapping-source.ts';
-import { liveIdOf, Shelf } from '../shelf.ts';
+import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from './address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping/mapping.ts';
 
@@ -34,14 +31,11 @@ export interface TableSet extends Load {
 }
 
 /** The URLs that were given with a password. */
-type Secrets = Partial<Record<'source' | 'target' | 'primary', string>>;
+type Secret = 'source' | 'target' | 'primary';
 
-export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
-  readonly #connections: ConnectionStore;
-
-  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
-    super(stores, { table: 'table_sets', noun: 'table set', command: 'tables' });
-    this.#connections = stores.connections;
+export class TableSetStore extends Shelf<TableSetView, TableSetInput, TableSet, Secret> {
+  constructor(stores: ShelfStores) {
+    super(stores, 'tables');
   }
 
   create(input: TableSetInput): TableSetView {
@@ -54,26 +48,20 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
       rowsASecond: null,
       logWarningBytes: USUAL_LOG_WARNING,
     };
-    return this.#save(
+    return this.save(
       { name, source: '', target: '', ...usual },
       {},
       { ...input, source: input.source ?? '', target: input.target ?? '' },
     );
   }
 
-  edit(name: string, changes: Partial<TableSetInput>): TableSetView {
-    const view = this.get(name);
-    return this.#save(view, this.secretsOf(view), changes);
-  }
-
-  /** Takes a view that is not saved here too, as a plan's step has. */
   open(view: TableSetView, secrets = this.secretsOf(view)): TableSet {
-    const address = (field: keyof Secrets, label: string): DatabaseAddress =>
-      inField(field, () => parseDatabase(secrets[field] ?? label, this.#connections));
+    const address = (field: Secret, label: string): DatabaseAddress =>
+      inField(field, () => parseDatabase(secrets[field] ?? label, this.connections));
     const text = mappingTextOf(view, MAPPING_FORMAT);
     const mapping = text === null ? {} : parseMapping(text, view.mappingFile ?? 'The mapping');
     const others = Object.entries(mapping.databases ?? {}).map(([name, typed]) => {
-      const other = inField('mapping', () => parseDatabase(typed, this.#connections));
+      const other = inField('mapping', () => parseDatabase(typed, this.connections));
       if (other.text === other.label) return [name, other] as const;
       throw invalidInput(
         `The mapping's database "${name}" comes with a password, and a mapping holds none.`,
@@ -115,7 +103,15 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
     return Object.keys(this.secretsOf(view)).length > 0;
   }
 
-  #save(earlier: TableSetView, kept: Secrets, changes: Partial<TableSetInput>): TableSetView {
+  protected serversOf({ source, target, primary }: TableSetView): (string | null)[] {
+    return [source, target, primary];
+  }
+
+  protected save(
+    earlier: TableSetView,
+    kept: Secrets<Secret>,
+    changes: Partial<TableSetInput>,
+  ): TableSetView {
     const [view, secrets] = [withMapping(earlier, changes), { ...kept }];
     for (const field of ['source', 'target', 'primary'] as const) {
       const typed = changes[field];
@@ -126,7 +122,7 @@ export class TableSetStore extends Shelf<TableSetView, keyof Secrets> {
         view.primary = null;
         continue;
       }
-      const { label, text } = inField(field, () => parseDatabase(typed, this.#connections));
+      const { label, text } = inField(field, () => parseDatabase(typed, this.connections));
       view[field] = label;
       if (text !== label) secrets[field] = text;
     }

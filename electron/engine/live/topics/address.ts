@@ -8,25 +8,20 @@ import {
 import { invalidInput, type Problem } from '../../../../shared/findings.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { parseServers, tidy } from '../../connections/normalise.ts';
-import { variable } from '../../environment.ts';
-import { rememberSecret } from '../../redact.ts';
 import { usualTls } from '../link.ts';
+import { withPassword, type Written } from '../url-password.ts';
 
 export interface Broker {
   host: string;
   port: number;
 }
 
-export interface ClusterAddress {
+export interface ClusterAddress extends Written {
   brokers: Broker[];
   tls: TlsMode;
   sasl?: { mechanism: (typeof SASL_MECHANISMS)[number]; user: string; password: string };
   /** A PEM file with a client certificate and its key. */
   certificate?: string;
-  /** Reads as the same cluster again. It may hold a password. */
-  text: string;
-  /** Like `text`, with no password. */
-  label: string;
 }
 
 const USUAL_PORT = 9092;
@@ -101,20 +96,14 @@ function fromUrl(text: string): ClusterAddress {
       `Its options are sslmode (${TLS_MODES.join(', ')}) and sasl (${SASL_MECHANISMS.join(', ')}).`,
     );
   if (sasl !== undefined && typedUser === undefined) throw refusal('SASL needs a user.');
-  const user = typedUser && querystring.unescape(typedUser);
-  const given = querystring.unescape(typedPassword);
-  const password = given || (variable('KAFKA_PASSWORD') ?? '');
-  rememberSecret(password);
-  rememberSecret(typedPassword);
+  const user = querystring.unescape(typedUser ?? '');
   const options = [sasl && `sasl=${mechanism}`, sslmode && `sslmode=${tls}`]
     .filter(Boolean)
     .join('&');
-  const withSecret = (secret: string): string =>
-    `kafka://${user ? `${encodeURIComponent(user)}${secret}@` : ''}${bootstrapOf({ brokers })}${options && `?${options}`}`;
-  return {
-    ...{ brokers, tls },
-    sasl: user ? { mechanism, user, password } : undefined,
-    text: withSecret(given && `:${encodeURIComponent(given)}`),
-    label: withSecret(''),
-  };
+  const { password = '', ...written } = withPassword(
+    { user, given: querystring.unescape(typedPassword), typed: typedPassword },
+    'KAFKA_PASSWORD',
+    (who) => `kafka://${who}${bootstrapOf({ brokers })}${options && `?${options}`}`,
+  );
+  return { brokers, tls, sasl: user ? { mechanism, user, password } : undefined, ...written };
 }

@@ -5,13 +5,10 @@ import {
   type TopicSetInput,
   type TopicSetView,
 } from '../../../../shared/topics.ts';
-import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { tidy } from '../../connections/normalise.ts';
-import type { Db } from '../../state/database.ts';
-import type { Vault } from '../../state/vault.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { rateIn } from '../counts.ts';
-import { liveIdOf, Shelf } from '../shelf.ts';
+import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseCluster, type ClusterAddress } from './address.ts';
 import { hookLabel } from './hook-label.ts';
 import { patternsIn } from './selection.ts';
@@ -30,20 +27,11 @@ export interface TopicSet extends Pick<
 }
 
 /** The hooks by their names, and the addresses that have a password by their labels. */
-type Secrets = Partial<Record<string, string>>;
+type Secret = string;
 
-const clustersOf = ({ source, target, routes }: TopicSetView): string[] => [
-  source,
-  target,
-  ...routes.map((each) => each.target),
-];
-
-export class TopicSetStore extends Shelf<TopicSetView, string> {
-  readonly #connections: ConnectionStore;
-
-  constructor(stores: { state: Db; vault: Vault; connections: ConnectionStore }) {
-    super(stores, { table: 'topic_sets', noun: 'topic set', command: 'topics' });
-    this.#connections = stores.connections;
+export class TopicSetStore extends Shelf<TopicSetView, TopicSetInput, TopicSet> {
+  constructor(stores: ShelfStores) {
+    super(stores, 'topics');
   }
 
   create(input: TopicSetInput): TopicSetView {
@@ -57,22 +45,16 @@ export class TopicSetStore extends Shelf<TopicSetView, string> {
       recordsASecond: null,
       hooks: {},
     };
-    return this.#save(
+    return this.save(
       { name: this.newName(input.name), ...blank },
       {},
       { ...input, source, target, topics },
     );
   }
 
-  edit(name: string, changes: Partial<TopicSetInput>): TopicSetView {
-    const view = this.get(name);
-    return this.#save(view, this.secretsOf(view), changes);
-  }
-
-  /** Takes a view that is not saved here too, as a plan's step has. */
-  open(view: TopicSetView, secrets: Secrets = this.secretsOf(view)): TopicSet {
+  open(view: TopicSetView, secrets = this.secretsOf(view)): TopicSet {
     const address = (field: string, label: string): ClusterAddress =>
-      inField(field, () => parseCluster(secrets[label] ?? label, this.#connections));
+      inField(field, () => parseCluster(secrets[label] ?? label, this.connections));
     return {
       ...view,
       id: liveIdOf(view.name),
@@ -88,21 +70,23 @@ export class TopicSetStore extends Shelf<TopicSetView, string> {
 
   holdsPassword(view: TopicSetView): boolean {
     const secrets = this.secretsOf(view);
-    return clustersOf(view).some((label) => label in secrets);
+    return this.serversOf(view).some((label) => label in secrets);
   }
 
-  using(connection: string): TopicSetView | undefined {
-    return this.list().find((view) =>
-      clustersOf(view).some((label) => liveIdOf(label) === liveIdOf(`${connection}:`)),
-    );
+  protected serversOf({ source, target, routes }: TopicSetView): string[] {
+    return [source, target, ...routes.map((each) => each.target)];
   }
 
-  #save(earlier: TopicSetView, kept: Secrets, changes: Partial<TopicSetInput>): TopicSetView {
+  protected save(
+    earlier: TopicSetView,
+    kept: Secrets<Secret>,
+    changes: Partial<TopicSetInput>,
+  ): TopicSetView {
     const view = { ...earlier, hooks: { ...earlier.hooks } };
     const secrets = { ...kept };
     // What is shown of an address, given back, keeps its password.
     const labelOf = (field: string, typed: string): string => {
-      const { label, text } = inField(field, () => parseCluster(typed, this.#connections));
+      const { label, text } = inField(field, () => parseCluster(typed, this.connections));
       if (text !== label) secrets[label] = text;
       return label;
     };
@@ -134,7 +118,7 @@ export class TopicSetStore extends Shelf<TopicSetView, string> {
       secrets[hook] = typed || undefined;
       view.hooks[hook] = typed ? inField(hook, () => hookLabel(typed)) : undefined;
     }
-    const needed = [...HOOK_NAMES, ...clustersOf(view)];
+    const needed = [...HOOK_NAMES, ...this.serversOf(view)];
     return this.put(view, Object.fromEntries(needed.map((key) => [key, secrets[key]])));
   }
 }

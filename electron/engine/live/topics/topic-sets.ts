@@ -1,5 +1,4 @@
-import { finding, invalidInput, Problem } from '../../../../shared/findings.ts';
-import type { RunSummary } from '../../../../shared/runs.ts';
+import { invalidInput } from '../../../../shared/findings.ts';
 import type {
   RollbackPreview,
   SeekPreview,
@@ -14,10 +13,11 @@ import { startRun, type RunHandle } from '../../runs/run.ts';
 import type { Services } from '../../services.ts';
 import { SECOND } from '../../units.ts';
 import { countIn } from '../counts.ts';
+import { LiveSets, type Obstacle } from '../live-sets.ts';
 import type * as Actions from './actions.ts';
 import { parseSeekPoint } from './moves/seek-point.ts';
 import { patternsIn } from './selection.ts';
-import type { TopicSet, TopicSetStore } from './topic-set-store.ts';
+import type { TopicSet } from './topic-set-store.ts';
 
 const USUAL_TIMEOUT = '300';
 
@@ -73,71 +73,52 @@ export function startTopics(services: Services, set: TopicSet, given: Actions.Ac
   );
 }
 
-/** What an admin does with topic sets. No password or hook comes back out. */
-export class TopicSets {
-  readonly #services: Services;
-  readonly #store: TopicSetStore;
-
+export class TopicSets extends LiveSets<TopicSetView, TopicSetInput, TopicSet> {
   constructor(services: Services) {
-    this.#services = services;
-    this.#store = services.topicSets;
-  }
-
-  list = (): TopicSetView[] => this.#store.list();
-  show = (name: string): TopicSetView => this.#store.get(name);
-  runs = (name: string): RunSummary[] =>
-    this.#services.runs.ofLiveSet('topics', this.show(name).name);
-  create = (input: TopicSetInput): TopicSetView => this.#store.create(input);
-
-  /** The rate reaches every worker, on whichever machine. The rest counts from this machine's next run. */
-  async edit(name: string, changes: Partial<TopicSetInput>): Promise<TopicSetView> {
-    const view = this.#store.edit(name, changes);
-    if (changes.rate !== undefined)
-      await (await kafkaActions()).questions.publishRate(this.#services, this.#open(name));
-    return view;
-  }
-
-  /** Refuses while the target holds topics for it, unless told to `force`. */
-  async delete(name: string, force: boolean): Promise<TopicSetView> {
-    const view = this.#store.get(name);
-    if (!force && !['new', 'cut-over'].includes((await this.status(name)).state))
-      throw new Problem(
-        finding('set-locked', `"${view.name}" is under way.`, {
-          remedy: 'Abandon it first, or the target keeps its topics without any retention.',
-        }),
-      );
-    this.#store.remove(name);
-    return view;
+    super(services, services.topicSets);
   }
 
   start(request: TopicRequest): RunHandle {
     if (request.action === 'seek') parseSeekPoint(request.to ?? '');
-    return startTopics(this.#services, this.#open(request.name), request);
+    return startTopics(this.services, this.open(request.name), request);
   }
 
   async status(name: string): Promise<TopicSetStatus> {
-    return (await kafkaActions()).questions.status(this.#services, this.#open(name));
+    return (await kafkaActions()).questions.status(this.services, this.open(name));
   }
 
   async previewRollback(
     request: Pick<TopicRequest, 'name' | 'groups' | 'topics'>,
   ): Promise<RollbackPreview> {
     return (await kafkaActions()).questions.rollback(
-      this.#services,
-      this.#open(request.name),
+      this.services,
+      this.open(request.name),
       tidied(request),
     );
   }
 
   async previewSeek(request: Omit<TopicRequest, 'action'>): Promise<SeekPreview> {
     return (await kafkaActions()).questions.seek(
-      this.#services,
-      this.#open(request.name),
+      this.services,
+      this.open(request.name),
       tidied(request),
     );
   }
 
-  #open(name: string): TopicSet {
-    return this.#store.open(this.#store.get(name));
+  /** The rate reaches every worker, on whichever machine. */
+  protected override async afterEdit(
+    { name }: TopicSetView,
+    { rate }: Partial<TopicSetInput>,
+  ): Promise<void> {
+    if (rate !== undefined)
+      await (await kafkaActions()).questions.publishRate(this.services, this.open(name));
+  }
+
+  protected async obstacleToDeleting({ name }: TopicSetView): Promise<Obstacle | undefined> {
+    if (['new', 'cut-over'].includes((await this.status(name)).state)) return undefined;
+    return {
+      state: 'is under way',
+      remedy: 'Abandon it first, or the target keeps its topics without any retention.',
+    };
   }
 }

@@ -2,19 +2,8 @@ import type { RunReport } from '../../../../shared/runs.ts';
 import type { Comparison, SyncItem } from '../../../../shared/sync.ts';
 import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
-import {
-  banner,
-  besides,
-  compared,
-  findings,
-  ITEMS_LISTED,
-  listOf,
-  page,
-  signatures,
-  unfinished,
-  when,
-  type Markup,
-} from './sign-off-parts.ts';
+import { liveSignOffPage } from './live-sign-off.ts';
+import { banner, besides, ITEMS_LISTED, listOf, type Markup } from './sign-off-parts.ts';
 
 function verdict(
   { status }: RunReport,
@@ -37,30 +26,26 @@ export async function syncSignOffPage(evidence: Evidence): Promise<string> {
   let count = 0;
   for await (const item of evidence.items())
     if ('entity' in item && ++count <= ITEMS_LISTED) records.push(item);
-  return page(name, report, [
-    result ? verdict(report, result) : unfinished(report),
-    result &&
-      compared({
-        Source: result.source,
-        Target: result.target,
-        Verified: `${when(report.startedAt)} to ${when(report.finishedAt ?? report.startedAt)}`,
-        Method: "Field by field, from both applications' lists",
-      }),
-    listOf(
-      'Drift',
-      ['Field', 'Records'],
-      Object.entries(result?.drift ?? {}).map(([field, differing]) => [
-        field,
-        formatNumber(differing),
-      ]),
-    ),
-    listOf(
-      'Records',
-      ['Record', 'Fields', 'Outcome'],
-      records.map(({ path, reason = '', bucket }) => [path, reason, bucket]),
-      count,
-    ),
-    findings(evidence.findings()),
-    result && signatures(),
-  ]);
+  return liveSignOffPage(evidence, {
+    name,
+    result,
+    verdict: (found) => verdict(report, found),
+    method: () => "Field by field, from both applications' lists",
+    lists: [
+      listOf(
+        'Drift',
+        ['Field', 'Records'],
+        Object.entries(result?.drift ?? {}).map(([field, differing]) => [
+          field,
+          formatNumber(differing),
+        ]),
+      ),
+      listOf(
+        'Records',
+        ['Record', 'Fields', 'Outcome'],
+        records.map(({ path, reason = '', bucket }) => [path, reason, bucket]),
+        count,
+      ),
+    ],
+  });
 }

@@ -2,19 +2,8 @@ import type { RunReport } from '../../../../shared/runs.ts';
 import { CUTOVER_STEPS, type RowVerification, type TableItem } from '../../../../shared/tables.ts';
 import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
-import {
-  banner,
-  besides,
-  compared,
-  findings,
-  ITEMS_LISTED,
-  listOf,
-  page,
-  signatures,
-  unfinished,
-  when,
-  type Markup,
-} from './sign-off-parts.ts';
+import { liveSignOffPage } from './live-sign-off.ts';
+import { banner, besides, ITEMS_LISTED, listOf, type Markup } from './sign-off-parts.ts';
 
 function verdict(
   { status, tables, findings: [first] }: RunReport,
@@ -57,28 +46,25 @@ export async function tablesSignOffPage(evidence: Evidence): Promise<string> {
     title,
     checklist?.some((each) => each === step) ? 'Done' : 'Not done',
   ]);
-  return page(name, report, [
-    result ? verdict(report, result) : unfinished(report),
-    result &&
-      compared({
-        Source: result.source,
-        Target: result.target,
-        Verified: `${when(report.startedAt)} to ${when(report.finishedAt ?? report.startedAt)}`,
-        Method: `${countOf(result.chunksByChecksum, 'chunk')} by a checksum from each server, and ${formatNumber(result.chunks - result.chunksByChecksum)} row by row`,
-      }),
-    listOf('Checklist', ['Step', 'State'], steps),
-    listOf(
-      'Tables',
-      ['Table', 'Note', 'Verified rows'],
-      tables.map(({ path, reason = '', rows: count }) => [path, reason, formatNumber(count)]),
-    ),
-    listOf(
-      'Rows',
-      ['Row', 'Why', 'Outcome'],
-      rows.map(({ path, reason = '', bucket }) => [path, reason, bucket]),
-      rowCount,
-    ),
-    findings(evidence.findings()),
-    result && signatures(),
-  ]);
+  return liveSignOffPage(evidence, {
+    name,
+    result,
+    verdict: (found) => verdict(report, found),
+    method: ({ chunks, chunksByChecksum }) =>
+      `${countOf(chunksByChecksum, 'chunk')} by a checksum from each server, and ${formatNumber(chunks - chunksByChecksum)} row by row`,
+    lists: [
+      listOf('Checklist', ['Step', 'State'], steps),
+      listOf(
+        'Tables',
+        ['Table', 'Note', 'Verified rows'],
+        tables.map(({ path, reason = '', rows: count }) => [path, reason, formatNumber(count)]),
+      ),
+      listOf(
+        'Rows',
+        ['Row', 'Why', 'Outcome'],
+        rows.map(({ path, reason = '', bucket }) => [path, reason, bucket]),
+        rowCount,
+      ),
+    ],
+  });
 }

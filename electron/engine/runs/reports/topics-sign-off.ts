@@ -2,19 +2,8 @@ import type { RunReport } from '../../../../shared/runs.ts';
 import type { RecordVerification, TopicItem } from '../../../../shared/topics.ts';
 import { countOf, formatNumber } from '../../../../shared/wording.ts';
 import type { Evidence } from './evidence.ts';
-import {
-  banner,
-  besides,
-  compared,
-  findings,
-  ITEMS_LISTED,
-  listOf,
-  page,
-  signatures,
-  unfinished,
-  when,
-  type Markup,
-} from './sign-off-parts.ts';
+import { liveSignOffPage } from './live-sign-off.ts';
+import { banner, besides, ITEMS_LISTED, listOf, type Markup } from './sign-off-parts.ts';
 
 function verdict(
   { status, topics, findings: all }: RunReport,
@@ -53,37 +42,34 @@ export async function topicsSignOffPage(evidence: Evidence): Promise<string> {
     else if (++differenceCount <= ITEMS_LISTED) differences.push(item);
   }
   const byName = [...partitions].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
-  return page(name, report, [
-    result ? verdict(report, result) : unfinished(report),
-    result &&
-      compared({
-        Source: result.source,
-        Target: result.target,
-        Verified: `${when(report.startedAt)} to ${when(report.finishedAt ?? report.startedAt)}`,
-        Method: `Record by record, in ${countOf(result.partitions, 'partition')}, from both clusters`,
-      }),
-    listOf(
-      'Checklist',
-      ['Step', 'State'],
-      checklist.map(({ title, done }) => [title, done ? 'Done' : 'Not done']),
-    ),
-    listOf(
-      'Partitions',
-      ['Partition', 'Verified records'],
-      byName.slice(0, ITEMS_LISTED).map(([path, count]) => [path, formatNumber(count)]),
-      byName.length,
-    ),
-    listOf(
-      'Records',
-      ['Partition', 'Where', 'Outcome'],
-      differences.map(({ path, offset, reason = '', records = 0, bucket }) => [
-        path,
-        offset === undefined ? '' : `From offset ${String(offset)} ${reason}`,
-        `${formatNumber(records)} ${bucket}`,
-      ]),
-      differenceCount,
-    ),
-    findings(evidence.findings()),
-    result && signatures(),
-  ]);
+  return liveSignOffPage(evidence, {
+    name,
+    result,
+    verdict: (found) => verdict(report, found),
+    method: (found) =>
+      `Record by record, in ${countOf(found.partitions, 'partition')}, from both clusters`,
+    lists: [
+      listOf(
+        'Checklist',
+        ['Step', 'State'],
+        checklist.map(({ title, done }) => [title, done ? 'Done' : 'Not done']),
+      ),
+      listOf(
+        'Partitions',
+        ['Partition', 'Verified records'],
+        byName.slice(0, ITEMS_LISTED).map(([path, count]) => [path, formatNumber(count)]),
+        byName.length,
+      ),
+      listOf(
+        'Records',
+        ['Partition', 'Where', 'Outcome'],
+        differences.map(({ path, offset, reason = '', records = 0, bucket }) => [
+          path,
+          offset === undefined ? '' : `From offset ${String(offset)} ${reason}`,
+          `${formatNumber(records)} ${bucket}`,
+        ]),
+        differenceCount,
+      ),
+    ],
+  });
 }

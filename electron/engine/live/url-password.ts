@@ -1,0 +1,25 @@
+import { variable } from '../environment.ts';
+import { rememberSecret } from '../redact.ts';
+
+export interface Written {
+  /** Reads as the same server again. It may hold a password. */
+  text: string;
+  /** Like `text`, with no password. */
+  label: string;
+}
+
+/**
+ * Takes a URL's own password, or else the one in the variable `fallback`, which is then in neither
+ * form of the URL. `write` makes the URL around its user information. From here on, logs hide the password.
+ */
+export function withPassword(
+  { user, given, typed }: { user: string; given: string; typed: string },
+  fallback: string,
+  write: (userInformation: string) => string,
+): Written & { password: string | undefined } {
+  const password = given || variable(fallback);
+  for (const secret of [password, typed]) rememberSecret(secret);
+  const name = encodeURIComponent(user);
+  const label = write(user && `${name}@`);
+  return { password, label, text: given ? write(`${name}:${encodeURIComponent(given)}@`) : label };
+}

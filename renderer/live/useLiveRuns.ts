@@ -1,0 +1,54 @@
+import type { UseMutationResult } from '@tanstack/react-query';
+import { useNavigate } from '@tanstack/react-router';
+import type { Finding, Problem } from '../../shared/findings.ts';
+import type { LiveKind } from '../../shared/live.ts';
+import type { RequestFor, RunRequest } from '../../shared/requests.ts';
+import { liveOf, type RunSummary } from '../../shared/runs.ts';
+import { call, POLL } from '../app/api.ts';
+import { useAction, useAnswer } from '../app/queries.ts';
+import { useRun } from '../runs/useRun.ts';
+
+export type LiveRequest<Kind extends LiveKind> = Omit<RequestFor<Kind>, 'name'>;
+export type Start<Kind extends LiveKind> = (request: LiveRequest<Kind>) => void;
+
+/** Starts a run, and shows it, unless it is the one that goes on for good. */
+export function useStart<Kind extends LiveKind>(
+  kind: Kind,
+  name: string,
+): (request: LiveRequest<Kind>) => Promise<void> {
+  const navigate = useNavigate();
+  return async (given) => {
+    const request = { ...given, kind, name } as Extract<RunRequest, { kind: LiveKind }>;
+    const { run } = await call('runs.start', request);
+    if (request.action !== 'run') await navigate({ to: '/runs/$run', params: { run } });
+  };
+}
+
+export interface LiveRuns<Kind extends LiveKind> {
+  /** The latest first. */
+  all: RunSummary[];
+  /** The run that goes on for good, while it does. */
+  going: RunSummary | undefined;
+  /** Of that run, also once it has ended, until any other starts. */
+  findings: Finding[];
+  /** Those findings, if it has failed. */
+  failure: Finding[];
+  start: UseMutationResult<void, Problem, LiveRequest<Kind>>;
+  stop: () => void;
+}
+
+export function useLiveRuns<Kind extends LiveKind>(kind: Kind, name: string): LiveRuns<Kind> {
+  const known: LiveKind = kind;
+  const all =
+    useAnswer(`${known}.runs`, { name }, { refetchInterval: 2 * POLL.run }).data?.runs ?? [];
+  const last = all.find((run) => liveOf(run)?.action === 'run');
+  const going = last?.status === 'running' ? last : undefined;
+  const findings = useRun((going ?? last === all[0]) ? last?.run : undefined).data?.findings ?? [];
+  const start = useAction(useStart(kind, name));
+  const stop = useAction(() => call('runs.stop', { run: going?.run ?? '' }));
+  return {
+    ...{ all, going, findings, start },
+    failure: last?.status === 'failed' ? findings : [],
+    stop: () => stop.mutate(),
+  };
+}
