@@ -56,6 +56,19 @@ export default defineConfig(
       'no-restricted-imports': ['error', electronOnlyInShell],
     },
   },
+  {
+    files: TESTS,
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            'ExpressionStatement > CallExpression[callee.object.name=fc][callee.property.name=assert]',
+          message: 'Await it, or the test ends before the property can fail it.',
+        },
+      ],
+    },
+  },
   { files: ['electron/shell/**'], rules: { 'no-restricted-imports': 'off' } },
   {
     files: ['renderer/**/*.{ts,tsx}', 'shared/**/*.ts'],

@@ -20,7 +20,7 @@ const typed = (input) => parseWorkload({ size: '10TB', blobs: '20M', ...input },
 const estimateOf = (load, calibration = UNCALIBRATED) =>
   estimate(load, calibration, DEFAULT_PRICES);
 
-test('no calibration, however fast, takes a transfer below what the link allows', () => {
+test('no calibration, however fast, takes a transfer below what the link allows', async () => {
   const instant = calibrate(
     ['precopy', 'extraction', 'ingestion'].map((stage) => ({
       stage,
@@ -32,7 +32,7 @@ test('no calibration, however fast, takes a transfer below what the link allows'
       latencySeconds: 0,
     })),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(workloads, (load) => {
       const { phases } = estimateOf(load, instant);
       for (const { seconds } of [phases[0], phases.at(-2)])
@@ -42,7 +42,7 @@ test('no calibration, however fast, takes a transfer below what the link allows'
   );
 });
 
-test('more content, more latency or less bandwidth never shortens an estimate', () => {
+test('more content, more latency or less bandwidth never shortens an estimate', async () => {
   const worsening = fc.constantFrom(
     ['bytes', 2],
     ['blobs', 2],
@@ -50,7 +50,7 @@ test('more content, more latency or less bandwidth never shortens an estimate', 
     ['latencySeconds', 2],
     ['bytesASecond', 0.5],
   );
-  fc.assert(
+  await fc.assert(
     fc.property(workloads, worsening, (load, [field, factor]) => {
       const worse = estimateOf({ ...load, [field]: load[field] * factor });
       expect(worse.seconds.high).toBeGreaterThanOrEqual(estimateOf(load).seconds.high);
@@ -87,9 +87,9 @@ test('a server-side pre-copy bypasses the link, at a rate that is assumed until 
   expect(estimateOf(load, measured).assumptions.join()).toContain('measured to move 100 MB/s');
 });
 
-test('two samples of different shapes predict a third', () => {
+test('two samples of different shapes predict a third', async () => {
   const link = { bytesASecond: null, latencySeconds: 0 };
-  fc.assert(
+  await fc.assert(
     fc.property(between(0.2, 8), between(0.2, 8), (perItem, perByte) => {
       const usual = UNCALIBRATED.costs.extraction;
       const truth = {

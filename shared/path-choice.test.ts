@@ -12,9 +12,9 @@ const LEVELS = [1, 2, 3].reduce(
 const leavesBelow = (path) =>
   LEVELS[3].filter((leaf) => path === '/' || `${leaf}/`.startsWith(`${path}/`));
 
-test('any ticking chooses exactly the ticked leaves, with no path below another', () => {
+test('any ticking chooses exactly the ticked leaves, with no path below another', async () => {
   const tick = fc.tuple(fc.constantFrom(...LEVELS.flat()), fc.boolean());
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(tick), (ticks) => {
       let paths = ['/'];
       const leaves = new Set(LEVELS[3]);

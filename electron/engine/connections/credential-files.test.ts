@@ -68,15 +68,18 @@ const savings = fc.record({
   trailing: blank,
 });
 
-test.each(Object.entries(FILES))('%s gives the same however it is saved', (_, [text, expected]) => {
-  expect(read(text)).toMatchObject(expected);
-  fc.assert(
-    fc.property(savings, ({ start, lineEnd, indent, trailing }) => {
-      const saved = text.split('\n').map((line) => indent + line + trailing + lineEnd);
-      expect(read(start + saved.join(''))).toEqual(read(text));
-    }),
-  );
-});
+test.each(Object.entries(FILES))(
+  '%s gives the same however it is saved',
+  async (_, [text, expected]) => {
+    expect(read(text)).toMatchObject(expected);
+    await fc.assert(
+      fc.property(savings, ({ start, lineEnd, indent, trailing }) => {
+        const saved = text.split('\n').map((line) => indent + line + trailing + lineEnd);
+        expect(read(start + saved.join(''))).toEqual(read(text));
+      }),
+    );
+  },
+);
 
 test('a SAS URL survives quotes and wrapping, and the escapes that Java writes', () => {
   expect(read(`"${SAS_URL.slice(0, 60)}\r\n  ${SAS_URL.slice(60)}"`)).toMatchObject([bySas]);

@@ -46,8 +46,8 @@ const plan = optional(
   ['name', 'items'],
 );
 
-test('a plan reads back the same from YAML with any line ends, and from JSON', () => {
-  fc.assert(
+test('a plan reads back the same from YAML with any line ends, and from JSON', async () => {
+  await fc.assert(
     fc.property(plan, (definition) => {
       const yaml = planText(definition);
       for (const file of [
@@ -60,8 +60,8 @@ test('a plan reads back the same from YAML with any line ends, and from JSON', (
   );
 });
 
-test('a damaged file is read or refused, and never crashes the reader', () => {
-  fc.assert(
+test('a damaged file is read or refused, and never crashes the reader', async () => {
+  await fc.assert(
     fc.property(plan, fc.nat(), fc.string({ maxLength: 3 }), (definition, place, junk) => {
       const yaml = planText(definition);
       const at = place % yaml.length;

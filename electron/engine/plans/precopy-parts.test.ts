@@ -4,8 +4,8 @@ import { PrecopyParts } from './precopy-parts.ts';
 
 const hex = (value) => value.toString(16).padStart(2, '0');
 
-test('every name is in exactly one part, whichever blobs were seen', () => {
-  fc.assert(
+test('every name is in exactly one part, whichever blobs were seen', async () => {
+  await fc.assert(
     fc.property(
       fc.array(fc.tuple(fc.nat(255), fc.nat(20_000_000)), { maxLength: 400, size: 'max' }),
       (blobs) => {

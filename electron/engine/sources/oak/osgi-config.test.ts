@@ -7,12 +7,12 @@ const felix = (value) =>
     .replace(/[\\" =]/g, '\\$&')
     .replace(/\p{Cc}/gu, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
-test('reads back any settings as Felix writes them, whatever the line ends', () => {
+test('reads back any settings as Felix writes them, whatever the line ends', async () => {
   const settings = fc.dictionary(
     fc.stringMatching(/^[a-z:][\w.:]{0,12}$/),
     fc.string({ unit: 'binary' }),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(settings, fc.constantFrom('\n', '\r\n', '\r'), (all, end) => {
       const lines = Object.entries(all).map(([key, value]) => `${key}="${felix(value)}"`);
       expect(parseConfig(['# path="not this"', ...lines].join(end))).toEqual(

@@ -19,8 +19,8 @@ const members = fc.array(
   { minLength: 1 },
 );
 
-test("an index is found by its pack's key and size, and reads back the same", () => {
-  fc.assert(
+test("an index is found by its pack's key and size, and reads back the same", async () => {
+  await fc.assert(
     fc.property(members, (written) => {
       const { key, index } = indexFor(written);
       const offset = written.reduce((sum, [, size]) => sum + size, 0);
@@ -32,8 +32,8 @@ test("an index is found by its pack's key and size, and reads back the same", ()
   );
 });
 
-test('an index with any bit flipped, or under a key with another offset, is not believed', () => {
-  fc.assert(
+test('an index with any bit flipped, or under a key with another offset, is not believed', async () => {
+  await fc.assert(
     fc.property(members, fc.nat(), fc.nat(7), (written, place, bit) => {
       const { key, index } = indexFor(written);
       expect(membersIn(index, key.replace('.pack', '1.pack'), 'staging')).toBeUndefined();

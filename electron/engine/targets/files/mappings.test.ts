@@ -22,11 +22,11 @@ test('a name may hold "=", where the split is clear', () => {
   expect(() => parseMappings(['/a=/b', '/a/=/c'])).toThrow('both');
 });
 
-test('any text is either refused or gives paths that stay inside the target', () => {
+test('any text is either refused or gives paths that stay inside the target', async () => {
   const typed = fc
     .array(fc.constantFrom('/', '\\', '..', '.', '=', 'a', ' ', '"', '\0'), { maxLength: 8 })
     .map((parts) => parts.join(''));
-  fc.assert(
+  await fc.assert(
     fc.property(typed, (text) => {
       let mappings;
       try {
@@ -41,12 +41,12 @@ test('any text is either refused or gives paths that stay inside the target', ()
   );
 });
 
-test('the most specific mapping applies, in any order, and can be traced back', () => {
+test('the most specific mapping applies, in any order, and can be traced back', async () => {
   const pairs = fc.uniqueArray(fc.tuple(nodePath, nodePath), {
     selector: ([from]) => from,
     maxLength: 4,
   });
-  fc.assert(
+  await fc.assert(
     fc.property(pairs, nodePath, (given, path) => {
       const mappings = parseMappings(given.map((pair) => pair.join('=')));
       const names = (text) => text.split('/').filter(Boolean);

@@ -8,8 +8,8 @@ import { asIso, asSeconds, forUtimes, fromNanoseconds, parseTime } from './times
 const times = (years) =>
   fc.bigInt({ min: -years * 31_557_600_000_000n, max: years * 31_557_600_000_000n });
 
-test('a time survives both of its written forms', () => {
-  fc.assert(
+test('a time survives both of its written forms', async () => {
+  await fc.assert(
     fc.property(times(20_000n), (time) => {
       expect([parseTime(asIso(time)), parseTime(asSeconds(time))]).toEqual([time, time]);
     }),
@@ -24,10 +24,10 @@ test("other tools' times are read, and any other text is no time", () => {
     expect(parseTime(text)).toBeUndefined();
 });
 
-test('a real file takes exactly the microsecond that it is given', ({ onTestFinished }) => {
+test('a real file takes exactly the microsecond that it is given', async ({ onTestFinished }) => {
   const folder = mkdtempSync(path.join(tmpdir(), 'crossdock-test-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  fc.assert(
+  await fc.assert(
     fc.property(times(67n), (time) => {
       utimesSync(folder, 0, forUtimes(time));
       expect(fromNanoseconds(statSync(folder, { bigint: true }).mtimeNs)).toBe(time);

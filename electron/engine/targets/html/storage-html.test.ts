@@ -68,8 +68,8 @@ const soup = fc
 const HARMLESS =
   /<\/?(?:p|div|span|h\d|[uo]l|li|table|t[rdh]|pre|b|i|a|img|strong)(?: (?:class|id|alt|rel|colspan)="[^"<>]*"| (?:href|src)="(?:https:\/\/|#|page\.html|a")[^"<>]*"?)*>/g;
 
-test('whatever a body holds, the HTML has only harmless tags, attributes and addresses', () => {
-  fc.assert(
+test('whatever a body holds, the HTML has only harmless tags, attributes and addresses', async () => {
+  await fc.assert(
     fc.property(soup, fc.boolean(), (body, isWiki) => {
       expect(
         storageHtml(isWiki ? wikiAsStorage(body) : body, links).replace(HARMLESS, ''),
@@ -83,8 +83,8 @@ test('a body that nests past the limit is shown as text', () => {
   expect(storageHtml('<div>'.repeat(100_000), links)).toMatch(/^<pre>&#60;div/);
 });
 
-test('any title gives a file name that stays in its folder and fits any disk', () => {
-  fc.assert(
+test('any title gives a file name that stays in its folder and fits any disk', async () => {
+  await fc.assert(
     fc.property(
       fc.oneof(
         fc.string({ unit: 'binary', maxLength: 400, size: 'max' }),

@@ -23,9 +23,9 @@ test('names are spelt as FileVault spells them', () => {
   ]);
 });
 
-test('an XML name and a file name each lead back to their node', () => {
+test('an XML name and a file name each lead back to their node', async () => {
   const character = (_, digits) => String.fromCharCode(parseInt(digits, 16));
-  fc.assert(
+  await fc.assert(
     fc.property(names, (name) => {
       expect(xmlName(name).replace(/_x([\da-f]{4})_/g, character)).toBe(name);
       expect(
@@ -37,14 +37,14 @@ test('an XML name and a file name each lead back to their node', () => {
   );
 });
 
-test('a list of texts leads back to its values', () => {
+test('a list of texts leads back to its values', async () => {
   const texts = fc.array(
     fc.oneof(fc.constant(''), awkward([',', '\\', '0', 'u0041', '[', ']', '\u0007', '\ud800'])),
     { minLength: 1 },
   );
   const unescape = (_, code, letter) =>
     code ? String.fromCharCode(parseInt(code, 16)) : letter === '0' ? '' : letter;
-  fc.assert(
+  await fc.assert(
     fc.property(texts, (value) => {
       const inside = attributeValue('list', { type: 'String', value }).slice(1, -1);
       expect(inside).not.toBe('');
