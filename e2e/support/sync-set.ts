@@ -25,14 +25,16 @@ export function forStores(declare) {
 
 /**
  * Stands before an application, for the faults that it will not produce itself. `rule` may answer with a
- * status, `lose` the answer, or give a promise, after which the request arrives with nobody waiting for it.
+ * status, `lose` the answer, give a promise, after which the request arrives with nobody waiting for it, or
+ * give a function, after which all goes on as usual.
  */
 async function gateTo(port) {
   const gate = { seen: [], rule: () => undefined };
   const server = createServer(async (incoming, response) => {
     const [{ method, url, headers }, body] = [incoming, await buffer(incoming)];
     gate.seen.push({ method, url, headers, body: body.toString() });
-    const fault = gate.rule(gate.seen.at(-1));
+    const ruling = gate.rule(gate.seen.at(-1));
+    const fault = typeof ruling === 'function' ? void (await ruling()) : ruling;
     if (typeof fault === 'number') return response.writeHead(fault).end('{}');
     if (fault instanceof Promise) await (response.destroy(), fault);
     request({ host: '127.0.0.1', port, method, path: url, headers }, (answer) =>

@@ -207,6 +207,30 @@ test('writes that are undone side by side leave the value that was there', async
   await set.agree([{ name: 'First' }]);
 });
 
+test.for([
+  ['an update', (people, id) => people.update(id, { name: 'Stands' }), [{ name: 'Stands' }]],
+  ['a deletion', (people, id) => people.remove(id), []],
+])('%s that is under way while another write is undone is not lost', async ([, write, wanted]) => {
+  const set = await syncSet({
+    map: (text) => text.replace('timeoutSeconds: 5', 'timeoutSeconds: 90'),
+  });
+  await set.ok('mode', 'real-time-rollback');
+  await set.serve();
+  const ids = await set.person();
+  const [begun, refusing] = [Promise.withResolvers(), Promise.withResolvers()];
+  once(set.gates.target, () => (refusing.resolve(), begun.promise));
+  const undone = set.via('source').update(ids.source, { name: 'x'.repeat(41) });
+  await refusing.promise;
+  const isUndone = async () => (await set.status()).proxies[0].rolledBack === 1;
+  once(set.gates.source, () => (begun.resolve(), until(isUndone)), isWrite);
+  expect((await write(set.via('source'), ids.source)).status).toBeLessThan(300);
+  expect((await undone).status).toBe(502);
+  await until(async () =>
+    Object.values((await set.status()).backlog).every((count) => count === 0),
+  );
+  expect(await Promise.all(SIDES.map(set.people))).toMatchObject([wanted, wanted]);
+});
+
 test('a field that one side does not give back is sent once', async () => {
   const set = await syncSet({ map: (text) => text.replace('"phone": reach.phone, ', '') });
   await set.serve();

@@ -3,35 +3,30 @@ import { isDeepStrictEqual } from 'node:util';
 import { otherSide, SIDES, type Side } from '../../../../shared/live.ts';
 import { isKnownDead, type Owner } from '../../process-owner.ts';
 import type { Fields, Verb } from './model.ts';
-
-/** A field's winning value. Number 0 is for what was there before Crossdock saw the record. */
-export interface Stamp {
-  value: unknown;
-  number: number;
-  /** A reference holds the ids of this side. */
-  from: Side;
-  /** The write whose value a rollback has put back. */
-  standsFor?: number;
-  /** It waits until its user comes to the other side. */
-  isLazy?: boolean;
-}
+import {
+  originOf,
+  stampOf,
+  withFirmWrite,
+  withoutWrite,
+  withWrite,
+  type Mark,
+  type Stamp,
+} from './stamps.ts';
 
 /**
  * A request to one side about the record. While it is under way it is that side's lock. If its outcome
  * is never learnt it stays as a doubt, which explains what is found there later.
  */
-export interface Call {
+export interface Call extends Mark {
   id: string;
   by: 'user' | 'replay';
   /** Null while it only reads. */
   verb: Verb | null;
-  number: number;
   sent: Fields;
   /** Of a record that it creates. */
   key: string | null;
   /** The id that the application has given that record, which proves that this call made it. */
   located?: string;
-  isLazy?: boolean;
   owner: Owner;
   expiresAt: number;
   /** Set once it is a doubt: when it can be trusted to have arrived, if it ever will. */
@@ -67,8 +62,6 @@ export interface Entity {
   /** False is a tombstone, which a later write overrules. */
   exists: Stamp;
   fields: Record<string, Stamp>;
-  /** By field and number, what writes displaced that were undone while a later one stood. */
-  undone?: Record<string, Stamp | null>;
   copies: Record<Side, Copy>;
   owedSince: number | null;
 }
@@ -76,7 +69,6 @@ export interface Entity {
 /** A field that was written on both sides, of which the higher number has won. */
 export type Clash = { field: string; winner: Side };
 const EXISTENCE = '(deleted)';
-const MOST_UNDONE = 200;
 
 export const same = (a: unknown, b: unknown): boolean => isDeepStrictEqual(a ?? null, b ?? null);
 
@@ -106,6 +98,9 @@ export function newEntity(type: string): Entity {
 /** It rises whatever the clock does. It follows the clock too, so that two entities that prove to be one can be merged. */
 export const nextNumber = (entity: Entity): number =>
   (entity.number = Math.max(entity.number + 1, Date.now() * 1000));
+
+const winnerOf = (entity: Entity, earlier: Stamp | undefined, stamp: Stamp): Stamp =>
+  withWrite(earlier, stamp, () => nextNumber(entity));
 
 export const isUnderWay = ({ settlesAt, expiresAt, owner }: Call): boolean =>
   settlesAt === undefined && Date.now() < expiresAt && !isKnownDead(owner);
@@ -152,37 +147,32 @@ export function writeField(entity: Entity, field: string, stamp: Stamp): Clash[]
     earlier !== undefined &&
     earlier.from !== stamp.from &&
     earlier.number > (copy.numbers[field] ?? 0);
-  [copy.seen[field], copy.numbers[field]] = [stamp.value, stamp.number];
-  const winner = earlier && earlier.number > stamp.number ? earlier : stamp;
+  const winner = winnerOf(entity, earlier, stamp);
+  [copy.seen[field], copy.numbers[field]] = [
+    stamp.value,
+    (originOf(winner) === stamp.number ? winner : stamp).number,
+  ];
   entity.fields[field] = winner;
   if (entity.exists.value && entity.exists.number === 0) entity.exists = { ...stamp, value: true };
   revive(entity);
   return wasBehind && !same(earlier.value, stamp.value) ? [{ field, winner: winner.from }] : [];
 }
 
-export function writeExistence(
-  entity: Entity,
-  { number, isLazy }: Pick<Call, 'number' | 'isLazy'>,
-  from: Side,
-  value: boolean,
-): Clash[] {
-  const earlier = entity.exists;
+export function writeExistence(entity: Entity, mark: Mark, from: Side, value: boolean): Clash[] {
+  const [earlier, { number, isLazy }] = [entity.exists, mark];
   const isContested =
     earlier.number > 0 &&
     earlier.from !== from &&
     earlier.value !== value &&
-    (value || earlier.number > number);
-  if (number >= earlier.number)
-    entity.exists = {
-      value,
-      number,
-      from,
-      isLazy:
-        isLazy &&
-        (earlier.isLazy === true ||
-          earlier.number === 0 ||
-          entity.copies[otherSide(from)].id !== null),
-    };
+    (value || originOf(earlier) > number);
+  entity.exists = winnerOf(entity, earlier, {
+    ...stampOf(mark, from, value),
+    isLazy:
+      isLazy &&
+      (earlier.isLazy === true ||
+        earlier.number === 0 ||
+        entity.copies[otherSide(from)].id !== null),
+  });
   revive(entity);
   return isContested ? [{ field: EXISTENCE, winner: entity.exists.from }] : [];
 }
@@ -213,14 +203,9 @@ export function bind(entity: Entity, side: Side, id: string, found: Fields): voi
   if (create?.located === id) writeAll(entity, side, found, create);
 }
 
-export function writeAll(
-  entity: Entity,
-  from: Side,
-  found: Fields,
-  { number, isLazy }: Call,
-): void {
+export function writeAll(entity: Entity, from: Side, found: Fields, mark: Mark): void {
   for (const [field, value] of Object.entries(found))
-    writeField(entity, field, { value, number, from, isLazy });
+    writeField(entity, field, stampOf(mark, from, value));
 }
 
 /** The call that has just been answered. `isWhole` is for a user's, and `numbers` are those of the fields that a replay has sent. */
@@ -232,8 +217,7 @@ export function observe(entity: Entity, side: Side, found: Fields, answered?: An
   const doubts = doubtsOf(copy);
   return Object.keys({ ...found, ...copy.seen, ...answered?.numbers }).flatMap((field) => {
     const value = found[field] ?? null;
-    const by = (call: Pick<Call, 'number' | 'isLazy'>): Clash[] =>
-      writeField(entity, field, { value, number: call.number, from: side, isLazy: call.isLazy });
+    const by = (mark: Mark): Clash[] => writeField(entity, field, stampOf(mark, side, value));
     const hasChanged = !same(value, copy.seen[field]);
     const isSent = answered !== undefined && field in answered.sent;
     const match =
@@ -270,46 +254,26 @@ export function merge(entity: Entity, other: Entity, side: Side): void {
     calls: [...entity.copies[side].calls, ...other.copies[side].calls],
   };
   entity.number = Math.max(entity.number, other.number);
-  if (other.exists.number > entity.exists.number) entity.exists = other.exists;
+  if (other.exists.number > 0) entity.exists = winnerOf(entity, entity.exists, other.exists);
   for (const [field, stamp] of Object.entries(other.fields))
-    if (stamp.number > (entity.fields[field]?.number ?? -1)) entity.fields[field] = stamp;
+    if (stamp.number > 0 || !(field in entity.fields))
+      entity.fields[field] = winnerOf(entity, entity.fields[field], stamp);
 }
 
-/** Takes back a write by a newer one. Where a later write stands, that one's own rollback will not bring it back. */
-export function compensate(
-  entity: Entity,
-  before: Pick<Entity, 'exists' | 'fields'>,
-  { number, sent }: Call,
-  side: Side,
-): void {
+function restamp(entity: Entity, revise: (stamp: Stamp) => Stamp): void {
+  entity.exists = revise(entity.exists);
+  for (const [field, stamp] of Object.entries(entity.fields)) entity.fields[field] = revise(stamp);
+}
+
+/** The other side has taken a write that would otherwise have been rolled back. */
+export function confirm(entity: Entity, { number }: Mark): void {
+  restamp(entity, (stamp) => withFirmWrite(stamp, number));
+}
+
+/** Takes back a write to `side`, by what would have won without it. */
+export function compensate(entity: Entity, { number }: Mark, side: Side): void {
   const [anew, other] = [nextNumber(entity), entity.copies[otherSide(side)]];
-  const originOf = (stamp: Stamp): number => stamp.standsFor ?? stamp.number;
-  const undone = Object.fromEntries(Object.entries(entity.undone ?? {}).slice(-MOST_UNDONE));
-  for (const [field, stamp] of Object.entries(entity.fields)) {
-    let displaced = before.fields[field] ?? null;
-    while (displaced && `${field} ${String(originOf(displaced))}` in undone)
-      displaced = undone[`${field} ${String(originOf(displaced))}`] ?? null;
-    const theirs = other.numbers[field] ?? 0;
-    // A write on the other side may have lost to this one alone.
-    if (
-      theirs > (displaced?.number ?? 0) &&
-      theirs < number &&
-      (before.fields[field]?.number ?? 0) < theirs
-    )
-      displaced = { value: other.seen[field], number: theirs, from: otherSide(side) };
-    if (originOf(stamp) === number)
-      entity.fields[field] = {
-        value: displaced?.value ?? null,
-        from: displaced?.from ?? side,
-        number: anew,
-        standsFor: displaced ? originOf(displaced) : 0,
-      };
-    else if (field in sent) undone[`${field} ${String(number)}`] = displaced;
-  }
-  entity.undone = undone;
-  if (entity.exists.number === number) {
-    entity.exists = { value: before.exists.value, from: side, number: anew };
-    if (!entity.exists.value && other.wasFound) forget(other);
-  }
+  restamp(entity, (stamp) => withoutWrite(stamp, number, anew));
+  if (entity.exists.number === anew && !entity.exists.value && other.wasFound) forget(other);
   revive(entity);
 }

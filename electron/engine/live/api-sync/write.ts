@@ -4,6 +4,7 @@ import { jsonIn, type Found } from './application.ts';
 import {
   bind,
   compensate,
+  confirm,
   doubtsOf,
   forget,
   newEntity,
@@ -23,6 +24,7 @@ import { look } from './look.ts';
 import type { Endpoint, Fields } from './model.ts';
 import { replay } from './replay.ts';
 import type { Scene } from './scene.ts';
+import { stampOf } from './stamps.ts';
 import { Entities } from './store/entities.ts';
 import { NoAnswer, type Answer } from './upstream.ts';
 
@@ -36,6 +38,9 @@ export interface Write {
   isForm: boolean;
   forward: () => Promise<Answer>;
 }
+
+/** Above what a write and its replay can take. One that is still undecided by then stays in the outbox. */
+const TIMEOUTS_TO_UNDO = 10;
 
 /** The other side did not take a write, and so it has been undone. */
 export class RolledBack extends Error {}
@@ -64,6 +69,8 @@ async function begin(scene: Scene, write: Write): Promise<Hold | undefined> {
     verb,
     sent,
     isLazy: mode === 'on-demand' && who !== undefined,
+    undoableUntil:
+      mode === 'real-time-rollback' ? Date.now() + TIMEOUTS_TO_UNDO * scene.timeout : undefined,
   };
   const isClear = (entity: Entity): boolean => doubtsOf(entity.copies[side]).length === 0;
   const take = (own: string): Promise<Hold | undefined> =>
@@ -144,28 +151,26 @@ async function recordSuccess(
   else if (!endpoint.isWhole)
     for (const [field, value] of Object.entries(call.sent))
       if (same(value, copy.seen[field]))
-        clashes.push(
-          ...writeField(entity, field, {
-            value,
-            number: call.number,
-            from: side,
-            isLazy: call.isLazy,
-          }),
-        );
+        clashes.push(...writeField(entity, field, stampOf(call, side, value)));
   return clashes;
 }
 
-async function undo(
+/** Lets a write stand for good, or undoes it and fails with `RolledBack`. */
+async function decide(
   scene: Scene,
   { entity: { uid }, call, side }: Hold,
-  before: Entity,
-): Promise<never> {
-  await Entities.change(scene.database, async (entities) => {
+  stands: boolean,
+): Promise<void> {
+  const deciding = Entities.change(scene.database, async (entities) => {
     const entity = await entities.byUid(uid);
-    if (!entity) return;
-    compensate(entity, before, call, side);
+    if (!entity || Date.now() >= (call.undoableUntil ?? 0)) return false;
+    if (stands) confirm(entity, call);
+    else compensate(entity, call, side);
     await entities.save(entity);
+    return !stands;
   });
+  // A write that stands needs no word from the store, as its time to be undone runs out by itself.
+  if (!(await (stands ? deciding.catch(() => false) : deciding))) return;
   scene.traffic.rolledBack++;
   await replay(scene, uid, side, scene.timeout);
   throw new RolledBack();
@@ -202,7 +207,8 @@ export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
     isDelete || isUnclear
       ? undefined
       : await scene.apps[side].after(kind, answer, { id, fields }).catch(() => undefined);
-  await hold.release(isUnclear || (!isDelete && !found), async (entity, entities, isStillHeld) => {
+  const isInDoubt = isUnclear || (!isDelete && !found);
+  await hold.release(isInDoubt, async (entity, entities, isStillHeld) => {
     return isUnclear
       ? []
       : recordSuccess(entity, entities, hold, write, isStillHeld ? found : undefined);
@@ -210,7 +216,9 @@ export async function syncWrite(scene: Scene, write: Write): Promise<Answer> {
   scene.traffic.writes++;
   if (isUnclear || !mode.startsWith('real-time')) return answer;
   const outcome = await replay(scene, before.uid, other, scene.timeout);
-  return outcome === 'done' || mode === 'real-time' ? answer : undo(scene, hold, before);
+  // What is not known to have been written cannot be undone.
+  if (mode === 'real-time-rollback') await decide(scene, hold, outcome === 'done' || isInDoubt);
+  return answer;
 }
 
 /** Sends a side all that a user has written on the other, before it answers that user. A dead letter cannot be waited for. */
