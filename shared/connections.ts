@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { typedText } from './typed-text.ts';
 
-const text = z.string().max(8192).optional();
+const text = typedText.optional();
 
 /** In bytes, of a file or of pasted text. */
 export const LONGEST_IMPORT = 500_000;
@@ -26,6 +27,13 @@ export const SIGN_INS = {
   mysql: ['password'],
   kafka: ['no-sasl', ...SASL_MECHANISMS],
 } as const;
+
+/** Where each server's own tools look for a password. */
+export const PASSWORD_VARIABLES = {
+  postgres: 'PGPASSWORD',
+  mysql: 'MYSQL_PWD',
+  kafka: 'KAFKA_PASSWORD',
+};
 
 /** `require` encrypts, and only `verify-full` also checks whom it is talking to. */
 export const TLS_MODES = ['verify-full', 'require', 'disable'] as const;

@@ -44,9 +44,9 @@ import {
   type TopicSetStatus,
   type TopicSetView,
 } from './topics.ts';
+import { typedText as text } from './typed-text.ts';
 import { workloadInputSchema } from './workload.ts';
 
-const text = z.string().max(8192);
 const nothing = z.object({});
 const named = z.object({ name: text });
 const ofRun = z.object({ run: text });

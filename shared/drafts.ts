@@ -3,9 +3,10 @@ import { MAX_ITEMS } from './plan-definition.ts';
 import type { Destination } from './requests.ts';
 import type { SetView } from './sets.ts';
 import { LONGEST_MAPPING } from './tables.ts';
+import { typedText } from './typed-text.ts';
 
-const text = z.string().max(8192).default('');
-const list = z.array(z.string().max(8192)).max(1000);
+const text = typedText.default('');
+const list = z.array(typedText).max(1000);
 
 /** A wizard as far as it has got. Every field has a default, so a draft outlives a release that adds one. */
 export const draftSchema = z.object({
@@ -49,7 +50,7 @@ export const draftSchema = z.object({
   frozen: z.boolean().default(false),
   /** These three are a plan's: its spaces' keys, and the target of each saved set in it. */
   planSaved: z.boolean().default(false),
-  spaces: z.array(z.string().max(8192)).max(MAX_ITEMS).default([]),
+  spaces: z.array(typedText).max(MAX_ITEMS).default([]),
   setTargets: z.record(z.string(), text).default({}),
   /** The live sets in a plan. */
   tableSets: list.default([]),

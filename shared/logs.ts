@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Fix } from './failure-patterns.ts';
 import type { Finding } from './findings.ts';
+import { typedText } from './typed-text.ts';
 
 export const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 export type LogLevel = (typeof LEVELS)[number];
@@ -8,7 +9,7 @@ export type LogLevel = (typeof LEVELS)[number];
 /** One of Crossdock's runs, or any log file on this machine. */
 export const logSourceSchema = z.union([
   z.object({ run: z.string() }),
-  z.object({ file: z.string().max(8192) }),
+  z.object({ file: typedText }),
 ]);
 export type LogSource = z.infer<typeof logSourceSchema>;
 

@@ -3,8 +3,8 @@ import { STEP_TYPES } from './plans.ts';
 import { syncRequestSchema } from './sync.ts';
 import { tableRequestSchema } from './tables.ts';
 import { topicRequestSchema } from './topics.ts';
+import { typedText as text } from './typed-text.ts';
 
-const text = z.string().max(8192);
 const flag = z.boolean().optional();
 const transfer = { bandwidth: text.optional(), serverSide: flag };
 const look = {

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Finding } from './findings.ts';
 import { LONGEST_MAPPING } from './tables.ts';
-import type { Side } from './live.ts';
+import { SIDES, type Side } from './live.ts';
+import { typedText as text } from './typed-text.ts';
 
 export const MODES = {
   off: 'Off',
@@ -12,8 +13,6 @@ export const MODES = {
 } as const;
 export type Mode = keyof typeof MODES;
 export const MODE_NAMES = Object.keys(MODES) as Mode[];
-
-const text = z.string().max(8192);
 
 /** An empty value is the default. */
 export const syncSetInputSchema = z.object({
@@ -53,10 +52,10 @@ export const syncRequestSchema = z.object({
   name: text,
   action: z.enum(SYNC_ACTIONS),
   /** For `run`: only this side's proxy. */
-  side: z.enum(['source', 'target']).optional(),
+  side: z.enum(SIDES).optional(),
   /** For `verify`. `prefer` is the side that is right where Crossdock cannot tell which has changed. */
   repair: z.boolean().optional(),
-  prefer: z.enum(['source', 'target']).optional(),
+  prefer: z.enum(SIDES).optional(),
 });
 export type SyncRequest = z.infer<typeof syncRequestSchema>;
 
@@ -148,7 +147,7 @@ export interface SyncSetStatus {
   latestConflicts: Conflict[];
   deadLetters: number;
   firstDeadLetters: DeadLetter[];
-  comparison: Comparison | null;
+  verification: Comparison | null;
   endpoints: EndpointStatus[];
   findings: Finding[];
 }

@@ -1,12 +1,11 @@
 import * as z from 'zod';
 import type { Finding } from './findings.ts';
+import { typedText as text } from './typed-text.ts';
 import { countOf } from './wording.ts';
 
 export const MAX_LANES = 32;
 export const USUAL_LANES = 4;
 export const LONGEST_MAPPING = 4 * 1024 * 1024;
-
-const text = z.string().max(8192);
 
 /** Numbers are as typed. An empty value is the default. */
 export const tableSetInputSchema = z.object({

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Finding } from './findings.ts';
 import { sum, type Side } from './live.ts';
+import { typedText as text } from './typed-text.ts';
 import { countOf, formatNumber } from './wording.ts';
 
 export const MAX_PARTITIONS = 50_000;
@@ -16,7 +17,6 @@ export const HOOKS = {
 export type HookName = keyof typeof HOOKS;
 export const HOOK_NAMES = Object.keys(HOOKS) as HookName[];
 
-const text = z.string().max(8192);
 const list = z.array(text).max(10_000).optional();
 const flag = z.boolean().optional();
 

@@ -239,3 +239,16 @@ test('the check tries the mapping on real records, and mistakes in it are named'
   await set.ok('delete');
   expect(readdirSync(path.join(set.admin.state, 'sync'))).toEqual([]);
 });
+
+test('an edit keeps the saved credential, unless it is told to take the variables again', async () => {
+  const set = await syncSet({ env: { CROSSDOCK_TARGET_AUTH: 'Authorization: Bearer first' } });
+  const sentAfter = async (variable, ...flags) => {
+    set.admin.env.CROSSDOCK_TARGET_AUTH = variable;
+    await set.ok('edit', ...flags);
+    await set.ok('verify');
+    return set.gates.target.seen.at(-1).headers.authorization;
+  };
+  expect(await sentAfter('Authorization: Bearer of-another-set')).toBe('Bearer first');
+  expect(await sentAfter('Authorization: Bearer second', '--auth')).toBe('Bearer second');
+  expect(await sentAfter(undefined, '--auth')).toBeUndefined();
+});

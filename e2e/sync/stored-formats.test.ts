@@ -36,7 +36,7 @@ forStores((store) => {
       backlog: { source: 2, target: 1 },
       deadLetters: 1,
       latestConflicts: [{ field: 'name', winner: 'target' }],
-      comparison: { drift: { 'person.name': 1 } },
+      verification: { drift: { 'person.name': 1 } },
       endpoints: expect.arrayContaining([
         expect.objectContaining({ id: 'target DELETE /v2/organisations/{id}', mode: 'off' }),
       ]),

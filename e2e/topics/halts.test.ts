@@ -1,8 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
 import { codesOf, findingOf, until } from '../support/crossdock.ts';
 import { clusterAt } from '../support/topics/clients.ts';
-import { numbered, topicSet, valuesOf, withKafka } from '../support/topics/topic-set.ts';
+import {
+  numbered,
+  topicSet,
+  valuesOf,
+  withConsumer,
+  withKafka,
+} from '../support/topics/topic-set.ts';
 
 /** The run halts and alerts once, and so does the next, without being told again. */
 async function halts(set, code, words) {
@@ -132,6 +140,105 @@ withKafka(() => {
       { bucket: 'missing', partition: 1, offset: 0, records: 4 },
     ]);
     expect((await set.status()).topics[0].producers).toBe('source');
+  });
+
+  test('a verification says in what a copy differs from its original', async () => {
+    const set = await topicSet();
+    const { source, target, topic } = set;
+    const timestamp = BigInt(Date.now());
+    const records = numbered(5, 'r', () => ({ timestamp }));
+    await source.write(topic, records);
+    await set.sync();
+    // No broker changes a record, so the topic is made again, and the ledger is told its new id.
+    await source.remove(topic);
+    await source.create(topic);
+    await clusterAt(source.address).write(topic, [
+      records[0],
+      { ...records[1], value: 'other' },
+      { ...records[2], headers: new Map([[Buffer.from('added'), Buffer.from('')]]) },
+      { ...records[3], timestamp: timestamp + 1n },
+      records[4],
+    ]);
+    const ledger = (await target.topics()).find((name) =>
+      name.startsWith(`crossdock.topics.${set.name}`),
+    );
+    const key = `topic/${topic}`;
+    const entry = JSON.parse(
+      (await target.read(ledger)).findLast((each) => each.key === key).value,
+    );
+    const { topics } = await clusterAt(source.address).admin.metadata({
+      topics: [topic],
+      forceUpdate: true,
+    });
+    entry.ids.source = topics.get(topic).id;
+    await target.write(ledger, [{ key, value: JSON.stringify(entry) }]);
+
+    const report = await set.topics('verify');
+    expect(report).toMatchObject({
+      exit: 3,
+      topics: { verification: { records: { verified: 2, different: 3 } } },
+    });
+    expect(report.items.filter(({ bucket }) => bucket === 'different')).toMatchObject([
+      { offset: 1, reason: expect.stringContaining('key or value') },
+      { offset: 2, reason: expect.stringContaining('headers') },
+      { offset: 3, reason: expect.stringContaining('timestamp') },
+    ]);
+  });
+
+  test('a group with an offset past the end is not moved', async () => {
+    const set = await topicSet();
+    await set.source.write(set.topic, numbered(2));
+    await set.source.place(set.group, set.topic, [9]);
+    await set.sync();
+    expect(codesOf(await set.topics('move', '--all'))).toContain('offset-invalid');
+    expect(set.hooks.alerts()).toEqual(['offset-invalid']);
+    expect((await set.status()).groups).toMatchObject([{ side: 'source' }]);
+  });
+
+  test('a group whose members do not come up on the target halts, with its offsets in place', async () => {
+    const set = await topicSet();
+    await set.source.write(set.topic, numbered(2));
+    const consumer = await withConsumer(set);
+    await until(() => consumer.count === 2);
+    await set.sync();
+    set.hooks.handlers['start-consumers'] = () => undefined;
+    expect(codesOf(await set.topics('move', '--all', '--timeout', '10'))).toContain(
+      'group-not-started',
+    );
+    await set.source.write(set.topic, ['next']);
+    await set.sync();
+    expect(await set.target.drain(set.group, set.topic)).toEqual(['next']);
+  });
+
+  test('a cutover whose last records are not copied in time leaves the producers on the source', async () => {
+    const set = await topicSet({ flags: ['--rate', '1'] });
+    await set.follow();
+    set.hooks.handlers['stop-producers'] = async () => {
+      for (let batch = 0; batch < 10; batch++) await set.source.write(set.topic, numbered(100));
+    };
+    await set.ok('edit', ...set.hooks.flags('stop-producers'));
+    expect(codesOf(await set.topics('cutover', '--timeout', '10'))).toContain('copy-behind');
+    expect((await set.status()).topics[0].producers).toBe('source');
+  });
+
+  test('a cluster that is too old is named as such', async () => {
+    // It answers ApiVersions as a broker does that has Metadata only up to version 11.
+    const server = createServer((socket) =>
+      socket
+        .on('error', () => undefined)
+        .on('data', (request) => {
+          const body = Buffer.from(
+            '0000' + '02' + '0003' + '0000' + '000b' + '00' + '00000000' + '00',
+            'hex',
+          );
+          const size = Buffer.from([0, 0, 0, 4 + body.length]);
+          socket.write(Buffer.concat([size, request.subarray(8, 12), body]));
+        }),
+    ).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    onTestFinished(() => void server.close());
+    const set = await topicSet({ target: `127.0.0.1:${server.address().port}` });
+    expect(findingOf(await set.topics('check'), 'cluster-too-old').message).toContain('Kafka 3.1');
   });
 
   test('a rollback gets past a target that has gained partitions, and past topics that were deleted', async () => {

@@ -240,6 +240,11 @@ withKafka(() => {
     await add('--certificate', KAFKA.files.client);
     expect((await withSource('Mutual')).exit).toBe(0);
     expect((await set.admin.json('connection', 'delete', 'mutual')).exit).toBe(2);
+
+    set.admin.env.KAFKA_PASSWORD = KAFKA_PASSWORD;
+    const scram = `--kind kafka --endpoint 127.0.0.1:${KAFKA.ports.sasl} --tls verify-full --user mover --sign-in scram-sha-256`;
+    await set.admin.ok('connection', 'add', 'scram', ...scram.split(' '));
+    await set.admin.ok('connection', 'test', 'scram');
   });
 
   test('a topic that the user may see and not read is named by the check', async () => {

@@ -20,6 +20,28 @@ interface Consent {
 
 export const isAtTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
 
+export const PREVIEW_FIRST = 'Preview it with --dry-run, then add --yes.';
+
+function requireTerminal(subject: string, remedy: string): void {
+  if (!isAtTerminal())
+    throw invalidInput(
+      `${subject} needs confirmation, and there is no terminal to ask at.`,
+      remedy,
+    );
+}
+
+/** `subject` is what needs it, as in "Abandoning". */
+export async function requireConsent(
+  { yes }: { yes?: boolean },
+  subject: string,
+  question: string,
+  remedy = 'Add --yes.',
+): Promise<void> {
+  if (yes) return;
+  requireTerminal(subject, remedy);
+  await requireYes(question);
+}
+
 /**
  * Shows a preview at the terminal and asks. Resolves to the preview if the work may go ahead, and
  * to undefined, having printed it as the result, if the preview itself failed.
@@ -29,12 +51,7 @@ export async function confirmed(
   consent: Consent,
   options: JsonOption,
 ): Promise<RunReport | undefined> {
-  if (!isAtTerminal()) {
-    throw invalidInput(
-      `${consent.subject} needs confirmation, and there is no terminal to ask at.`,
-      'Preview it with --dry-run, then add --yes.',
-    );
-  }
+  requireTerminal(consent.subject, PREVIEW_FIRST);
   const preview = await watchRun(consent.preview());
   if (preview.status === 'failed' || preview.status === 'stopped') {
     await showRun(preview, options);

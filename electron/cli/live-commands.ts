@@ -1,12 +1,13 @@
 import { Option, type Command, type OptionValues } from 'commander';
-import { invalidInput, type Finding } from '../../shared/findings.ts';
+import type { Finding } from '../../shared/findings.ts';
 import { liveNouns, type LiveKind } from '../../shared/live.ts';
 import type { RunRequest } from '../../shared/requests.ts';
+import type { RunReport } from '../../shared/runs.ts';
 import type { Engine } from '../engine/engine.ts';
-import { isAtTerminal, requireYes } from './confirm.ts';
-import { followRun, showRun, watchRun } from './follow-run.ts';
+import { requireConsent } from './confirm.ts';
+import { showRun, watchRun, type Addition } from './follow-run.ts';
 import { itemSample } from './item-sample.ts';
-import { collect, jsonOption } from './options.ts';
+import { jsonOption, yesOption } from './options.ts';
 import { EXIT, print, show, table, type JsonOption } from './output.ts';
 import { withReports } from './reports.ts';
 import { withEngine } from './with-engine.ts';
@@ -31,13 +32,8 @@ export interface Kind<View, Status, Input> {
 
 export type ReportFlags = JsonOption & { report?: string[] };
 
-export const reportOption = (): Option =>
-  new Option('--report <file>', 'write a report as .html, .csv or .json; repeatable').argParser(
-    collect,
-  );
 export const metricsOption = (): Option =>
   new Option('--metrics <[host:]port>', 'serve Prometheus metrics, by default on 127.0.0.1');
-export const yesOption = (): Option => new Option('--yes', 'do not ask first');
 
 /** The commands under `crossdock tables`, or one of its like. */
 export class LiveCommands<
@@ -70,8 +66,8 @@ export class LiveCommands<
   /** create and edit, which have the same flags. Only the first must be given those that are `needed`. */
   addDefinition(
     needed: Record<string, string>,
-    withOthers: (command: Command) => Command,
-    inputOf: (flags: OptionValues) => Input,
+    withOthers: (command: Command, isNew: boolean) => Command,
+    inputOf: (flags: OptionValues, isNew: boolean) => Input,
   ): void {
     const { sets, help } = this.#kind;
     for (const isNew of [true, false]) {
@@ -80,9 +76,9 @@ export class LiveCommands<
         : this.add('edit', `change a ${this.#noun}; ${help.edit}`);
       for (const [flag, description] of Object.entries(needed))
         command.addOption(new Option(flag, description).makeOptionMandatory(isNew));
-      withOthers(command).action((name: string, flags: JsonOption) =>
+      withOthers(command, isNew).action((name: string, flags: JsonOption) =>
         withEngine(async (engine) => {
-          const [all, input] = [sets(engine), inputOf(flags)];
+          const [all, input] = [sets(engine), inputOf(flags, isNew)];
           await this.#show(
             flags,
             isNew ? all.create({ ...input, name }) : await all.edit(name, input),
@@ -100,7 +96,7 @@ export class LiveCommands<
         withEngine(async (engine) => {
           const own = this.#kind.sets(engine).show(name).name;
           await requireConsent(flags, 'Abandoning', `Abandon ${own}? ${consequence}`);
-          await followRun(engine.work.start({ kind, name, action: 'abandon' }), flags);
+          await runLive(engine, { kind, name, action: 'abandon' }, flags);
         }),
       );
   }
@@ -182,20 +178,22 @@ export class LiveCommands<
   }
 }
 
-/** `subject` is what needs it, as in "Abandoning". */
-export async function requireConsent(
-  { yes }: { yes?: boolean },
-  subject: string,
-  question: string,
-  remedy = 'Add --yes.',
+async function showLiveRun(
+  report: RunReport,
+  flags: JsonOption,
+  addition?: Addition,
 ): Promise<void> {
-  if (yes) return;
-  if (!isAtTerminal())
-    throw invalidInput(
-      `${subject} needs confirmation, and there is no terminal to ask at.`,
-      remedy,
-    );
-  await requireYes(question);
+  await showRun(report, flags, addition);
+  // Only the servers can say whether a name that was given exists.
+  if (report.findings[0]?.code === 'invalid-input') process.exitCode = EXIT.usage;
+}
+
+export async function runLive(
+  engine: Engine,
+  request: RunRequest,
+  flags: JsonOption,
+): Promise<void> {
+  await showLiveRun(await watchRun(engine.work.start(request)), flags);
 }
 
 /** Shows a run with the first of its items, and writes its reports. */
@@ -211,10 +209,8 @@ export async function runWithItems(
     await itemSample(engine, report.run),
     await withReports(engine, report, files),
   ];
-  await showRun(report, flags, {
+  await showLiveRun(report, flags, {
     fields: { ...fields, ...sample.fields, ...reports.fields },
     lines: [...sample.lines, ...reports.lines],
   });
-  // Only the servers can say whether a name that was given exists.
-  if (report.findings[0]?.code === 'invalid-input') process.exitCode = EXIT.usage;
 }

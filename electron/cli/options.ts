@@ -9,6 +9,13 @@ export const collect = (value: string, earlier: string[] | false | undefined): s
 
 export const jsonOption = (): Option => new Option('--json', 'print the result as one JSON object');
 
+export const yesOption = (): Option => new Option('--yes', 'do not ask first');
+
+export const reportOption = (): Option =>
+  new Option('--report <file>', 'write a report as .html, .csv or .json; repeatable').argParser(
+    collect,
+  );
+
 export const bandwidthOption = (): Option =>
   new Option('--bandwidth <rate>', 'limit each direction, as in 20MB/s or 100Mbps');
 

@@ -70,7 +70,7 @@ export function syncStatusLines({
   lagSeconds,
   conflicts,
   firstDeadLetters,
-  comparison,
+  verification,
   endpoints,
   findings,
 }: SyncSetStatus): string[] {
@@ -90,7 +90,7 @@ export function syncStatusLines({
       ],
       ['Lag', `${formatNumber(lagSeconds)} s`],
       ['Conflicts', countOf(conflicts, 'field')],
-      ...(comparison ? comparisonRows(comparison) : []),
+      ...(verification ? comparisonRows(verification) : []),
       ...firstDeadLetters
         .slice(0, PRINTED)
         .map((each) => ['Dead letter', `${recordName(each)}: ${each.reason}`]),

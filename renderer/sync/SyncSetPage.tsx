@@ -1,5 +1,6 @@
 import { Button, Group, NativeSelect } from '@mantine/core';
 import type { ReactNode } from 'react';
+import { SIDES } from '../../shared/live.ts';
 import {
   MODES,
   recordName,
@@ -62,6 +63,8 @@ function SyncSet({ view }: { view: SyncSetView }): ReactNode {
       <DeleteButton kind="sync" name={name} force={query.isError}>
         Crossdock forgets this sync set{view.store === null && ', with its map of ids'}. It touches
         neither application.
+        {query.isError &&
+          ' Its state is not known. Writes that are still in its outbox will never be sent.'}
       </DeleteButton>
     </>
   );
@@ -92,7 +95,7 @@ function Standing({ status, start }: { status: SyncSetStatus; start: Start<'sync
     latestConflicts,
     deadLetters,
     firstDeadLetters,
-    comparison,
+    verification,
     findings,
   } = status;
   return (
@@ -123,12 +126,15 @@ function Standing({ status, start }: { status: SyncSetStatus; start: Start<'sync
           </Group>
         </Section>
       )}
-      {comparison && (
-        <Drift title={`Last verification, ${formatTime(comparison.at)}`} comparison={comparison} />
+      {verification && (
+        <Drift
+          title={`Last verification, ${formatTime(verification.at)}`}
+          comparison={verification}
+        />
       )}
       {findings.some(({ code }) => code === 'drift-found') && (
         <Group gap="xs">
-          {(['source', 'target'] as const).map((prefer) => (
+          {SIDES.map((prefer) => (
             <SmallButton
               key={prefer}
               onClick={() => start({ action: 'verify', repair: true, prefer })}

@@ -2,6 +2,7 @@ import { text as readAll } from 'node:stream/consumers';
 import { Option, type Command } from 'commander';
 import {
   isServer,
+  PASSWORD_VARIABLES,
   SIGN_INS,
   type ConnectionInput,
   type ConnectionView,
@@ -56,11 +57,9 @@ function typedIn(name: string, flags: AddFlags): ConnectionInput {
     accountKey: variable('AZURE_STORAGE_KEY'),
     sas: variable('AZURE_STORAGE_SAS_TOKEN'),
     password: variable(
-      flags.kind === 'kafka'
-        ? 'KAFKA_PASSWORD'
-        : flags.kind === 'mysql'
-          ? 'MYSQL_PWD'
-          : 'PGPASSWORD',
+      PASSWORD_VARIABLES[
+        flags.kind === 'kafka' || flags.kind === 'mysql' ? flags.kind : 'postgres'
+      ],
     ),
   };
   const kind = flags.kind ?? (flags.folder ? 'folder' : flags.account ? 'azure' : 's3');
@@ -112,9 +111,8 @@ export function addConnectionCommands(program: Command): void {
       ),
     )
     .addOption(
-      new Option('--sign-in <way>', 'implied by the variables that are set').choices([
-        ...SIGN_INS.s3,
-        ...SIGN_INS.azure,
+      new Option('--sign-in <way>', 'implied by the variables that are set, or by --user').choices([
+        ...new Set(Object.values(SIGN_INS).flat()),
       ]),
     )
     .option('--folder <folder>', 'a folder')

@@ -6,6 +6,7 @@ import {
   collect,
   jsonOption,
   mapOption,
+  reportOption,
   spaceKeyOption,
   withNewKeys,
 } from '../options.ts';
@@ -42,7 +43,7 @@ export function addProofCommands(program: Command): void {
     .option('--as <kind>', 'files, oak or confluence; recognised when left out')
     .option('--target-datastore <location>', 'where the blobs of binary-less packages are now')
     .option('--deep', 'hash the stored bytes on every side')
-    .option('--report <file>', 'write a report as .html, .csv or .json; repeatable', collect)
+    .addOption(reportOption())
     .option('--repair', 'copy missing and corrupt blobs from the source into staging again')
     .option('--exact', 'count an item that only the target has as a difference')
     .option('--no-source', 'leave the source out of the comparison')

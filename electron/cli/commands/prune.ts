@@ -5,7 +5,7 @@ import type { PruningInput } from '../../engine/content/pruning/start.ts';
 import { confirmed } from '../confirm.ts';
 import { showRun, watchRun } from '../follow-run.ts';
 import { itemSample } from '../item-sample.ts';
-import { jsonOption } from '../options.ts';
+import { jsonOption, yesOption } from '../options.ts';
 import type { JsonOption } from '../output.ts';
 import { withEngine } from '../with-engine.ts';
 
@@ -32,7 +32,7 @@ export function addPruneCommand(program: Command): void {
     .option('--kept', 'also purge the copies kept for "ingest --undo"')
     .option('--unclaimed', 'also remove blobs that no extraction has claimed, as after a pre-copy')
     .option('--drop-set <name>', 'first remove this set from the container')
-    .option('--yes', 'do not ask first')
+    .addOption(yesOption())
     .addOption(jsonOption())
     .action((name: string | undefined, flags: PruningInput & JsonOption & { yes?: boolean }) =>
       withEngine(async (engine) => {

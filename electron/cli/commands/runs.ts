@@ -12,7 +12,7 @@ export function addRunCommands(program: Command): void {
     .description("list the latest runs, or show one run's result")
     .option('--findings', "print all of the run's findings")
     .option('--blobs', 'print each blob that the run copied, with its route and check')
-    .option('--items', 'print each item that an ingestion, verification or pruning accounted for')
+    .option('--items', 'print each item that the run accounted for')
     .option('--json', 'print JSON; with --findings, --blobs or --items, one object a line')
     .action(
       (

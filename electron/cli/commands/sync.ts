@@ -14,29 +14,34 @@ import { metricsText } from '../../engine/live/api-sync/metrics.ts';
 import {
   LiveCommands,
   metricsOption,
-  reportOption,
+  runLive,
   runWithItems,
   type ReportFlags,
 } from '../live-commands.ts';
+import { reportOption } from '../options.ts';
 import { show, type JsonOption } from '../output.ts';
 import { endpointLines, syncSetLines, syncStatusLines } from '../sync-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
 type Commands = LiveCommands<SyncSetView, SyncSetStatus, Omit<SyncSetInput, 'name'>>;
-type Definition = Omit<SyncSetInput, 'name' | 'mappingFile'> & JsonOption;
+type Definition = Omit<SyncSetInput, 'name' | 'mappingFile'> & JsonOption & { auth?: boolean };
 type Flags = Omit<SyncRequest, 'name' | 'action'> & ReportFlags & { metrics?: string };
 
 const HELP = `
 The source is the old application, and the target the new one. Crossdock's own calls
 sign in with the header that CROSSDOCK_SOURCE_AUTH or CROSSDOCK_TARGET_AUTH holds at
-"create" or "edit", as in "Authorization: Bearer TOKEN". It is saved encrypted.`;
+"create" or "edit --auth", as in "Authorization: Bearer TOKEN". It is saved encrypted.`;
 
-const inputOf = ({ mapping, ...flags }: Definition): Omit<SyncSetInput, 'name'> => ({
+/** An edit must not give one set the credentials that were exported for another. */
+const inputOf = (
+  { mapping, auth, ...flags }: Definition,
+  isNew: boolean,
+): Omit<SyncSetInput, 'name'> => ({
   ...{ ...flags, mappingFile: mapping },
-  ...{
-    sourceAuth: variable('CROSSDOCK_SOURCE_AUTH'),
-    targetAuth: variable('CROSSDOCK_TARGET_AUTH'),
-  },
+  ...((isNew || auth) && {
+    sourceAuth: variable('CROSSDOCK_SOURCE_AUTH') ?? '',
+    targetAuth: variable('CROSSDOCK_TARGET_AUTH') ?? '',
+  }),
 });
 
 const NEEDED = {
@@ -45,7 +50,12 @@ const NEEDED = {
   '--mapping <file>': 'the entities and their transformations; every run reads it again',
 };
 
-function withDefinition(command: Command): Command {
+function withDefinition(command: Command, isNew: boolean): Command {
+  if (!isNew)
+    command.option(
+      '--auth',
+      'take both headers from their variables again; an unset one is removed',
+    );
   return command
     .option(
       '--source-listen <[host:]port>',
@@ -65,7 +75,11 @@ function addRunCommands(commands: Commands): void {
       .action((name: string, flags: Flags) =>
         withEngine((engine) =>
           commands.withMetrics(engine, name, flags.metrics, () =>
-            runWithItems(engine, { ...flags, kind: 'sync', name, action }, flags),
+            (action === 'verify' ? runWithItems : runLive)(
+              engine,
+              { ...flags, kind: 'sync', name, action },
+              flags,
+            ),
           ),
         ),
       );
@@ -97,7 +111,7 @@ export function addSyncCommands(program: Command): void {
       footer: HELP,
       edit: 'that takes effect at its next run',
       status: "show the backlog, lag, conflicts, drift, dead letters and each endpoint's mode",
-      force: 'even if it has writes that are not sent',
+      force: 'even if it has writes that are not sent; without a PostgreSQL store they are lost',
     },
   });
   commands.addDefinition(NEEDED, withDefinition, inputOf);

@@ -9,14 +9,14 @@ import {
 import type { Engine } from '../../engine/engine.ts';
 import { metricsText } from '../../engine/live/tables/metrics.ts';
 import { isAtTerminal, requireYes } from '../confirm.ts';
-import { followRun } from '../follow-run.ts';
 import {
   LiveCommands,
   metricsOption,
-  reportOption,
+  runLive,
   runWithItems,
   type ReportFlags,
 } from '../live-commands.ts';
+import { reportOption } from '../options.ts';
 import { show, warn, type JsonOption } from '../output.ts';
 import { statusLines, tableSetLines } from '../table-lines.ts';
 import { withEngine } from '../with-engine.ts';
@@ -60,7 +60,7 @@ const withDefinition = (given: Command): Command =>
 
 function addRunCommands(commands: Commands): void {
   const start = (engine: Engine, request: TableRequest, flags: JsonOption): Promise<void> =>
-    followRun(engine.work.start({ kind: 'tables', ...request }), flags);
+    runLive(engine, { kind: 'tables', ...request }, flags);
 
   commands
     .add('check', 'say what would go wrong, with the SQL that fixes it')

@@ -10,25 +10,22 @@ import {
 } from '../../../shared/topics.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { metricsText } from '../../engine/live/topics/metrics.ts';
-import { isAtTerminal, requireYes } from '../confirm.ts';
-import { followRun } from '../follow-run.ts';
+import { isAtTerminal, PREVIEW_FIRST, requireConsent, requireYes } from '../confirm.ts';
 import {
   LiveCommands,
   metricsOption,
-  reportOption,
-  requireConsent,
+  runLive,
   runWithItems,
-  yesOption,
   type ReportFlags,
 } from '../live-commands.ts';
-import { collect } from '../options.ts';
+import { collect, reportOption, yesOption } from '../options.ts';
 import { show, warn, type JsonOption } from '../output.ts';
 import { seekLines, topicSetLines, topicStatusLines } from '../topic-lines.ts';
 import { withEngine } from '../with-engine.ts';
 
 type Commands = LiveCommands<TopicSetView, TopicSetStatus, Omit<TopicSetInput, 'name'>>;
-type Definition = Omit<TopicSetInput, 'name' | 'topics' | 'routes'> &
-  JsonOption & { topic?: string[]; route?: string[] };
+type Definition = Omit<TopicSetInput, 'name' | 'topics' | 'routes' | 'exclude'> &
+  JsonOption & { topic?: string[]; route?: string[] | false; exclude?: string[] | false };
 type Flags = Omit<TopicRequest, 'name' | 'action' | 'topics' | 'groups'> &
   ReportFlags & {
     topic?: string[];
@@ -58,12 +55,12 @@ const STOPPED = [
   '--producers-stopped',
   'your word that the producers have stopped, where no hook stops them',
 ] as const;
-const PREVIEW = 'Preview it with --dry-run, then add --yes.';
 
-const inputOf = ({ topic, route, ...flags }: Definition): Omit<TopicSetInput, 'name'> => ({
+const inputOf = ({ topic, route, exclude, ...flags }: Definition): Omit<TopicSetInput, 'name'> => ({
   ...flags,
   topics: topic,
-  routes: route,
+  routes: route === false ? [] : route,
+  exclude: exclude === false ? [] : exclude,
 });
 
 const requestOf = (
@@ -84,6 +81,8 @@ const withDefinition = (command: Command): Command =>
     )
     .option('--exclude <name>', 'topics to leave out; repeatable', collect)
     .option('--route <topics=cluster>', 'send these topics to another target; repeatable', collect)
+    .option('--no-exclude', 'drop all exclusions')
+    .option('--no-route', 'drop all routes')
     .option('--rate <records>', 'the most records a second, over all workers, or "none"')
     .option('--stop-consumers <hook>', "stops a group's members (default: you are asked to)")
     .option('--start-consumers <hook>', 'starts them on the other cluster')
@@ -93,7 +92,7 @@ const withDefinition = (command: Command): Command =>
 
 function addCopyCommands(commands: Commands): void {
   const follow = (engine: Engine, name: string, action: TopicAction, flags: Flags): Promise<void> =>
-    followRun(engine.work.start(requestOf(name, action, flags)), flags);
+    runLive(engine, requestOf(name, action, flags), flags);
 
   commands
     .add('check', 'say what would go wrong, and in which order to move')
@@ -197,9 +196,9 @@ function addMoveCommands(commands: Commands): void {
     .action((name: string, flags: Flags) =>
       withEngine(async (engine) => {
         const preview = await engine.topics.previewRollback(requestOf(name, 'rollback', flags));
-        if (flags.dryRun) return show(flags, { preview }, rollbackSentences(preview));
+        if (flags.dryRun) return show(flags, { dryRun: true, preview }, rollbackSentences(preview));
         warn(rollbackSentences(preview));
-        await requireConsent(flags, 'A rollback', 'Roll back?', PREVIEW);
+        await requireConsent(flags, 'A rollback', 'Roll back?', PREVIEW_FIRST);
         const given =
           preview.producers.length > 0 ? await askIfStopped(engine, name, flags, 'target') : flags;
         await runWithItems(engine, requestOf(name, 'rollback', given), flags, { preview });
@@ -218,9 +217,9 @@ function addMoveCommands(commands: Commands): void {
       withEngine(async (engine) => {
         const request = requestOf(name, 'seek', flags);
         const preview = await engine.topics.previewSeek(request);
-        if (flags.dryRun) return show(flags, { preview }, seekLines(preview));
+        if (flags.dryRun) return show(flags, { dryRun: true, preview }, seekLines(preview));
         if (!flags.yes) warn(seekLines(preview));
-        await requireConsent(flags, 'A seek', 'Commit these offsets?', PREVIEW);
+        await requireConsent(flags, 'A seek', 'Commit these offsets?', PREVIEW_FIRST);
         await runWithItems(engine, { ...request, offsets: preview.offsets }, flags, { preview });
       }),
     );
@@ -236,7 +235,7 @@ export function addTopicCommands(program: Command): void {
     metrics: metricsText,
     help: {
       footer: HELP,
-      edit: 'the rate takes effect while it runs',
+      edit: 'a list that is given replaces the old one, and the rate takes effect while it runs',
       status: "show the lag by partition, each group's stage and the next safe action",
       force: "without asking its clusters; the target's topics may be left without any retention",
     },

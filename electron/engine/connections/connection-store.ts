@@ -7,6 +7,7 @@ import {
 import { invalidInput } from '../../../shared/findings.ts';
 import { rememberSecret } from '../redact.ts';
 import type { Db } from '../state/database.ts';
+import { foldName } from '../state/names.ts';
 import type { Vault } from '../state/vault.ts';
 import type { LocationParser } from '../stores/location.ts';
 import { connectionLocation } from './connection-location.ts';
@@ -14,7 +15,6 @@ import { isConnectionName, NEEDED_SECRETS, normalise, tidy } from './normalise.t
 
 type Secrets = Pick<ConnectionInput, SecretField>;
 
-const idOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
 const isSecret = ([field]: [string, unknown]): boolean =>
   (SECRET_FIELDS as readonly string[]).includes(field);
 
@@ -42,7 +42,7 @@ export class ConnectionStore {
   }
 
   find(name: string): ConnectionView | undefined {
-    return this.list().find((each) => idOf(each.name) === idOf(name));
+    return this.list().find((each) => foldName(each.name) === foldName(name));
   }
 
   get(name: string): ConnectionView {
@@ -61,7 +61,7 @@ export class ConnectionStore {
     const sealed = this.#db
       .prepare<[string], string | null>('SELECT sealed_secrets FROM connections WHERE id = ?')
       .pluck()
-      .get(idOf(name));
+      .get(foldName(name));
     const secrets = sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Secrets) : {};
     rememberSecretsOf(secrets);
     return { ...view, ...secrets };
@@ -95,12 +95,12 @@ export class ConnectionStore {
       secrets.length === 0 ? null : this.#vault.seal(JSON.stringify(Object.fromEntries(secrets)));
     this.#db
       .prepare('INSERT OR REPLACE INTO connections VALUES (?, ?, ?)')
-      .run(idOf(view.name), JSON.stringify(view), sealed);
+      .run(foldName(view.name), JSON.stringify(view), sealed);
     return view;
   }
 
   remove(name: string): void {
-    this.#db.prepare('DELETE FROM connections WHERE id = ?').run(idOf(name));
+    this.#db.prepare('DELETE FROM connections WHERE id = ?').run(foldName(name));
   }
 
   /** Reads `name:bucket/prefix`. Each opening looks the credential up again, so a run picks up a new one. */

@@ -2,11 +2,8 @@ import { invalidInput } from '../../../shared/findings.ts';
 import { liveNouns, type LiveKind } from '../../../shared/live.ts';
 import type { ConnectionStore } from '../connections/connection-store.ts';
 import type { Db } from '../state/database.ts';
-import { newName } from '../state/names.ts';
+import { foldName, newName } from '../state/names.ts';
 import type { Vault } from '../state/vault.ts';
-
-/** The name that servers know a set by. */
-export const liveIdOf = (name: string): string => name.trim().normalize('NFC').toLowerCase();
 
 export interface ShelfStores {
   state: Db;
@@ -67,7 +64,7 @@ export abstract class Shelf<
     const isThrough = (label: string | null): boolean =>
       label !== null &&
       !label.includes('://') &&
-      liveIdOf(label).startsWith(`${liveIdOf(connection)}:`);
+      foldName(label).startsWith(`${foldName(connection)}:`);
     return this.list().find((view) => this.serversOf(view).some(isThrough));
   }
 
@@ -80,7 +77,7 @@ export abstract class Shelf<
   }
 
   find(name: string): View | undefined {
-    return this.list().find((each) => liveIdOf(each.name) === liveIdOf(name));
+    return this.list().find((each) => foldName(each.name) === foldName(name));
   }
 
   get(name: string): View {
@@ -94,7 +91,7 @@ export abstract class Shelf<
   }
 
   remove(name: string): void {
-    this.#db.prepare(`DELETE FROM ${this.#table} WHERE id = ?`).run(liveIdOf(name));
+    this.#db.prepare(`DELETE FROM ${this.#table} WHERE id = ?`).run(foldName(name));
   }
 
   protected newName(typed: string): string {
@@ -105,7 +102,7 @@ export abstract class Shelf<
     const sealed = this.#db
       .prepare<[string], string | null>(`SELECT sealed_secrets FROM ${this.#table} WHERE id = ?`)
       .pluck()
-      .get(liveIdOf(name));
+      .get(foldName(name));
     return sealed ? (JSON.parse(this.#vault.unseal(sealed)) as Record<Secret, string>) : {};
   }
 
@@ -114,7 +111,7 @@ export abstract class Shelf<
     this.#db
       .prepare(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?)`)
       .run(
-        liveIdOf(view.name),
+        foldName(view.name),
         JSON.stringify(view),
         text === '{}' ? null : this.#vault.seal(text),
       );

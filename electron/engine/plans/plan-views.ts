@@ -10,6 +10,7 @@ import {
   type StepType,
   type StepView,
 } from '../../../shared/plans.ts';
+import { foldName } from '../state/names.ts';
 import type { Backend, Transaction } from './queue/backend.ts';
 import { parsed } from './step-table.ts';
 import type { Work } from './work.ts';
@@ -31,9 +32,8 @@ interface Flags {
 
 const FLAGS = 'SELECT id, name, active, started, until_step AS until FROM plans';
 
-const folded = (name: string): string => name.trim().normalize('NFC').toLowerCase();
 /** Names are matched without regard to case. */
-export const planIdOf = folded;
+export const planIdOf = foldName;
 
 function required<Row>([row]: Row[], name: string): Row {
   if (row) return row;
@@ -49,7 +49,7 @@ export function itemNamed<Item extends { name: string }>(
   plan: string,
   typed: string,
 ): Item {
-  const item = items.find(({ name }) => folded(name) === folded(typed));
+  const item = items.find(({ name }) => foldName(name) === foldName(typed));
   if (item) return item;
   throw invalidInput(
     `The plan "${plan}" has no item "${typed}".`,

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
+import { foldName } from '../state/names.ts';
 import { listAll, type BlobStore } from '../stores/blob-store.ts';
 import { readDocument, writeDocument } from './documents.ts';
 
@@ -18,7 +19,7 @@ export type SetDefinition = z.infer<typeof definitionShape>;
 
 /** The id follows from the name, so every machine finds a set at the same place in a container. */
 export function setIdOf(name: string): string {
-  const folded = name.trim().normalize('NFC').toLowerCase();
+  const folded = foldName(name);
   const readable = (folded.match(/[a-z0-9]+/g) ?? ['set']).join('-').slice(0, 40);
   return `${readable}-${hash('sha256', folded).slice(0, 12)}`;
 }

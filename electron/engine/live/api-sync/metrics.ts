@@ -12,7 +12,7 @@ export function metricsText({
   lagSeconds,
   conflicts,
   deadLetters,
-  comparison,
+  verification,
   endpoints,
 }: SyncSetStatus): string {
   return exposition('crossdock_sync', name, [
@@ -35,13 +35,13 @@ export function metricsText({
       'compared_records',
       'gauge',
       'What the last verification found.',
-      Object.entries(comparison?.records ?? {}).map(([outcome, count]) => [{ outcome }, count]),
+      Object.entries(verification?.records ?? {}).map(([outcome, count]) => [{ outcome }, count]),
     ],
     [
       'drift_records',
       'gauge',
       'Records that it found to differ in a field.',
-      Object.entries(comparison?.drift ?? {}).map(([field, count]) => [{ field }, count]),
+      Object.entries(verification?.drift ?? {}).map(([field, count]) => [{ field }, count]),
     ],
     [
       'endpoint_mode',

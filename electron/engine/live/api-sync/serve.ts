@@ -7,12 +7,12 @@ import { explain } from '../../runs/explain.ts';
 import type { Run, RunHandle } from '../../runs/run.ts';
 import { together } from '../../together.ts';
 import { DAY, MINUTE, SECOND } from '../../units.ts';
+import { isAlive } from '../heartbeat.ts';
 import { pause } from '../link.ts';
 import { listenOn } from '../listen.ts';
 import { workOutbox } from './outbox.ts';
 import { Proxy } from './proxy.ts';
 import type { Scene } from './scene.ts';
-import { isAlive } from './status.ts';
 import { noteOf, reviseNote } from './store/notes.ts';
 
 const TICK = SECOND / 2;

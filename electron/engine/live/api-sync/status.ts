@@ -8,8 +8,7 @@ import {
 } from '../../../../shared/sync.ts';
 import { SIDES, sum } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
-import { isKnownDead, type Owner } from '../../process-owner.ts';
-import { SECOND } from '../../units.ts';
+import { isAlive } from '../heartbeat.ts';
 import type { Entity } from './entity.ts';
 import { requeue } from './outbox.ts';
 import type { Scene } from './scene.ts';
@@ -17,9 +16,6 @@ import { idsOf } from './store/entities.ts';
 import { noteOf, reviseNote } from './store/notes.ts';
 
 const LISTED = 100;
-
-export const isAlive = ({ owner, seenAt }: { owner: Owner; seenAt: number }): boolean =>
-  Date.now() - seenAt < 15 * SECOND && !isKnownDead(owner);
 
 const endpointsOf = (
   { model }: Scene,
@@ -77,7 +73,7 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
       name: set.name,
       proxies,
       deadLetters,
-      comparison,
+      verification: comparison,
       state: proxies.length > 0 ? 'syncing' : known ? 'paused' : 'new',
     },
     backlog: { source: owedTo('source'), target: owedTo('target'), onDemand: owedTo('onDemand') },

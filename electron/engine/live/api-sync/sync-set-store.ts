@@ -3,10 +3,11 @@ import type { SyncSetInput, SyncSetView } from '../../../../shared/sync.ts';
 import { SIDES, type Side } from '../../../../shared/live.ts';
 import { tidy } from '../../connections/normalise.ts';
 import { rememberSecret } from '../../redact.ts';
+import { foldName } from '../../state/names.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { parseListen } from '../listen.ts';
 import { mappingTextOf, withMapping } from '../mapping-source.ts';
-import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
+import { Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from '../tables/address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping.ts';
 
@@ -92,7 +93,7 @@ export class SyncSetStore extends Shelf<SyncSetView, SyncSetInput, SyncSet, Secr
     };
     return {
       ...view,
-      id: liveIdOf(view.name),
+      id: foldName(view.name),
       auth: { source: auth('source'), target: auth('target') },
       store,
       mapping,

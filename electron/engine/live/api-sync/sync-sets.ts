@@ -12,8 +12,8 @@ import type {
 import { sum } from '../../../../shared/live.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { never, type Services } from '../../services.ts';
+import { foldName } from '../../state/names.ts';
 import { LiveSets, type Obstacle } from '../live-sets.ts';
-import { liveIdOf } from '../shelf.ts';
 import type { Scene } from './scene.ts';
 import type { SyncSet } from './sync-set-store.ts';
 
@@ -67,7 +67,7 @@ export class SyncSets extends LiveSets<SyncSetView, SyncSetInput, SyncSet> {
 
   /** A store on this machine goes with it. */
   protected override async beforeDeleting({ name }: SyncSetView): Promise<void> {
-    const file = (await import('./scene.ts')).storeFileOf(this.services.home, liveIdOf(name));
+    const file = (await import('./scene.ts')).storeFileOf(this.services.home, foldName(name));
     for (const suffix of ['', '-wal', '-shm']) rmSync(file + suffix, { force: true });
   }
 

@@ -1,5 +1,10 @@
 import querystring from 'node:querystring';
-import { TLS_MODES, type ConnectionInput, type TlsMode } from '../../../../shared/connections.ts';
+import {
+  PASSWORD_VARIABLES,
+  TLS_MODES,
+  type ConnectionInput,
+  type TlsMode,
+} from '../../../../shared/connections.ts';
 import { invalidInput, type Problem } from '../../../../shared/findings.ts';
 import type { ConnectionStore } from '../../connections/connection-store.ts';
 import { parseServer, tidy } from '../../connections/normalise.ts';
@@ -24,7 +29,6 @@ const KINDS: Partial<Record<string, DatabaseAddress['kind']>> = {
   'mariadb:': 'mysql',
 };
 const USUAL_PORTS = { postgres: 5432, mysql: 3306 };
-const PASSWORD_VARIABLES = { postgres: 'PGPASSWORD', mysql: 'MYSQL_PWD' };
 
 /** It quotes nothing, as a mistyped URL may have its password anywhere. */
 const refusal = (cause: string): Problem =>

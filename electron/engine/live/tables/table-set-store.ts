@@ -8,10 +8,11 @@ import {
 } from '../../../../shared/tables.ts';
 import { parseSize } from '../../../../shared/workload.ts';
 import { tidy } from '../../connections/normalise.ts';
+import { foldName } from '../../state/names.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { countIn, rateIn } from '../counts.ts';
 import { mappingTextOf, withMapping } from '../mapping-source.ts';
-import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
+import { Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from './address.ts';
 import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping/mapping.ts';
 
@@ -88,7 +89,7 @@ export class TableSetStore extends Shelf<TableSetView, TableSetInput, TableSet, 
     const { name, lanes, rowsASecond, logWarningBytes } = view;
     return {
       name,
-      id: liveIdOf(name),
+      id: foldName(name),
       source,
       primary,
       targets,

@@ -1,5 +1,6 @@
 import querystring from 'node:querystring';
 import {
+  PASSWORD_VARIABLES,
   SASL_MECHANISMS,
   TLS_MODES,
   type ConnectionInput,
@@ -102,7 +103,7 @@ function fromUrl(text: string): ClusterAddress {
     .join('&');
   const { password = '', ...written } = withPassword(
     { user, given: querystring.unescape(typedPassword), typed: typedPassword },
-    'KAFKA_PASSWORD',
+    PASSWORD_VARIABLES.kafka,
     (who) => `kafka://${who}${bootstrapOf({ brokers })}${options && `?${options}`}`,
   );
   return { brokers, tls, sasl: user ? { mechanism, user, password } : undefined, ...written };

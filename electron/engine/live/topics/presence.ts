@@ -1,19 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { finding, Problem } from '../../../../shared/findings.ts';
-import { isKnownDead, thisProcess } from '../../process-owner.ts';
+import { thisProcess } from '../../process-owner.ts';
 import { SECOND } from '../../units.ts';
+import { EXPIRY, isAlive } from '../heartbeat.ts';
 import { pause } from '../link.ts';
 import type { Change, Ledger, Presence } from './ledger.ts';
 import type { Scene } from './scene.ts';
 
 const BEAT = SECOND;
-const EXPIRY = 15 * SECOND;
 
 /** How long a run that is stopped may take over its last writes. */
 export const farewell = (): AbortSignal => AbortSignal.timeout(3 * SECOND);
-
-const isAlive = ({ owner, seenAt }: Presence): boolean =>
-  Date.now() - seenAt < EXPIRY && !isKnownDead(owner);
 
 export const liveRuns = (ledger: Ledger): [id: string, run: Presence][] =>
   ledger.all('run').filter(([, run]) => isAlive(run));

@@ -6,9 +6,10 @@ import {
   type TopicSetView,
 } from '../../../../shared/topics.ts';
 import { tidy } from '../../connections/normalise.ts';
+import { foldName } from '../../state/names.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { rateIn } from '../counts.ts';
-import { liveIdOf, Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
+import { Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseCluster, type ClusterAddress } from './address.ts';
 import { hookLabel } from './hook-label.ts';
 import { patternsIn } from './selection.ts';
@@ -57,7 +58,7 @@ export class TopicSetStore extends Shelf<TopicSetView, TopicSetInput, TopicSet> 
       inField(field, () => parseCluster(secrets[label] ?? label, this.connections));
     return {
       ...view,
-      id: liveIdOf(view.name),
+      id: foldName(view.name),
       source: address('source', view.source),
       target: address('target', view.target),
       routes: view.routes.map(({ topics, target }) => ({

@@ -79,6 +79,8 @@ export class TopicSets extends LiveSets<TopicSetView, TopicSetInput, TopicSet> {
   }
 
   start(request: TopicRequest): RunHandle {
+    if (request.action === 'rehearse' && (request.topics?.length ?? 0) > 1)
+      throw invalidInput('A rehearsal relays one topic.', 'Give only one.', 'topics');
     if (request.action === 'seek') parseSeekPoint(request.to ?? '');
     return startTopics(this.services, this.open(request.name), request);
   }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { finding } from '../../../../shared/findings.ts';
 import { systemClock } from '../../clock.ts';
 import { ancestorsOf, type ContentNode, type Properties } from '../../staging/node.ts';
+import { foldName } from '../../state/names.ts';
 import { requireFolder } from '../../stores/folder/folder-store.ts';
 import { examine, versionOf, walk, type Walked } from '../../stores/folder/walk.ts';
 import { StoreError } from '../../stores/store-error.ts';
@@ -75,9 +76,8 @@ export function folderSource(root: string): Source {
 
 async function nearMiss(root: string, path: string): Promise<string | undefined> {
   const parent = path.slice(0, path.lastIndexOf('/') + 1);
-  const fold = (name: string): string => name.trim().normalize('NFC').toLowerCase();
   const names = await readdir(join(root, parent)).catch(() => []);
-  const similar = names.find((name) => fold(name) === fold(path.slice(parent.length)));
+  const similar = names.find((name) => foldName(name) === foldName(path.slice(parent.length)));
   return similar === undefined
     ? undefined
     : `There is "${parent}${similar}", which differs in case, spaces or accents.`;
