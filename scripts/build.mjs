@@ -1,9 +1,21 @@
 import { chmod, copyFile, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import path from 'node:path';
 import react from '@vitejs/plugin-react';
 import { build as bundle } from 'esbuild';
 import { build as buildPage } from 'vite';
 
 const { dependencies } = JSON.parse(await readFile('package.json', 'utf8'));
+
+/** Its index loads 500 files and compiles the schemas of clients that Crossdock does not use, which takes half a second. */
+const onlyUsedPartsOfKafka = {
+  name: 'only-used-parts-of-kafka',
+  setup: (build) =>
+    build.onResolve({ filter: /^\./ }, ({ importer, resolveDir, path: file }) =>
+      /@platformatic.kafka.dist/.test(importer)
+        ? { path: path.resolve(resolveDir, file), sideEffects: false }
+        : undefined,
+    ),
+};
 
 await rm('dist', { recursive: true, force: true });
 
@@ -19,6 +31,7 @@ const { metafile } = await bundle({
   splitting: true,
   // What every run loads is bundled, as finding its hundreds of files takes longer than running them.
   external: ['electron', ...Object.keys(dependencies)],
+  plugins: [onlyUsedPartsOfKafka],
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
