@@ -78,7 +78,7 @@ const tasks = {
 
   test(args) {
     const [first, ...rest] = args;
-    const isSuite = /^[a-z]+$/.test(first ?? '');
+    const isSuite = /^[a-z]+$/.test(first ?? '') && first !== 'long';
     if (isSuite && !SUITES.includes(first))
       stop(`there is no suite "${first}". The suites are ${SUITES.join(', ')}.`);
     const node = prepared();
@@ -92,7 +92,11 @@ const tasks = {
     return run(node, [
       tool('vitest/vitest.mjs'),
       'run',
-      ...(isSuite ? ['--project', first, ...rest] : args),
+      ...(isSuite
+        ? ['--project', first, ...rest]
+        : first === 'long'
+          ? ['--tagsFilter=long', ...rest]
+          : ['--tagsFilter=!long', ...args]),
     ]);
   },
 

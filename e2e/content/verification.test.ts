@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { flipped, MIB, randomBytes, sha256, snapshot, writeTree } from '../support/content.ts';
 import { codesOf, machine, machineWithSet } from '../support/crossdock.ts';
+import { describeEach } from '../support/long.ts';
 import { migration } from '../support/site.ts';
 import { KINDS, newStore } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -134,7 +135,7 @@ test('a change of the same size that is staged but not ingested is found without
   });
 });
 
-describe.each(KINDS)('in %s', (kind) => {
+describeEach(KINDS, 'in %s', (kind) => {
   const FILES = { small: randomBytes(1, 100), large: randomBytes(2, 9 * MIB), other: 'other' };
 
   test('one flipped byte at the target is found by --deep, and named', async () => {

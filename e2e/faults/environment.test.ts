@@ -10,6 +10,7 @@ import { hasOpenssl, selfSigned } from '../support/certificate.ts';
 import { blob, blobs, MIB, writeTree } from '../support/content.ts';
 import { codesOf, machine, machineWithSet } from '../support/crossdock.ts';
 import { faultProxy, listen } from '../support/fault-proxy.ts';
+import { describeEach } from '../support/long.ts';
 import { MINIO, startMinio } from '../support/servers.ts';
 import { CLOUDS, hasMinio, newStore, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -52,7 +53,7 @@ async function corporateProxy() {
   };
 }
 
-describe.each(CLOUDS)('%s traffic', (kind) => {
+describeEach(CLOUDS, '%s traffic', (kind) => {
   test('follows the proxy setting, whose password stays hidden', async () => {
     const [from, to, proxy, admin] = [
       await newStore('folder'),

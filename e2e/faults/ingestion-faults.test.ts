@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import {
   blobs,
   MIB,
@@ -11,6 +11,7 @@ import {
 } from '../support/content.ts';
 import { codesOf, machine, machineWithSet, until } from '../support/crossdock.ts';
 import { faultProxy, HOLD, isPartUpload } from '../support/fault-proxy.ts';
+import { describeEach, LONG } from '../support/long.ts';
 import { migration } from '../support/site.ts';
 import { CLOUDS, newStore } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -88,7 +89,7 @@ test('a file that is written, or a folder that becomes a link, during an ingesti
   expect(fs.readdirSync(outside)).toEqual([]);
 });
 
-test('wherever a wipe is killed, an undo brings back all that was there', async () => {
+test('wherever a wipe is killed, an undo brings back all that was there', LONG, async () => {
   const { admin, target, ingest } = await migration({ a: 'ours', 'b/c': 'ours too' });
   writeTree(target.location, { a: 'theirs', b: 'a file', 'd/e': 'extra' });
   const before = snapshot(target.location);
@@ -114,7 +115,7 @@ test('wherever a wipe is killed, an undo brings back all that was there', async 
   expect(undone).toBeGreaterThan(3);
 });
 
-describe.each(CLOUDS)('into %s', (kind) => {
+describeEach(CLOUDS, 'into %s', (kind) => {
   test('a large object resumes inside its upload, and is invisible until whole', async () => {
     const large = randomBytes(2, 32 * MIB);
     const { admin, target } = await migration({ large }, { kind });

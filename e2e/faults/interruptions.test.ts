@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { blob, blobs, MIB, writeTree } from '../support/content.ts';
 import { machine, machineWithSet, until } from '../support/crossdock.ts';
 import { faultProxy, HOLD, isPartUpload, RESET } from '../support/fault-proxy.ts';
+import { describeEach } from '../support/long.ts';
 import { CLOUDS, hasMinio, newStore, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -28,7 +29,7 @@ async function killOnceSaved(admin, run, isFarEnough) {
   await run.ended;
 }
 
-describe.each(CLOUDS)('an extraction into %s', (kind) => {
+describeEach(CLOUDS, 'an extraction into %s', (kind) => {
   async function interrupted(rule) {
     const all = blobs(60, NOT_PACKED);
     const source = writeTree(
@@ -143,7 +144,7 @@ describe.each(CLOUDS)('an extraction into %s', (kind) => {
   });
 });
 
-describe.each(CLOUDS)('a large blob killed on its way', (kind) => {
+describeEach(CLOUDS, 'a large blob killed on its way', (kind) => {
   const large = blob('large', 44 * MIB);
 
   async function killed(fromKind, toKind, rule, flags = []) {

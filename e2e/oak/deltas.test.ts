@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { codesOf, pathsOf } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { hasOak } from '../support/oak-judge.ts';
 import {
   asImported,
@@ -59,7 +60,7 @@ describe.skipIf(!hasOak())('delta packages', () => {
     expect(pathsOf(await topUp('--dry-run'), 'rebuilt-at-target')).toEqual([`${DAM}/a`]);
   });
 
-  test('follow changes of type, and a page that has its id on its content', async () => {
+  test('follow changes of type, and a page that has its id on its content', LONG, async () => {
     const before = edits(
       `add ${DAM}/folder nt:folder`,
       `file ${DAM}/folder/a`,
@@ -87,7 +88,7 @@ describe.skipIf(!hasOak())('delta packages', () => {
     expectSameTree(asImported(await install()), asImported(edited));
   });
 
-  test('are refused while a node that stays refers to one that has to go', async () => {
+  test('are refused while a node that stays refers to one that has to go', LONG, async () => {
     const { aem, admin, topUp, install } = await delivered([]);
     const edited = await aem.dump(
       ...edits('remove /content/site/apple', `move ${HERO} ${DAM}/hero.jpg`),
@@ -104,7 +105,7 @@ describe.skipIf(!hasOak())('delta packages', () => {
     expectSameTree(asImported(await install()), asImported(edited));
   });
 
-  test('keep the id of a node that leaves a path which has vanished', async () => {
+  test('keep the id of a node that leaves a path which has vanished', LONG, async () => {
     const { aem, topUp, install } = await delivered(
       [],
       '--path',
@@ -121,24 +122,28 @@ describe.skipIf(!hasOak())('delta packages', () => {
     expect((await topUp()).ingestion.packages.count).toBe(0);
   });
 
-  test('bring every member of a group, and name the principals that they cannot change', async () => {
-    const { aem, first, topUp, install } = await delivered(
-      ['members=110'],
-      '--path',
-      '/rep:security',
-    );
-    const membersIn = (dump) =>
-      [...dump]
-        .flatMap(([at, { properties }]) =>
-          at.includes('/editors') ? (properties['rep:members']?.value ?? []) : [],
-        )
-        .sort();
-    expect(membersIn(first)).toHaveLength(111);
-    expect([...first.keys()].filter((at) => at.includes('/reader/rep:policy/'))).toHaveLength(1);
-    const edited = await aem.dump('members=112');
-    expect(pathsOf(await topUp(), 'not-packaged')).toEqual([expect.stringMatching(/\/editors$/)]);
-    expect(membersIn(await install())).toEqual(membersIn(edited));
-  });
+  test(
+    'bring every member of a group, and name the principals that they cannot change',
+    LONG,
+    async () => {
+      const { aem, first, topUp, install } = await delivered(
+        ['members=110'],
+        '--path',
+        '/rep:security',
+      );
+      const membersIn = (dump) =>
+        [...dump]
+          .flatMap(([at, { properties }]) =>
+            at.includes('/editors') ? (properties['rep:members']?.value ?? []) : [],
+          )
+          .sort();
+      expect(membersIn(first)).toHaveLength(111);
+      expect([...first.keys()].filter((at) => at.includes('/reader/rep:policy/'))).toHaveLength(1);
+      const edited = await aem.dump('members=112');
+      expect(pathsOf(await topUp(), 'not-packaged')).toEqual([expect.stringMatching(/\/editors$/)]);
+      expect(membersIn(await install())).toEqual(membersIn(edited));
+    },
+  );
 
   test('that are still to be written show in a verification', async () => {
     const { aem, admin, args, verify } = await siteToPackage('1.22', '--path', DAM);

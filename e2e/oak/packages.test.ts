@@ -14,6 +14,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { Engine } from '../../electron/engine/engine.ts';
 import { oakCloud } from '../support/content.ts';
 import { codesOf, machineWithSet, pathsOf, until } from '../support/crossdock.ts';
+import { describeEach, LONG } from '../support/long.ts';
 import { hasOak, OAKS } from '../support/oak-judge.ts';
 import {
   asImported,
@@ -29,43 +30,45 @@ import {
 import { newStore } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
-describe.skipIf(!hasOak()).each(OAKS)('FileVault on Oak %s', (oak) => {
-  test.each(['500MB', '400kB'])(
-    'installs packages of up to %s, and then their deltas, to the same tree',
-    async (size) => {
-      const { aem, admin, target, args, verify } = await siteToPackage(oak);
-      await admin.ok('extract', 'site');
-      const first = await admin.ok(...args, '--package-size', size);
-      const whole = packagesIn(target);
-      expect(first.ingestion.packages.count).toBe(whole.length);
-      const oversized = whole.filter((file) => statSync(file).size > 400_000).length;
-      if (size === '400kB')
-        expect(codesOf(first).filter((code) => code === 'package-oversized')).toHaveLength(
-          oversized,
+describeEach(hasOak() ? OAKS : [], 'FileVault on Oak %s', (oak) => {
+  for (const [size, options] of Object.entries({ '500MB': {}, '400kB': LONG }))
+    test(
+      `installs packages of up to ${size}, and then their deltas, to the same tree`,
+      options,
+      async () => {
+        const { aem, admin, target, args, verify } = await siteToPackage(oak);
+        await admin.ok('extract', 'site');
+        const first = await admin.ok(...args, '--package-size', size);
+        const whole = packagesIn(target);
+        expect(first.ingestion.packages.count).toBe(whole.length);
+        const oversized = whole.filter((file) => statSync(file).size > 400_000).length;
+        if (size === '400kB')
+          expect(codesOf(first).filter((code) => code === 'package-oversized')).toHaveLength(
+            oversized,
+          );
+        expect(whole.length > 5).toBe(size === '400kB');
+
+        const home = emptyAem(oak);
+        expectSameTree(
+          asImported(await home.dump('principals', ...installing(whole))),
+          asImported(aem.before),
         );
-      expect(whole.length > 5).toBe(size === '400kB');
+        expect((await verify('--deep')).exit).toBe(0);
 
-      const home = emptyAem(oak);
-      expectSameTree(
-        asImported(await home.dump('principals', ...installing(whole))),
-        asImported(aem.before),
-      );
-      expect((await verify('--deep')).exit).toBe(0);
+        const edited = await aem.dump('edit');
+        await admin.ok('extract', 'site');
+        expect((await verify()).exit).toBe(3);
+        await admin.ok(...args, '--package-size', size, '--delete', '--yes');
+        const deltas = packagesIn(target).slice(whole.length);
+        expect(deltas.reduce((sum, file) => sum + statSync(file).size, 0)).toBeLessThan(1_000_000);
+        expectSameTree(asImported(await home.dump(...installing(deltas))), asImported(edited));
+        expect((await verify('--deep')).exit).toBe(0);
 
-      const edited = await aem.dump('edit');
-      await admin.ok('extract', 'site');
-      expect((await verify()).exit).toBe(3);
-      await admin.ok(...args, '--package-size', size, '--delete', '--yes');
-      const deltas = packagesIn(target).slice(whole.length);
-      expect(deltas.reduce((sum, file) => sum + statSync(file).size, 0)).toBeLessThan(1_000_000);
-      expectSameTree(asImported(await home.dump(...installing(deltas))), asImported(edited));
-      expect((await verify('--deep')).exit).toBe(0);
+        expect((await admin.ok(...args)).ingestion.packages.count).toBe(0);
+      },
+    );
 
-      expect((await admin.ok(...args)).ingestion.packages.count).toBe(0);
-    },
-  );
-
-  test('installs 100,000 siblings that were read after a compaction', async () => {
+  test('installs 100,000 siblings that were read after a compaction', LONG, async () => {
     const { aem, admin, target, args } = await siteToPackage(oak);
     const dump = await aem.dump('siblings=100000', 'compact');
     await admin.ok('extract', 'site');
@@ -129,55 +132,59 @@ describe.skipIf(!hasOak())('packages', () => {
     });
   });
 
-  test('of two sets leave each other alone, and remove what the source lost only with --delete', async () => {
-    const { aem, admin, staging, target, args } = await siteToPackage(
-      '1.22',
-      '--path',
-      '/content/dam/photos',
-    );
-    await admin.ok(
-      'set',
-      'create',
-      'rest',
-      '--source',
-      aem.quickstart,
-      '--staging',
-      staging,
-      '--path',
-      '/content/dam',
-      '--exclude',
-      '/content/dam/photos',
-    );
-    const other = tempFolder();
-    const rest = ['ingest', 'rest', '--as', 'oak', '--target', other];
-    for (const command of [['extract', 'site'], args, ['extract', 'rest'], rest])
-      await admin.ok(...command);
-    const home = emptyAem('1.22');
-    const both = await home.dump(
-      'principals',
-      ...installing([...packagesIn(target), ...packagesIn(other)]),
-    );
-    expectSameTree(asImported(both, '/content/dam'), asImported(aem.before, '/content/dam'));
+  test(
+    'of two sets leave each other alone, and remove what the source lost only with --delete',
+    LONG,
+    async () => {
+      const { aem, admin, staging, target, args } = await siteToPackage(
+        '1.22',
+        '--path',
+        '/content/dam/photos',
+      );
+      await admin.ok(
+        'set',
+        'create',
+        'rest',
+        '--source',
+        aem.quickstart,
+        '--staging',
+        staging,
+        '--path',
+        '/content/dam',
+        '--exclude',
+        '/content/dam/photos',
+      );
+      const other = tempFolder();
+      const rest = ['ingest', 'rest', '--as', 'oak', '--target', other];
+      for (const command of [['extract', 'site'], args, ['extract', 'rest'], rest])
+        await admin.ok(...command);
+      const home = emptyAem('1.22');
+      const both = await home.dump(
+        'principals',
+        ...installing([...packagesIn(target), ...packagesIn(other)]),
+      );
+      expectSameTree(asImported(both, '/content/dam'), asImported(aem.before, '/content/dam'));
 
-    await aem.run('edit');
-    await admin.ok('extract', 'rest');
-    const before = packagesIn(other).length;
-    const merged = await admin.ok(...rest);
-    expect(merged.nodes.removed).toBe(0);
-    expect(codesOf(merged)).toContain('left-at-target');
-    expect(
-      packagesIn(other)
-        .slice(before)
-        .filter((file) => file.endsWith('-remove.zip')),
-    ).toEqual([]);
-    expect(await admin.json(...rest, '--delete', '--yes', '--max-deletions', '0')).toMatchObject({
-      exit: 1,
-      findings: [{ code: 'too-many-deletions' }],
-    });
-    expect((await admin.ok(...rest, '--delete', '--yes')).nodes.removed).toBe(2);
-  });
+      await aem.run('edit');
+      await admin.ok('extract', 'rest');
+      const before = packagesIn(other).length;
+      const merged = await admin.ok(...rest);
+      expect(merged.nodes.removed).toBe(0);
+      expect(codesOf(merged)).toContain('left-at-target');
+      expect(
+        packagesIn(other)
+          .slice(before)
+          .filter((file) => file.endsWith('-remove.zip')),
+      ).toEqual([]);
+      expect(await admin.json(...rest, '--delete', '--yes', '--max-deletions', '0')).toMatchObject({
+        exit: 1,
+        findings: [{ code: 'too-many-deletions' }],
+      });
+      expect((await admin.ok(...rest, '--delete', '--yes')).nodes.removed).toBe(2);
+    },
+  );
 
-  test('go without a file whose blob is missing, and bring it once it is back', async () => {
+  test('go without a file whose blob is missing, and bring it once it is back', LONG, async () => {
     const { aem, admin, target, args, verify } = await siteToPackage('1.22');
     const blob = aem.blobFile(dataAt(aem.before, originalOf(HERO)));
     const bytes = readFileSync(blob);

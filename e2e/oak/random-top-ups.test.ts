@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { machineWithSet } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { hasOak } from '../support/oak-judge.ts';
 import {
   asImported,
@@ -17,7 +18,7 @@ const ROUNDS = Number(process.env.PROPERTY_RUNS ?? 5);
 
 test.skipIf(!hasOak())(
   'delta packages keep a target equal to a source under random edits',
-  { timeout: ROUNDS * 60_000 },
+  { ...LONG, timeout: ROUNDS * 60_000 },
   async () => {
     const [aem, home, target] = [await sampleAem(), emptyAem('1.22'), tempFolder()];
     await home.run('principals');

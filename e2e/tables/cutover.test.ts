@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { codesOf, findingOf, until } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { startPostgres } from '../support/postgres.ts';
 import {
   ALL,
@@ -154,7 +155,7 @@ forSources(MYSQLS, (flavour) => {
     await same('SELECT * FROM parts');
   });
 
-  test('a replica can be the source, and its lag cannot pass for the end', async () => {
+  test('a replica can be the source, and its lag cannot pass for the end', LONG, async () => {
     const [primary, replica] = await Promise.all([
       startMysql(flavour),
       startMysql(flavour, '--read-only'),

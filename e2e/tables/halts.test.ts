@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { codesOf, findingOf, until } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { ALL, connect, forSources, MYSQLS, tableSet } from '../support/tables/databases.ts';
 import { startMysql } from '../support/tables/mysql.ts';
@@ -191,7 +192,7 @@ forSources(['postgres'], () => {
     await same(EVERY_ITEM);
   });
 
-  test('a new table is noticed while it runs', async () => {
+  test('a new table is noticed while it runs', LONG, async () => {
     const { source, follow } = await tableSet('postgres', SCHEMA, { mapping: 'exclude: tmp_*' });
     const run = await follow();
     await source.run(

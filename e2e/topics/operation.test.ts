@@ -3,6 +3,7 @@ import path from 'node:path';
 import { strFromU8, unzipSync } from 'fflate';
 import { expect, onTestFinished, test } from 'vitest';
 import { codesOf, findingOf, machine, until } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { clusterAt } from '../support/topics/clients.ts';
 import { KAFKA_PASSWORD, startKafka } from '../support/topics/kafka.ts';
 import { KAFKA, numbered, topicSet, withConsumer, withKafka } from '../support/topics/topic-set.ts';
@@ -133,58 +134,67 @@ withKafka(() => {
     expect(set.hooks.calls).toEqual([]);
   });
 
-  test('topics are routed to several targets, and a broker that dies under the copy loses nothing', async () => {
-    const replicated = {
-      'offsets.topic.replication.factor': 3,
-      'broker.session.timeout.ms': 2000,
-      'broker.heartbeat.interval.ms': 400,
-    };
-    const third = await startKafka({ brokers: 3, settings: replicated });
-    onTestFinished(third.stop);
-    const set = await topicSet({
-      source: third.address,
-      partitions: 6,
-      replicas: 3,
-      flags: ['--rate', '300'],
-    });
-    const { source, topic, name, group } = set;
-    const [audit, archive] = [`${name}.audit`, clusterAt(KAFKA.source)];
-    await source.create(audit, 1, {}, 3);
-    await source.write(audit, numbered(3));
-    await source.write(
-      topic,
-      numbered(3000, 'r', (at) => ({ partition: at % 6 })),
-    );
-    await set.ok('edit', '--route', `*.audit = ${archive.address}`);
-    for (const each of [topic, audit]) await source.commit(group, each, [1]);
-    await source.commit(`${name}-auditor`, audit, [2]);
-    expect(findingOf(await set.topics('check'), 'group-split').path).toBe(group);
-
-    // The other way round, so that the broker is a target's too.
-    const back = await topicSet({ target: third.address, partitions: 6, flags: ['--rate', '300'] });
-    await back.target.create(back.topic, 6, {}, 3);
-    await back.source.write(
-      back.topic,
-      numbered(3000, 'r', (at) => ({ partition: at % 6 })),
-    );
-    const workers = await Promise.all([set.follow(), back.follow()]);
-    await until(async () => (await back.status()).workers[0].copied > 0);
-    await third.nodes[2].stop();
-    for (const each of [set, back]) {
-      await until(async () =>
-        (await each.status()).topics?.every(({ lag }) => lag?.every((count) => count === 0)),
+  test(
+    'topics are routed to several targets, and a broker that dies under the copy loses nothing',
+    LONG,
+    async () => {
+      const replicated = {
+        'offsets.topic.replication.factor': 3,
+        'broker.session.timeout.ms': 2000,
+        'broker.heartbeat.interval.ms': 400,
+      };
+      const third = await startKafka({ brokers: 3, settings: replicated });
+      onTestFinished(third.stop);
+      const set = await topicSet({
+        source: third.address,
+        partitions: 6,
+        replicas: 3,
+        flags: ['--rate', '300'],
+      });
+      const { source, topic, name, group } = set;
+      const [audit, archive] = [`${name}.audit`, clusterAt(KAFKA.source)];
+      await source.create(audit, 1, {}, 3);
+      await source.write(audit, numbered(3));
+      await source.write(
+        topic,
+        numbered(3000, 'r', (at) => ({ partition: at % 6 })),
       );
-      await each.same();
-    }
-    for (const worker of workers) expect(await worker.stop()).toMatchObject({ status: 'stopped' });
-    expect(await set.target.topics()).not.toContain(audit);
-    await set.ok('move', '--group', `${name}-auditor`);
-    expect(await archive.drain(`${name}-auditor`, audit)).toEqual(['r2']);
-    for (const flags of [[], ['--accept']])
-      expect(codesOf(await set.topics('move', '--group', group, ...flags))).toEqual([
-        'group-split',
-      ]);
-  });
+      await set.ok('edit', '--route', `*.audit = ${archive.address}`);
+      for (const each of [topic, audit]) await source.commit(group, each, [1]);
+      await source.commit(`${name}-auditor`, audit, [2]);
+      expect(findingOf(await set.topics('check'), 'group-split').path).toBe(group);
+
+      // The other way round, so that the broker is a target's too.
+      const back = await topicSet({
+        target: third.address,
+        partitions: 6,
+        flags: ['--rate', '300'],
+      });
+      await back.target.create(back.topic, 6, {}, 3);
+      await back.source.write(
+        back.topic,
+        numbered(3000, 'r', (at) => ({ partition: at % 6 })),
+      );
+      const workers = await Promise.all([set.follow(), back.follow()]);
+      await until(async () => (await back.status()).workers[0].copied > 0);
+      await third.nodes[2].stop();
+      for (const each of [set, back]) {
+        await until(async () =>
+          (await each.status()).topics?.every(({ lag }) => lag?.every((count) => count === 0)),
+        );
+        await each.same();
+      }
+      for (const worker of workers)
+        expect(await worker.stop()).toMatchObject({ status: 'stopped' });
+      expect(await set.target.topics()).not.toContain(audit);
+      await set.ok('move', '--group', `${name}-auditor`);
+      expect(await archive.drain(`${name}-auditor`, audit)).toEqual(['r2']);
+      for (const flags of [[], ['--accept']])
+        expect(codesOf(await set.topics('move', '--group', group, ...flags))).toEqual([
+          'group-split',
+        ]);
+    },
+  );
 
   test('TLS is verified, SASL and client certificates sign in, and no password is kept in the clear', async () => {
     const set = await topicSet();

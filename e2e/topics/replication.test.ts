@@ -7,6 +7,7 @@ import { Cluster } from '../../electron/engine/live/topics/kafka/cluster.ts';
 import { append, newProducer } from '../../electron/engine/live/topics/kafka/log.ts';
 import { Wire } from '../../electron/engine/live/topics/kafka/wire.ts';
 import { codesOf, findingOf, until } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { COMPACTING } from '../support/topics/clients.ts';
 import { run, startKafka } from '../support/topics/kafka.ts';
 import { numbered, topicSet, valuesOf, withKafka } from '../support/topics/topic-set.ts';
@@ -252,37 +253,41 @@ withKafka(() => {
     expect(await source.values(topic)).toEqual(['a', 'b', 'c']);
   });
 
-  test('a worker that wakes after the broker has forgotten its producer still writes nothing twice', async () => {
-    const forgetful = await startKafka({
-      settings: { 'producer.id.expiration.check.interval.ms': 50 },
-    });
-    onTestFinished(forgetful.stop);
-    const set = await topicSet({
-      target: forgetful.address,
-      partitions: 2,
-      settings: { 'retention.ms': -1 },
-      flags: ['--rate', '20'],
-    });
-    await set.source.write(
-      set.topic,
-      numbered(400, 'r', () => ({ timestamp: 1n, partition: 1 })),
-    );
-    const zombie = await set.follow();
-    await until(async () => (await set.target.values(set.topic)).length > 0);
-    zombie.child.kill('SIGSTOP');
-    // The second worker takes the second partition, long before the first is missed.
-    const had = (await set.target.values(set.topic)).length;
-    const rival = set.start('run');
-    await until(async () => (await set.target.values(set.topic)).length > had + 30);
-    rival.child.kill('SIGKILL');
-    await sleep(300);
-    zombie.child.kill('SIGCONT');
-    await set.ok('edit', '--rate', 'none');
-    await until(
-      async () => (await set.status()).topics[0].lag[1] === 0 || set.hooks.alerts().length > 0,
-    );
-    await set.same();
-  });
+  test(
+    'a worker that wakes after the broker has forgotten its producer still writes nothing twice',
+    LONG,
+    async () => {
+      const forgetful = await startKafka({
+        settings: { 'producer.id.expiration.check.interval.ms': 50 },
+      });
+      onTestFinished(forgetful.stop);
+      const set = await topicSet({
+        target: forgetful.address,
+        partitions: 2,
+        settings: { 'retention.ms': -1 },
+        flags: ['--rate', '20'],
+      });
+      await set.source.write(
+        set.topic,
+        numbered(400, 'r', () => ({ timestamp: 1n, partition: 1 })),
+      );
+      const zombie = await set.follow();
+      await until(async () => (await set.target.values(set.topic)).length > 0);
+      zombie.child.kill('SIGSTOP');
+      // The second worker takes the second partition, long before the first is missed.
+      const had = (await set.target.values(set.topic)).length;
+      const rival = set.start('run');
+      await until(async () => (await set.target.values(set.topic)).length > had + 30);
+      rival.child.kill('SIGKILL');
+      await sleep(300);
+      zombie.child.kill('SIGCONT');
+      await set.ok('edit', '--rate', 'none');
+      await until(
+        async () => (await set.status()).topics[0].lag[1] === 0 || set.hooks.alerts().length > 0,
+      );
+      await set.same();
+    },
+  );
 
   test('with its checkpoints gone, a run finds its place by the headers, and a purged transaction is no obstacle', async () => {
     const set = await topicSet({ settings: COMPACTING });

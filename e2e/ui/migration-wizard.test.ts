@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { blobs, hashesOf, snapshot, writeTree } from '../support/content.ts';
 import { machine, NO_AWS_KEYS } from '../support/crossdock.ts';
 import { faultProxy } from '../support/fault-proxy.ts';
+import { LONG } from '../support/long.ts';
 import { MINIO } from '../support/servers.ts';
 import { hasMinio, newStore, programs } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -142,6 +143,7 @@ describe.skipIf(!programs.chromium)('the migration wizard', { timeout: 400_000 }
 
   test.skipIf(!hasMinio)(
     'moves a bucket past a wrong key, an expired SAS, a stop and a crash',
+    LONG,
     async () => {
       // Each is too large for a pack, so the proxy can hold the run at an exact count.
       const files = Object.fromEntries(

@@ -5,6 +5,7 @@ import { savedZip, siteOfSpaces } from '../support/confluence.ts';
 import { snapshot, writeTree } from '../support/content.ts';
 import { machine, machineWithSet, until } from '../support/crossdock.ts';
 import { faultProxy, HOLD } from '../support/fault-proxy.ts';
+import { LONG } from '../support/long.ts';
 import { hasPostgres, newCluster, planOf } from '../support/plans.ts';
 import { POSTGRES_PASSWORD } from '../support/postgres.ts';
 import { hasMinio, newStore, programs } from '../support/stores.ts';
@@ -114,7 +115,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     await review('plans');
   });
 
-  test.skipIf(!hasMinio)('ask for a review of an import that a crash cut short', async () => {
+  test.skipIf(!hasMinio)('ask for a review of an import that a crash cut short', LONG, async () => {
     const [admin, store] = [machine(), await newStore('s3')];
     const proxy = await faultProxy(store.port);
     const isHeld = ({ method, url }) => method === 'PUT' && url.includes('S0002');
@@ -141,7 +142,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     expect(await store.keys()).toContain('space-S0002.zip');
   });
 
-  test.skipIf(!hasPostgres)("show a cluster's workers, and change their limits", async () => {
+  test.skipIf(!hasPostgres)("show a cluster's workers, and change their limits", LONG, async () => {
     const cluster = await newCluster();
     const admin = cluster.machine();
     const { target } = await planOf(admin, 'Wiki', siteOfSpaces(5));
@@ -173,7 +174,7 @@ describe.skipIf(!programs.chromium)('plans in the app', () => {
     expect(await answers()).not.toContain(encodeURIComponent(POSTGRES_PASSWORD));
   });
 
-  test('leave a single export to the migration wizard, which signs it off', async () => {
+  test('leave a single export to the migration wizard, which signs it off', LONG, async () => {
     const target = tempFolder();
     const { admin, press, see, onTo, status, review, type, toggle, choose } = await open();
     await press(/Start a migration/);

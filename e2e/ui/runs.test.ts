@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { stagedBlobs } from '../support/container-judge.ts';
 import { blobs, writeTree } from '../support/content.ts';
 import { machine, machineWithSet } from '../support/crossdock.ts';
+import { LONG } from '../support/long.ts';
 import { migration } from '../support/site.ts';
 import { newStore, programs, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -13,7 +14,7 @@ const folderOf = (all) =>
 describe.skipIf(!programs.chromium)('runs in the app', { timeout: 300_000 }, () => {
   const open = windows();
 
-  test("the command line's run is shown, paused, resumed and sped up", async () => {
+  test("the command line's run is shown, paused, resumed and sped up", LONG, async () => {
     const all = blobs(300, 100_000);
     const staging = await newStore('azure');
     const admin = await machineWithSet(folderOf(all), staging.location);
@@ -46,7 +47,7 @@ describe.skipIf(!programs.chromium)('runs in the app', { timeout: 300_000 }, () 
     expect(await stagedBlobs(staging)).toEqual(selfNamed(all));
   });
 
-  test('a run whose SAS expires asks for a new one, and goes on', async () => {
+  test('a run whose SAS expires asks for a new one, and goes on', LONG, async () => {
     const all = blobs(300, 100_000);
     const staging = await newStore('azure');
     const admin = machine();
