@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { blob, blobs, MIB, writeTree } from '../support/content.ts';
 import { machine, machineWithSet, until } from '../support/crossdock.ts';
 import { faultProxy, HOLD, isPartUpload, RESET } from '../support/fault-proxy.ts';
-import { describeEach } from '../support/long.ts';
+import { describeEach, LONG } from '../support/long.ts';
 import { CLOUDS, hasMinio, newStore, selfNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -67,32 +67,36 @@ describeEach(CLOUDS, 'an extraction into %s', (kind) => {
     await expectResume(TWENTY_KEPT);
   });
 
-  test('locks out a second one while it lives, and is taken over at once after kill -9', async () => {
-    const { admin, run, proxy, source, staging, expectResume } = await interrupted(
-      after(20, isBlobUpload, HOLD),
-    );
-    await until(async () => (await latestRun(admin))?.blobs.copied === 20);
-    const { run: id } = await latestRun(admin);
-    const elsewhere = await machineWithSet(source, staging.via(proxy.port));
-    for (const second of [admin, elsewhere]) {
-      expect(await second.json('extract', 'site')).toMatchObject({
-        exit: 1,
-        status: 'failed',
-        findings: [{ code: 'set-locked' }],
+  test(
+    'locks out a second one while it lives, and is taken over at once after kill -9',
+    LONG,
+    async () => {
+      const { admin, run, proxy, source, staging, expectResume } = await interrupted(
+        after(20, isBlobUpload, HOLD),
+      );
+      await until(async () => (await latestRun(admin))?.blobs.copied === 20);
+      const { run: id } = await latestRun(admin);
+      const elsewhere = await machineWithSet(source, staging.via(proxy.port));
+      for (const second of [admin, elsewhere]) {
+        expect(await second.json('extract', 'site')).toMatchObject({
+          exit: 1,
+          status: 'failed',
+          findings: [{ code: 'set-locked' }],
+        });
+      }
+      expect((await admin.json('set', 'delete', 'site')).findings).toMatchObject([
+        { code: 'set-locked' },
+      ]);
+      run.child.kill('SIGKILL');
+      await run.ended;
+      expect(await admin.ok('runs', id)).toMatchObject({
+        status: 'stopped',
+        blobs: { copied: 20 },
+        findings: [{ code: 'interrupted' }],
       });
-    }
-    expect((await admin.json('set', 'delete', 'site')).findings).toMatchObject([
-      { code: 'set-locked' },
-    ]);
-    run.child.kill('SIGKILL');
-    await run.ended;
-    expect(await admin.ok('runs', id)).toMatchObject({
-      status: 'stopped',
-      blobs: { copied: 20 },
-      findings: [{ code: 'interrupted' }],
-    });
-    await expectResume(TWENTY_KEPT);
-  });
+      await expectResume(TWENTY_KEPT);
+    },
+  );
 
   test('rides out a lost network', async () => {
     let [uploads, dropped] = [0, 0];
@@ -105,7 +109,7 @@ describeEach(CLOUDS, 'an extraction into %s', (kind) => {
     expect(Object.keys(await staging.hashes('blobs/'))).toHaveLength(60);
   });
 
-  test('gives up on a network that stays away, and resumes later', async () => {
+  test('gives up on a network that stays away, and resumes later', LONG, async () => {
     const { admin, run, proxy, expectResume } = await interrupted(after(20, isBlobUpload, HOLD));
     await killOnceSaved(admin, run, ({ blobs }) => blobs.copied === 20);
     await admin.ok('settings', 'set', 'retry-seconds', '1');

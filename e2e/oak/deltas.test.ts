@@ -42,23 +42,27 @@ async function delivered(commands, ...flags) {
 }
 
 describe.skipIf(!hasOak())('delta packages', () => {
-  test("leave the target's own content and access control alone, and say where they cannot", async () => {
-    const { aem, home, topUp, install } = await delivered([], '--path', DAM);
-    const own = [`${DAM}/own`, `${DAM}/jcr:content`, `${HERO}/jcr:content/own`];
-    await home.run(...edits(...own.map((at) => `add ${at} nt:unstructured`), `deny ${DAM}`));
-    await aem.run(...edits(`set ${DAM}`, `id ${DAM}`, `set ${HERO}/jcr:content`));
-    const report = await topUp();
-    expect(pathsOf(report, 'not-packaged')).toEqual([DAM]);
-    expect(report).toMatchObject({ nodes: { changed: 2 }, blobs: { copied: 0 } });
-    const after = await install();
-    expect([...own, `${DAM}/rep:policy`].filter((at) => !after.has(at))).toEqual([]);
-    expect(after.get(DAM).properties.edited.value).toBe('true');
+  test(
+    "leave the target's own content and access control alone, and say where they cannot",
+    LONG,
+    async () => {
+      const { aem, home, topUp, install } = await delivered([], '--path', DAM);
+      const own = [`${DAM}/own`, `${DAM}/jcr:content`, `${HERO}/jcr:content/own`];
+      await home.run(...edits(...own.map((at) => `add ${at} nt:unstructured`), `deny ${DAM}`));
+      await aem.run(...edits(`set ${DAM}`, `id ${DAM}`, `set ${HERO}/jcr:content`));
+      const report = await topUp();
+      expect(pathsOf(report, 'not-packaged')).toEqual([DAM]);
+      expect(report).toMatchObject({ nodes: { changed: 2 }, blobs: { copied: 0 } });
+      const after = await install();
+      expect([...own, `${DAM}/rep:policy`].filter((at) => !after.has(at))).toEqual([]);
+      expect(after.get(DAM).properties.edited.value).toBe('true');
 
-    await aem.run(...edits(`deny ${DAM}/photos`, `add ${DAM}/a sling:Folder`, `id ${DAM}/a`));
-    expect(pathsOf(await topUp(), 'access-replaced')).toEqual([`${DAM}/photos/rep:policy`]);
-    await aem.run(...edits(`move ${DAM}/a ${DAM}/b`));
-    expect(pathsOf(await topUp('--dry-run'), 'rebuilt-at-target')).toEqual([`${DAM}/a`]);
-  });
+      await aem.run(...edits(`deny ${DAM}/photos`, `add ${DAM}/a sling:Folder`, `id ${DAM}/a`));
+      expect(pathsOf(await topUp(), 'access-replaced')).toEqual([`${DAM}/photos/rep:policy`]);
+      await aem.run(...edits(`move ${DAM}/a ${DAM}/b`));
+      expect(pathsOf(await topUp('--dry-run'), 'rebuilt-at-target')).toEqual([`${DAM}/a`]);
+    },
+  );
 
   test('follow changes of type, and a page that has its id on its content', LONG, async () => {
     const before = edits(

@@ -108,29 +108,36 @@ describeEach(hasOak() ? OAKS : [], 'FileVault on Oak %s', (oak) => {
 });
 
 describe.skipIf(!hasOak())('packages', () => {
-  test('of a whole repository bring its users and groups first, and say what they leave out', async () => {
-    const { aem, admin, target, args, verify } = await siteToPackage('1.22', '--include-versions');
-    await admin.ok('extract', 'site');
-    const preview = await admin.ok(...args, '--dry-run');
-    expect(codesOf(preview).filter((code) => code === 'versions-not-packaged')).toHaveLength(1);
-    expect(pathsOf(preview, 'not-packaged')).toEqual(['/jcr:system', '/oak:index']);
-    expect(readdirSync(target)).toEqual([]);
+  test(
+    'of a whole repository bring its users and groups first, and say what they leave out',
+    LONG,
+    async () => {
+      const { aem, admin, target, args, verify } = await siteToPackage(
+        '1.22',
+        '--include-versions',
+      );
+      await admin.ok('extract', 'site');
+      const preview = await admin.ok(...args, '--dry-run');
+      expect(codesOf(preview).filter((code) => code === 'versions-not-packaged')).toHaveLength(1);
+      expect(pathsOf(preview, 'not-packaged')).toEqual(['/jcr:system', '/oak:index']);
+      expect(readdirSync(target)).toEqual([]);
 
-    const report = await admin.ok(...args);
-    expect(report.nodes).toEqual(preview.nodes);
-    expect(report.ingestion.packages.count).toBe(preview.ingestion.packages.count);
-    expect(report.ingestion.packages.bytes).toBeLessThan(preview.ingestion.packages.bytes);
-    const installed = await emptyAem('1.22').dump(...installing(packagesIn(target)));
-    for (const top of ['/content', '/apps'])
-      expectSameTree(asImported(installed, top), asImported(aem.before, top));
-    const { exit, verification } = await verify('--deep');
-    expect(exit).toBe(0);
-    expect(verification).toMatchObject({
-      packaged: true,
-      total: aem.before.size,
-      buckets: { excluded: { count: report.ingestion.leftOut } },
-    });
-  });
+      const report = await admin.ok(...args);
+      expect(report.nodes).toEqual(preview.nodes);
+      expect(report.ingestion.packages.count).toBe(preview.ingestion.packages.count);
+      expect(report.ingestion.packages.bytes).toBeLessThan(preview.ingestion.packages.bytes);
+      const installed = await emptyAem('1.22').dump(...installing(packagesIn(target)));
+      for (const top of ['/content', '/apps'])
+        expectSameTree(asImported(installed, top), asImported(aem.before, top));
+      const { exit, verification } = await verify('--deep');
+      expect(exit).toBe(0);
+      expect(verification).toMatchObject({
+        packaged: true,
+        total: aem.before.size,
+        buckets: { excluded: { count: report.ingestion.leftOut } },
+      });
+    },
+  );
 
   test(
     'of two sets leave each other alone, and remove what the source lost only with --delete',
@@ -223,7 +230,7 @@ describe.skipIf(!hasOak())('packages', () => {
     ).toBe(true);
   });
 
-  test('are resumed after a kill, and never made from a corrupt blob', async () => {
+  test('are resumed after a kill, and never made from a corrupt blob', LONG, async () => {
     const { aem, admin, staging, target, args, verify } = await siteToPackage('1.22');
     await admin.ok('extract', 'site');
     const blob = path.join(
@@ -283,34 +290,38 @@ describe.skipIf(!hasOak())('packages', () => {
     expect((await verify('--deep')).exit).toBe(0);
   });
 
-  test('go to a bucket, with blobs in the layout of a cloud data store beside them', async () => {
-    const { aem, admin } = await siteToPackage('1.22');
-    await admin.ok('extract', 'site');
-    const key = path.join(tempFolder(), 'key.txt');
-    writeFileSync(key, '\ufeffa shared secret\r\n');
-    const [inside, beside] = [await newStore('s3'), await newStore('azure')];
-    await admin.ok('ingest', 'site', '--as', 'oak', '--target', inside.location);
-    await admin.ok(
-      'ingest',
-      'site',
-      '--as',
-      'oak',
-      '--target',
-      beside.location,
-      '--reference-key',
-      key,
-    );
-    await admin.ok('verify', 'site', '--target', inside.location, '--deep');
+  test(
+    'go to a bucket, with blobs in the layout of a cloud data store beside them',
+    LONG,
+    async () => {
+      const { aem, admin } = await siteToPackage('1.22');
+      await admin.ok('extract', 'site');
+      const key = path.join(tempFolder(), 'key.txt');
+      writeFileSync(key, '\ufeffa shared secret\r\n');
+      const [inside, beside] = [await newStore('s3'), await newStore('azure')];
+      await admin.ok('ingest', 'site', '--as', 'oak', '--target', inside.location);
+      await admin.ok(
+        'ingest',
+        'site',
+        '--as',
+        'oak',
+        '--target',
+        beside.location,
+        '--reference-key',
+        key,
+      );
+      await admin.ok('verify', 'site', '--target', inside.location, '--deep');
 
-    const name = dataAt(aem.before, originalOf(HERO));
-    const keys = await beside.keys();
-    expect(hash('sha256', await beside.get(`datastore/${oakCloud(name)}`))).toBe(name);
-    const entries = unzipSync(await beside.get(keys.find((each) => each.endsWith('-add.zip'))));
-    expect(Buffer.from(entries['jcr_root/content/.content.xml']).toString()).toContain(
-      `{BinaryRef}${name}:${createHmac('sha1', 'a shared secret').update(name).digest('hex')}`,
-    );
-    await admin.ok('verify', 'site', '--target', beside.location, '--deep');
-  });
+      const name = dataAt(aem.before, originalOf(HERO));
+      const keys = await beside.keys();
+      expect(hash('sha256', await beside.get(`datastore/${oakCloud(name)}`))).toBe(name);
+      const entries = unzipSync(await beside.get(keys.find((each) => each.endsWith('-add.zip'))));
+      expect(Buffer.from(entries['jcr_root/content/.content.xml']).toString()).toContain(
+        `{BinaryRef}${name}:${createHmac('sha1', 'a shared secret').update(name).digest('hex')}`,
+      );
+      await admin.ok('verify', 'site', '--target', beside.location, '--deep');
+    },
+  );
 
   test('that are resumed from the app keep their places, and delete no more than was planned', async () => {
     const { admin, args } = await siteToPackage('1.22');

@@ -125,7 +125,7 @@ describe.skipIf(!hasPostgres)('workers on PostgreSQL', () => {
     },
   );
 
-  test('divide a pre-copy, through connections that each has for itself', async () => {
+  test('divide a pre-copy, through connections that each has for itself', LONG, async () => {
     const cluster = await newCluster();
     const [all, store] = [blobs(120, 200_000), await newStore('azure')];
     const from = writeTree(

@@ -6,6 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { describe, expect, inject, onTestFinished } from 'vitest';
 import { machine, until } from './crossdock.ts';
 import { MAPPING, peopleAt, startApp } from './example-apps.ts';
+import { LONG } from './long.ts';
 import { freePort } from './servers.ts';
 import { database } from './tables/databases.ts';
 import { tempFolder } from './temp.ts';
@@ -16,10 +17,13 @@ export const bySide = async (make) => ({
   target: await make('target'),
 });
 
-export function forStores(declare) {
+/** The repeats on PostgreSQL are long. */
+export function forStores(declare, repeats = LONG) {
   for (const store of ['sqlite', 'postgres'])
-    describe.skipIf(store === 'postgres' && !inject('programs').postgres)(store, () =>
-      declare(store),
+    describe.skipIf(store === 'postgres' && !inject('programs').postgres)(
+      store,
+      store === 'postgres' ? repeats : {},
+      () => declare(store),
     );
 }
 

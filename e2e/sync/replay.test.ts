@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { codesOf, until } from '../support/crossdock.ts';
 import { ask } from '../support/example-apps.ts';
+import { LONG } from '../support/long.ts';
 import { forStores, SIDES, syncSet } from '../support/sync-set.ts';
 
 const isWrite = ({ method }) => method !== 'GET';
@@ -136,7 +137,7 @@ test.for(SIDES)(
   },
 );
 
-test('an update that arrives after a newer one is put right', async () => {
+test('an update that arrives after a newer one is put right', LONG, async () => {
   const set = await syncSet({
     map: (text) => text.replace('settleSeconds: 2', 'settleSeconds: 5'),
   });

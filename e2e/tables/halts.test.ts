@@ -135,7 +135,7 @@ forSources(MYSQLS, (flavour) => {
     await haltsUntilRecopied(set, 'schema-changed', 'cascading foreign keys was dropped');
   });
 
-  test('a purged position means a new snapshot, never a skip', async () => {
+  test('a purged position means a new snapshot, never a skip', LONG, async () => {
     const server = await startMysql(flavour);
     onTestFinished(server.stop);
     const set = await tableSet(flavour, SCHEMA, { port: server.port });

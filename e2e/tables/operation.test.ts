@@ -51,62 +51,68 @@ forSources(['mysql'], () => {
     },
   );
 
-  test('a plan takes a table set through saved connections, and another machine can go on', async () => {
-    const [source, target] = [await database('mysql'), await database()];
-    await source.run(ITEMS);
-    const [admin, other] = [0, 1].map(() =>
-      machine({ PGPASSWORD: POSTGRES_PASSWORD, MYSQL_PWD: MYSQL_PASSWORD }),
-    );
-    for (const each of [admin, other]) {
-      await each.ok(
-        'connection',
-        'add',
-        'old',
-        '--kind',
-        'mysql',
-        '--endpoint',
-        `127.0.0.1:${source.port}`,
-        '--user',
-        'crossdock',
-        '--path',
-        source.name,
+  test(
+    'a plan takes a table set through saved connections, and another machine can go on',
+    LONG,
+    async () => {
+      const [source, target] = [await database('mysql'), await database()];
+      await source.run(ITEMS);
+      const [admin, other] = [0, 1].map(() =>
+        machine({ PGPASSWORD: POSTGRES_PASSWORD, MYSQL_PWD: MYSQL_PASSWORD }),
       );
-      await each.ok(
-        'connection',
-        'add',
-        'new',
-        '--kind',
-        'postgres',
-        '--endpoint',
-        `127.0.0.1:${target.port}`,
-        '--user',
-        'crossdock',
-      );
-      Object.assign(each.env, { PGPASSWORD: undefined, MYSQL_PWD: undefined });
-      await each.ok(
-        'tables',
-        'create',
-        'Shop',
-        '--source',
-        'old',
-        '--target',
-        `new:${target.name}`,
-      );
-    }
-    await admin.ok('connection', 'test', 'old');
-    expect((await admin.json('connection', 'delete', 'old')).exit).toBe(2);
-    await admin.ok('plan', 'create', 'weekend', '--tables', 'shop');
-    await admin.ok('plan', 'check', 'weekend');
-    expect((await admin.ok('plan', 'run', 'weekend')).plan.counts.complete).toBe(1);
-    expect(await target.value('SELECT count(*) FROM items')).toBe('5000');
-    await target.run('DELETE FROM items WHERE id = 1');
-    expect(codesOf(await admin.json('plan', 'run', 'weekend'))).toContain('rows-differ');
+      for (const each of [admin, other]) {
+        await each.ok(
+          'connection',
+          'add',
+          'old',
+          '--kind',
+          'mysql',
+          '--endpoint',
+          `127.0.0.1:${source.port}`,
+          '--user',
+          'crossdock',
+          '--path',
+          source.name,
+        );
+        await each.ok(
+          'connection',
+          'add',
+          'new',
+          '--kind',
+          'postgres',
+          '--endpoint',
+          `127.0.0.1:${target.port}`,
+          '--user',
+          'crossdock',
+        );
+        Object.assign(each.env, { PGPASSWORD: undefined, MYSQL_PWD: undefined });
+        await each.ok(
+          'tables',
+          'create',
+          'Shop',
+          '--source',
+          'old',
+          '--target',
+          `new:${target.name}`,
+        );
+      }
+      await admin.ok('connection', 'test', 'old');
+      expect((await admin.json('connection', 'delete', 'old')).exit).toBe(2);
+      await admin.ok('plan', 'create', 'weekend', '--tables', 'shop');
+      await admin.ok('plan', 'check', 'weekend');
+      expect((await admin.ok('plan', 'run', 'weekend')).plan.counts.complete).toBe(1);
+      expect(await target.value('SELECT count(*) FROM items')).toBe('5000');
+      await target.run('DELETE FROM items WHERE id = 1');
+      expect(codesOf(await admin.json('plan', 'run', 'weekend'))).toContain('rows-differ');
 
-    await source.run('UPDATE items SET n = 1 WHERE id < 3');
-    expect((await other.ok('tables', 'cutover', 'shop', '--writes-stopped')).tables.copied).toBe(0);
-    expect(await target.rows(EVERY_ITEM)).toEqual(await source.rows(EVERY_ITEM));
-    await admin.ok('plan', 'run', 'weekend');
-  });
+      await source.run('UPDATE items SET n = 1 WHERE id < 3');
+      expect((await other.ok('tables', 'cutover', 'shop', '--writes-stopped')).tables.copied).toBe(
+        0,
+      );
+      expect(await target.rows(EVERY_ITEM)).toEqual(await source.rows(EVERY_ITEM));
+      await admin.ok('plan', 'run', 'weekend');
+    },
+  );
 
   test('no password reaches the state, a plan, the output or a bundle', async () => {
     const { source, admin, sync, tables, ok } = await tableSet('mysql', ITEMS);

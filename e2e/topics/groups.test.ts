@@ -155,7 +155,7 @@ withKafka(() => {
     },
   );
 
-  test("a member of Kafka 4's new group protocol is seen", async () => {
+  test("a member of Kafka 4's new group protocol is seen", LONG, async () => {
     const set = await started();
     const flags = [
       '--bootstrap-server',
@@ -207,7 +207,7 @@ withKafka(() => {
     },
   );
 
-  test('it never rewinds the target unasked, nor moves onto members there', async () => {
+  test('it never rewinds the target unasked, nor moves onto members there', LONG, async () => {
     const set = await started();
     await set.source.place(set.group, set.topic, [4]);
     const member = memberOf(set.target.address, set.group, [set.topic], () => undefined);

@@ -196,66 +196,74 @@ withKafka(() => {
     },
   );
 
-  test('TLS is verified, SASL and client certificates sign in, and no password is kept in the clear', async () => {
-    const set = await topicSet();
-    await set.source.write(set.topic, numbered(3));
-    const withSource = async (url) => (
-      await set.ok('edit', '--source', url),
-      set.topics('run', '--once')
-    );
-    expect(
-      findingOf(await withSource(secureUrl('sslmode=verify-full')), 'connection-failed').remedy,
-    ).toContain('ca-file');
-    await set.admin.ok('settings', 'set', 'ca-file', KAFKA.files.authority);
-    expect(
-      codesOf(
-        await withSource(secureUrl('sslmode=verify-full&sasl=scram-sha-512', 'the wrong one')),
-      ),
-    ).toEqual(['auth-failed']);
-    expect(codesOf(await withSource(`127.0.0.1:${KAFKA.ports.sasl}`))).toEqual([
-      'connection-failed',
-    ]);
-    for (const sasl of ['plain', 'scram-sha-256', 'SCRAM-SHA-512'])
-      expect((await withSource(secureUrl(`sslmode=verify-full&sasl=${sasl}`))).exit).toBe(0);
-    await set.same();
-
-    const zip = path.join(set.admin.home, 'bundle.zip');
-    await set.admin.ok('bundle', '--out', zip);
-    const bundled = Object.values(unzipSync(readFileSync(zip)))
-      .map((file) => strFromU8(file))
-      .join();
-    expect(bundled).toContain(set.name);
-    for (const secret of [KAFKA_PASSWORD, encodeURIComponent(KAFKA_PASSWORD), 'token-of-the-hooks'])
-      expect(bundled + set.admin.stateText()).not.toContain(secret);
-    expect(codesOf(await set.admin.json('plan', 'create', 'all', '--topics', set.name))).toEqual([
-      'invalid-input',
-    ]);
-
-    const add = (...flags) =>
-      set.admin.ok(
-        'connection',
-        'add',
-        'mutual',
-        '--replace',
-        '--kind',
-        'kafka',
-        '--endpoint',
-        `127.0.0.1:${KAFKA.ports.mutual}`,
-        '--tls',
-        'verify-full',
-        ...flags,
+  test(
+    'TLS is verified, SASL and client certificates sign in, and no password is kept in the clear',
+    LONG,
+    async () => {
+      const set = await topicSet();
+      await set.source.write(set.topic, numbered(3));
+      const withSource = async (url) => (
+        await set.ok('edit', '--source', url),
+        set.topics('run', '--once')
       );
-    await add();
-    expect((await set.admin.json('connection', 'test', 'mutual')).exit).toBe(1);
-    await add('--certificate', KAFKA.files.client);
-    expect((await withSource('Mutual')).exit).toBe(0);
-    expect((await set.admin.json('connection', 'delete', 'mutual')).exit).toBe(2);
+      expect(
+        findingOf(await withSource(secureUrl('sslmode=verify-full')), 'connection-failed').remedy,
+      ).toContain('ca-file');
+      await set.admin.ok('settings', 'set', 'ca-file', KAFKA.files.authority);
+      expect(
+        codesOf(
+          await withSource(secureUrl('sslmode=verify-full&sasl=scram-sha-512', 'the wrong one')),
+        ),
+      ).toEqual(['auth-failed']);
+      expect(codesOf(await withSource(`127.0.0.1:${KAFKA.ports.sasl}`))).toEqual([
+        'connection-failed',
+      ]);
+      for (const sasl of ['plain', 'scram-sha-256', 'SCRAM-SHA-512'])
+        expect((await withSource(secureUrl(`sslmode=verify-full&sasl=${sasl}`))).exit).toBe(0);
+      await set.same();
 
-    set.admin.env.KAFKA_PASSWORD = KAFKA_PASSWORD;
-    const scram = `--kind kafka --endpoint 127.0.0.1:${KAFKA.ports.sasl} --tls verify-full --user mover --sign-in scram-sha-256`;
-    await set.admin.ok('connection', 'add', 'scram', ...scram.split(' '));
-    await set.admin.ok('connection', 'test', 'scram');
-  });
+      const zip = path.join(set.admin.home, 'bundle.zip');
+      await set.admin.ok('bundle', '--out', zip);
+      const bundled = Object.values(unzipSync(readFileSync(zip)))
+        .map((file) => strFromU8(file))
+        .join();
+      expect(bundled).toContain(set.name);
+      for (const secret of [
+        KAFKA_PASSWORD,
+        encodeURIComponent(KAFKA_PASSWORD),
+        'token-of-the-hooks',
+      ])
+        expect(bundled + set.admin.stateText()).not.toContain(secret);
+      expect(codesOf(await set.admin.json('plan', 'create', 'all', '--topics', set.name))).toEqual([
+        'invalid-input',
+      ]);
+
+      const add = (...flags) =>
+        set.admin.ok(
+          'connection',
+          'add',
+          'mutual',
+          '--replace',
+          '--kind',
+          'kafka',
+          '--endpoint',
+          `127.0.0.1:${KAFKA.ports.mutual}`,
+          '--tls',
+          'verify-full',
+          ...flags,
+        );
+      await add();
+      expect((await set.admin.json('connection', 'test', 'mutual')).exit).toBe(1);
+      await add('--certificate', KAFKA.files.client);
+      expect((await withSource('Mutual')).exit).toBe(0);
+      expect((await set.admin.json('connection', 'delete', 'mutual')).exit).toBe(2);
+
+      set.admin.env.KAFKA_PASSWORD = KAFKA_PASSWORD;
+      const scram = `--kind kafka --endpoint 127.0.0.1:${KAFKA.ports.sasl} --tls verify-full --user mover --sign-in scram-sha-256`;
+      await set.admin.ok('connection', 'add', 'scram', ...scram.split(' '));
+      await set.admin.ok('connection', 'test', 'scram');
+    },
+  );
 
   test('a topic that the user may see and not read is named by the check', async () => {
     const set = await topicSet();

@@ -78,68 +78,79 @@ describe.skipIf(!programs.chromium)('the migration wizard', { timeout: 400_000 }
     await review('set');
   });
 
-  test('refuses each mistake in place, and keeps its answers through Back and a restart', async () => {
-    const source = writeTree(tempFolder(), { 'a/1': '1', 'a/2': '2', 'b/3': '3', 'b/x.tmp': '' });
-    const window = await open();
-    const { admin, page, press, see, onTo, heading, type, toggle, review } = window;
-    const refused = async (label, text) => {
+  test(
+    'refuses each mistake in place, and keeps its answers through Back and a restart',
+    LONG,
+    async () => {
+      const source = writeTree(tempFolder(), { 'a/1': '1', 'a/2': '2', 'b/3': '3', 'b/x.tmp': '' });
+      const window = await open();
+      const { admin, page, press, see, onTo, heading, type, toggle, review } = window;
+      const refused = async (label, text) => {
+        await press('Continue');
+        await see(text);
+        expect(await page.getByLabel(label, { exact: true }).getAttribute('aria-invalid')).toBe(
+          'true',
+        );
+      };
+      await press(/Start a migration/);
+      await type('Source', path.join(source, 'nowhere'));
+      await refused('Source', /nowhere/);
+      await review('wizard-source-refused');
+      await type('Source', source);
+      await press('Folder…');
+      await press('a');
+      await see('2 files.');
+      await review('folder-browser');
+      await press('Up');
+      await page.getByRole('button', { name: 'b', exact: true }).waitFor();
+      await press('Choose');
+      const name = '<b>Site</b> / 100% & more';
+      await type('Name', name);
+      await onTo('What should move?');
+
+      await toggle('Everything');
       await press('Continue');
-      await see(text);
-      expect(await page.getByLabel(label, { exact: true }).getAttribute('aria-invalid')).toBe(
-        'true',
+      await see('Nothing is ticked.');
+      await toggle('Everything');
+      await press('Open a');
+      await toggle('2');
+      await type('Exclusions (optional)', '/b');
+      await refused('Exclusions (optional)', /exclu.*"\/b"|"\/b".*exclu/);
+      await type('Exclusions (optional)', '*.tmp\n');
+      await onTo('Where does it go?');
+      await type('Staging container', path.join(source, 'staging'));
+      await refused('Staging container', /overlap/);
+      const staging = tempFolder();
+      await type('Staging container', staging);
+      await type('Target', source);
+      await refused('Target', /overlaps the source/);
+      await onTo('What should move?', 'Back');
+      await expect
+        .poll(() => admin.stateText())
+        .toContain('"step":"paths","name":"<b>Site</b> / 100% & more","saved":true');
+
+      await window.restart();
+      await see('Step 2 of 10, Paths');
+      await review('dashboard-draft');
+      await press('Continue');
+      await heading('What should move?');
+      const ticked = (label) =>
+        page.getByRole('checkbox', { name: label, exact: true }).isChecked();
+      expect([await ticked('1'), await ticked('2'), await ticked('b')]).toEqual([
+        true,
+        false,
+        true,
+      ]);
+      await onTo('Where does it go?');
+      expect(await page.getByLabel('Staging container', { exact: true }).inputValue()).toBe(
+        staging,
       );
-    };
-    await press(/Start a migration/);
-    await type('Source', path.join(source, 'nowhere'));
-    await refused('Source', /nowhere/);
-    await review('wizard-source-refused');
-    await type('Source', source);
-    await press('Folder…');
-    await press('a');
-    await see('2 files.');
-    await review('folder-browser');
-    await press('Up');
-    await page.getByRole('button', { name: 'b', exact: true }).waitFor();
-    await press('Choose');
-    const name = '<b>Site</b> / 100% & more';
-    await type('Name', name);
-    await onTo('What should move?');
-
-    await toggle('Everything');
-    await press('Continue');
-    await see('Nothing is ticked.');
-    await toggle('Everything');
-    await press('Open a');
-    await toggle('2');
-    await type('Exclusions (optional)', '/b');
-    await refused('Exclusions (optional)', /exclu.*"\/b"|"\/b".*exclu/);
-    await type('Exclusions (optional)', '*.tmp\n');
-    await onTo('Where does it go?');
-    await type('Staging container', path.join(source, 'staging'));
-    await refused('Staging container', /overlap/);
-    const staging = tempFolder();
-    await type('Staging container', staging);
-    await type('Target', source);
-    await refused('Target', /overlaps the source/);
-    await onTo('What should move?', 'Back');
-    await expect
-      .poll(() => admin.stateText())
-      .toContain('"step":"paths","name":"<b>Site</b> / 100% & more","saved":true');
-
-    await window.restart();
-    await see('Step 2 of 10, Paths');
-    await review('dashboard-draft');
-    await press('Continue');
-    await heading('What should move?');
-    const ticked = (label) => page.getByRole('checkbox', { name: label, exact: true }).isChecked();
-    expect([await ticked('1'), await ticked('2'), await ticked('b')]).toEqual([true, false, true]);
-    await onTo('Where does it go?');
-    expect(await page.getByLabel('Staging container', { exact: true }).inputValue()).toBe(staging);
-    expect(await admin.ok('set', 'show', name)).toMatchObject({
-      paths: ['/a/1', '/b'],
-      exclude: ['*.tmp'],
-    });
-  });
+      expect(await admin.ok('set', 'show', name)).toMatchObject({
+        paths: ['/a/1', '/b'],
+        exclude: ['*.tmp'],
+      });
+    },
+  );
 
   test.skipIf(!hasMinio)(
     'moves a bucket past a wrong key, an expired SAS, a stop and a crash',

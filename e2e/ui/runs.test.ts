@@ -87,7 +87,7 @@ describe.skipIf(!programs.chromium)('runs in the app', { timeout: 300_000 }, () 
     expect(await stagedBlobs(staging)).toEqual(selfNamed(all));
   });
 
-  test('a set is attached from its container, pruned and deleted', async () => {
+  test('a set is attached from its container, pruned and deleted', LONG, async () => {
     const { staging } = await migration({ a: 'a' });
     const { admin, press, type, see, heading, status, review } = await open();
     await press('Attach a set from a container…');

@@ -175,7 +175,7 @@ describe.skipIf(!programs.chromium)('the short wizards', { timeout: 300_000 }, (
     },
   );
 
-  test('a wizard keeps what the command line has changed in its set meanwhile', async () => {
+  test('a wizard keeps what the command line has changed in its set meanwhile', LONG, async () => {
     const { admin, target } = await migration({ a: 'a' });
     const { press, type, onTo } = await open(admin);
     await press('site');
