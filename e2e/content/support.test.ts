@@ -243,4 +243,8 @@ test('estimate never has 10 TB pass through 1 Gbit/s in under 22 hours, and refu
   expect(result.seconds.high).toBeGreaterThan(result.seconds.low);
   expect(result.cost.egress).toBeCloseTo(900);
   expect((await admin.json(...flags, '100')).exit).toBe(2);
+
+  await admin.ok('set', 'create', 'site', '--source', tempFolder(), '--staging', tempFolder());
+  expect((await admin.json('estimate', '--set', 'site', '--probe')).exit).toBe(2);
+  expect((await admin.ok('runs')).runs).toEqual([]);
 });

@@ -75,6 +75,8 @@ export function addEstimateCommand(program: Command): void {
       withEngine(async (engine) => {
         if (flags.probe) {
           if (flags.set === undefined) throw invalidInput('A probe needs a set.', 'Add --set.');
+          // What it would refuse is refused before half a minute of probing.
+          engine.estimate(flags);
           const probe = await watchRun(
             engine.work.start({ kind: 'probe', name: flags.set, target: flags.target }),
           );

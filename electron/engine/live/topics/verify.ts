@@ -132,7 +132,7 @@ async function compare(
 
 /** Adds a partition's outcomes to the run's account, with neighbours that fare alike as one item. */
 function accountOf(
-  { run }: Scene,
+  { run, progress }: Scene,
   { key: path, topic, partition }: Track,
   total: RecordVerification,
 ): { note: Note; close: () => boolean } {
@@ -154,7 +154,9 @@ function accountOf(
         items.push({ bucket, offset, records: 1, reason });
     },
     close() {
-      run.item({ bucket: 'verified', path, topic, partition, records: counts.verified });
+      // A cutover verifies twice, and each time only what is new.
+      if (counts.verified > 0 || progress.action !== 'cutover')
+        run.item({ bucket: 'verified', path, topic, partition, records: counts.verified });
       if (counts.expired > 0)
         run.item({ bucket: 'expired', path, topic, partition, records: counts.expired });
       for (const item of items) run.item({ path, topic, partition, ...item });
