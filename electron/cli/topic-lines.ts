@@ -39,6 +39,7 @@ export function topicGlance({
 }
 
 export function topicRows({
+  action,
   copied,
   bytes,
   survey,
@@ -46,6 +47,8 @@ export function topicRows({
   verification,
   rehearsal,
 }: TopicsProgress): [label: string, text: string][] {
+  // A cutover compares only what no earlier verification has.
+  const nothing = action === 'cutover' ? 'no new records' : 'no records';
   return [
     ['Copied', copied === 0 ? '' : `${countOf(copied, 'record')} (${formatBytes(bytes)})`],
     ...(survey?.topics ?? [])
@@ -61,7 +64,7 @@ export function topicRows({
       done ? 'Done' : 'Not done',
       `${subject ?? 'Producers'} to the ${to}: ${title}`,
     ]),
-    ['Compared', verification ? counts(verification.records) || 'no records' : ''],
+    ['Compared', verification ? counts(verification.records) || nothing : ''],
     [
       'Rehearsed',
       rehearsal

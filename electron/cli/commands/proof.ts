@@ -3,7 +3,6 @@ import type { RequestFor } from '../../../shared/requests.ts';
 import { followRun, showRun, watchRun } from '../follow-run.ts';
 import {
   bandwidthOption,
-  collect,
   jsonOption,
   mapOption,
   reportOption,
