@@ -176,7 +176,7 @@ export const liveFindings = {
   'mapping-doubtful': ['warning', 'Correct the mapping, or have it ignore those fields.'],
   'dead-letters': [
     'error',
-    'The status says why. Correct the records or the mapping, then retry them.',
+    'The dead letters say why. Correct the records or the mapping, then retry them.',
   ],
   'drift-found': [
     'error',

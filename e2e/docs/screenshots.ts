@@ -3,9 +3,10 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { savedZip, siteOfSpaces } from '../support/confluence.ts';
+import { MAPPING, peopleAt, startApp } from '../support/example-apps.ts';
 import { FAILURES, healthyLines } from '../support/foreign-logs.ts';
 import { sql, startPostgres, urlOf } from '../support/postgres.ts';
-import { ROOT } from '../support/servers.ts';
+import { freePort, ROOT } from '../support/servers.ts';
 import { crossdock, withApp } from '../support/standalone.ts';
 import { run, startPair } from '../support/topics/kafka.ts';
 import { walkThroughSample } from '../support/walkthrough.ts';
@@ -60,6 +61,18 @@ async function saveTopicSet() {
     kafka.target.address,
     '--rate',
     '4000',
+  );
+}
+
+const [oldApp, newApp] = [await startApp('source', stores), await startApp('target', stores)];
+const proxyPort = await freePort();
+
+async function saveSyncSet() {
+  const mapping = path.join(stores, 'crm.yaml');
+  writeFileSync(mapping, MAPPING.replace('compareMinutes: 15', ''));
+  await crossdock(
+    ...[home, 'sync', 'create', 'CRM', '--source', oldApp.url, '--target', newApp.url],
+    ...['--source-listen', String(proxyPort), '--target-listen', '0', '--mapping', mapping],
   );
 }
 
@@ -119,6 +132,17 @@ async function photograph(page) {
   await page.waitForTimeout(4000);
   await shoot('topics');
 
+  await click(/^Sync$/);
+  await click('CRM');
+  await click(/^Run$/);
+  await page.getByText('Syncing').waitFor();
+  await peopleAt('source', `http://127.0.0.1:${proxyPort}`).create({
+    email: 'orders@example.org',
+    name: 'Orders and Returns, Northern Distribution Centre',
+  });
+  await page.getByText('displayName is over 40 characters').waitFor();
+  await shoot('sync');
+
   const log = path.join(home, 'error.log');
   writeFileSync(
     log,
@@ -150,8 +174,9 @@ try {
   );
   await saveTableSet();
   await saveTopicSet();
+  await saveSyncSet();
   await withApp(home, photograph);
 } finally {
-  await Promise.all([postgres.stop(), kafka.stop()]);
+  await Promise.all([postgres.stop(), kafka.stop(), oldApp.stop(), newApp.stop()]);
   for (const folder of [home, stores]) rmSync(folder, { recursive: true, force: true });
 }

@@ -18,6 +18,7 @@ import { Section } from '../common/Section.tsx';
 import { formatTime } from '../common/time.ts';
 import { DeleteButton } from '../live/DeleteButton.tsx';
 import { LiveSetPage, NamedSet, SmallButton } from '../live/LiveSetPage.tsx';
+import { Refusals } from '../live/Refusals.tsx';
 import { STATUS_POLL } from '../live/StateBadge.tsx';
 import { useLiveRuns, type Start } from '../live/useLiveRuns.ts';
 import { Counts } from '../runs/Counts.tsx';
@@ -112,19 +113,14 @@ function Standing({ status, start }: { status: SyncSetStatus; start: Start<'sync
         }}
       />
       {deadLetters > 0 && (
-        <Section title={countOf(deadLetters, 'dead letter')}>
-          <Grid
-            label="Dead letters"
-            rows={firstDeadLetters.slice(0, ROWS_SHOWN)}
-            columns={[
-              { name: 'Record', width: 260, cell: (each) => printable(recordName(each)) },
-              { name: 'Reason', cell: ({ reason }) => printable(reason) },
-            ]}
-          />
-          <Group>
-            <SmallButton onClick={() => start({ action: 'retry' })}>Retry</SmallButton>
-          </Group>
-        </Section>
+        <Refusals
+          title={countOf(deadLetters, 'dead letter')}
+          noun="Record"
+          refusals={firstDeadLetters.map((each) => ({ name: recordName(each), reason: each.reason }))}
+          onRetry={() => start({ action: 'retry' })}
+        >
+          Other records go on, unless they refer to one that is not there yet.
+        </Refusals>
       )}
       {verification && (
         <Drift

@@ -1,4 +1,4 @@
-import { Button, Group, Text } from '@mantine/core';
+import { Button, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../shared/runs.ts';
 import {
@@ -17,6 +17,7 @@ import { Section } from '../common/Section.tsx';
 import { AbandonButton } from '../live/AbandonButton.tsx';
 import { DeleteButton } from '../live/DeleteButton.tsx';
 import { LiveSetPage, NamedSet, SmallButton } from '../live/LiveSetPage.tsx';
+import { Refusals } from '../live/Refusals.tsx';
 import { STATUS_POLL } from '../live/StateBadge.tsx';
 import { useLiveRuns, type Start } from '../live/useLiveRuns.ts';
 import { Glance } from './TableCounts.tsx';
@@ -194,38 +195,13 @@ function SetAside({
 }): ReactNode {
   const rows = useAnswer('tables.setAside', { name }, { gcTime: 0 }).data?.rows ?? [];
   return (
-    <Section title={`${countOf(count, 'row')} set aside`}>
-      <Group justify="space-between" wrap="nowrap">
-        <Text c="dimmed">
-          The target refused these. Correct the rows, the target or the mapping, as the cutover
-          waits for them.
-        </Text>
-        <Button size="xs" variant="default" flex="none" onClick={() => start({ action: 'retry' })}>
-          Retry
-        </Button>
-      </Group>
-      <div
-        role="group"
-        aria-label="Refused rows"
-        tabIndex={0}
-        style={{ maxHeight: 220, overflowY: 'auto' }}
-      >
-        <Grid
-          label="Rows set aside"
-          rows={rows}
-          columns={[
-            {
-              name: 'Row',
-              width: 260,
-              cell: ({ table, key }) => printable(`${table} (${key.join(', ')})`),
-            },
-            {
-              name: 'Reason',
-              cell: ({ reason }) => <Text lineClamp={2}>{printable(reason)}</Text>,
-            },
-          ]}
-        />
-      </div>
-    </Section>
+    <Refusals
+      title={`${countOf(count, 'row')} set aside`}
+      noun="Row"
+      refusals={rows.map(({ table, key, reason }) => ({ name: `${table} (${key.join(', ')})`, reason }))}
+      onRetry={() => start({ action: 'retry' })}
+    >
+      The target refused these. Correct the rows, the target or the mapping, as the cutover waits for them.
+    </Refusals>
   );
 }

@@ -1,0 +1,49 @@
+import { Button, Group, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { printable } from '../../shared/wording.ts';
+import { Grid } from '../common/Grid.tsx';
+import { Section } from '../common/Section.tsx';
+
+/** What a side would not take, and why. The children say what to do before a retry. */
+export function Refusals({
+  title,
+  noun,
+  refusals,
+  onRetry,
+  children,
+}: {
+  title: string;
+  noun: 'Row' | 'Record';
+  refusals: { name: string; reason: string }[];
+  onRetry: () => void;
+  children: ReactNode;
+}): ReactNode {
+  return (
+    <Section title={title}>
+      <Group justify="space-between" wrap="nowrap">
+        <Text c="dimmed">{children}</Text>
+        <Button size="xs" variant="default" flex="none" onClick={onRetry}>
+          Retry
+        </Button>
+      </Group>
+      <div
+        role="group"
+        aria-label={`Refused ${noun.toLowerCase()}s`}
+        tabIndex={0}
+        style={{ maxHeight: 220, overflowY: 'auto' }}
+      >
+        <Grid
+          label={title}
+          rows={refusals}
+          columns={[
+            { name: noun, width: 260, cell: ({ name }) => printable(name) },
+            {
+              name: 'Reason',
+              cell: ({ reason }) => <Text lineClamp={2}>{printable(reason)}</Text>,
+            },
+          ]}
+        />
+      </div>
+    </Section>
+  );
+}
