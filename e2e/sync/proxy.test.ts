@@ -240,6 +240,23 @@ test('the check tries the mapping on real records, and mistakes in it are named'
   expect(readdirSync(path.join(set.admin.state, 'sync'))).toEqual([]);
 });
 
+test('a mapping with a broken expression is not saved, and the set keeps the one that it had', async () => {
+  const set = await syncSet();
+  const broken = `${set.file}.new`;
+  writeFileSync(broken, MAPPING.replace('key: email', 'key: email +'));
+  const sides = ['--source', set.apps.source.url, '--target', set.apps.target.url];
+  for (const command of [
+    ['edit', 'crm'],
+    ['create', 'other', ...sides],
+  ]) {
+    const refusal = await set.admin.json('sync', ...command, '--mapping', broken);
+    expect(refusal.exit).toBe(2);
+    expect(findingOf(refusal, 'invalid-input').message).toContain('person.key');
+  }
+  expect((await set.admin.json('sync', 'show', 'other')).exit).toBe(2);
+  expect((await set.ok('show')).mappingFile).toBe(set.file);
+});
+
 test('an edit keeps the saved credential, unless it is told to take the variables again', async () => {
   const set = await syncSet({ env: { CROSSDOCK_TARGET_AUTH: 'Authorization: Bearer first' } });
   const sentAfter = async (variable, ...flags) => {

@@ -18,7 +18,7 @@ export interface Kind<View, Status, Input> {
   description: string;
   sets: (engine: Engine) => {
     list: () => View[];
-    create: (input: Input & { name: string }) => View;
+    create: (input: Input & { name: string }) => Promise<View>;
     edit: (name: string, changes: Input) => Promise<View>;
     show: (name: string) => View;
     delete: (name: string, force: boolean) => Promise<View>;
@@ -81,7 +81,7 @@ export class LiveCommands<
           const [all, input] = [sets(engine), inputOf(flags, isNew)];
           await this.#show(
             flags,
-            isNew ? all.create({ ...input, name }) : await all.edit(name, input),
+            await (isNew ? all.create({ ...input, name }) : all.edit(name, input)),
           );
         }),
       );

@@ -116,7 +116,10 @@ function Standing({ status, start }: { status: SyncSetStatus; start: Start<'sync
         <Refusals
           title={countOf(deadLetters, 'dead letter')}
           noun="Record"
-          refusals={firstDeadLetters.map((each) => ({ name: recordName(each), reason: each.reason }))}
+          refusals={firstDeadLetters.map((each) => ({
+            name: recordName(each),
+            reason: each.reason,
+          }))}
           onRetry={() => start({ action: 'retry' })}
         >
           Other records go on, unless they refer to one that is not there yet.

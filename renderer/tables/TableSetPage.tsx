@@ -198,10 +198,14 @@ function SetAside({
     <Refusals
       title={`${countOf(count, 'row')} set aside`}
       noun="Row"
-      refusals={rows.map(({ table, key, reason }) => ({ name: `${table} (${key.join(', ')})`, reason }))}
+      refusals={rows.map(({ table, key, reason }) => ({
+        name: `${table} (${key.join(', ')})`,
+        reason,
+      }))}
       onRetry={() => start({ action: 'retry' })}
     >
-      The target refused these. Correct the rows, the target or the mapping, as the cutover waits for them.
+      The target refused these. Correct the rows, the target or the mapping, as the cutover waits
+      for them.
     </Refusals>
   );
 }

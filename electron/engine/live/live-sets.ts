@@ -25,11 +25,16 @@ export abstract class LiveSets<
 
   list = (): View[] => this.#shelf.list();
   show = (name: string): View => this.#shelf.get(name);
-  create = (input: Input): View => this.#shelf.create(input);
   runs = (name: string): RunSummary[] =>
     this.services.runs.ofLiveSet(this.#shelf.kind, this.show(name).name);
 
+  async create(input: Input): Promise<View> {
+    await this.beforeSaving?.(input);
+    return this.#shelf.create(input);
+  }
+
   async edit(name: string, changes: Partial<Input>): Promise<View> {
+    await this.beforeSaving?.(changes);
     const view = this.#shelf.edit(name, changes);
     await this.afterEdit?.(view, changes);
     return view;
@@ -48,6 +53,8 @@ export abstract class LiveSets<
     return view;
   }
 
+  /** For refusals that need code which is loaded only on demand. */
+  protected beforeSaving?(changes: Partial<Input>): Promise<void>;
   /** For what takes effect at once. The rest counts from this machine's next run. */
   protected afterEdit?(view: View, changes: Partial<Input>): Promise<void> | void;
   protected beforeDeleting?(view: View): Promise<void>;

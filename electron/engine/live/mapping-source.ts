@@ -3,7 +3,7 @@ import { localPath } from '../stores/parse-location.ts';
 import { readSmallFile, type Format } from '../versioned-yaml.ts';
 
 /** A mapping is a file, which every run reads again, or text that was typed in the app. */
-interface MappingSource {
+export interface MappingSource {
   mapping: string | null;
   mappingFile: string | null;
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { invalidInput } from '../../../../shared/findings.ts';
 import { MODE_NAMES } from '../../../../shared/sync.ts';
 import { causesIn, parseVersioned, type Format } from '../../versioned-yaml.ts';
+import { mappingTextOf, type MappingSource } from '../mapping-source.ts';
 
 export const MAPPING_FORMAT: Format = {
   noun: 'mapping',
@@ -70,7 +71,7 @@ export type ApiEntry = z.infer<typeof apiSchema>;
 export const mappingRefusal = (cause: string): Error =>
   invalidInput(`The mapping cannot be used: ${cause}.`, MAPPING_FORMAT.remedy, 'mapping');
 
-export function parseMapping(given: string, label: string): Mapping {
+function parseMapping(given: string, label: string): Mapping {
   const { data, error } = mappingSchema.safeParse(parseVersioned(given, label, MAPPING_FORMAT));
   if (!data) throw mappingRefusal(causesIn(error));
   for (const [type, entity] of Object.entries(data.entities)) {
@@ -83,4 +84,10 @@ export function parseMapping(given: string, label: string): Mapping {
       throw mappingRefusal('on-demand needs "user", to tell who is calling');
   }
   return data;
+}
+
+/** As it is now. Undefined for a set that has none yet. */
+export function mappingOf(source: MappingSource): Mapping | undefined {
+  const given = mappingTextOf(source, MAPPING_FORMAT);
+  return given === null ? undefined : parseMapping(given, source.mappingFile ?? 'The mapping');
 }

@@ -6,10 +6,10 @@ import { rememberSecret } from '../../redact.ts';
 import { foldName } from '../../state/names.ts';
 import { inField } from '../../stores/parse-location.ts';
 import { parseListen } from '../listen.ts';
-import { mappingTextOf, withMapping } from '../mapping-source.ts';
+import { withMapping } from '../mapping-source.ts';
 import { Shelf, type Secrets, type ShelfStores } from '../shelf.ts';
 import { parseDatabase, type DatabaseAddress } from '../tables/address.ts';
-import { MAPPING_FORMAT, parseMapping, type Mapping } from './mapping.ts';
+import { mappingOf, type Mapping } from './mapping.ts';
 
 /** With its secrets. */
 export interface SyncSet extends Pick<SyncSetView, 'name' | 'source' | 'target' | 'listen'> {
@@ -82,14 +82,14 @@ export class SyncSetStore extends Shelf<SyncSetView, SyncSetInput, SyncSet, Secr
     if (store?.kind === 'mysql')
       throw invalidInput(`${store.label} is not PostgreSQL.`, 'A store must be.', 'store');
     const mapping = (): Mapping => {
-      const text = mappingTextOf(view, MAPPING_FORMAT);
-      if (text === null)
+      const parsed = mappingOf(view);
+      if (!parsed)
         throw invalidInput(
           `The sync set "${view.name}" has no mapping.`,
           'Give it one.',
           'mapping',
         );
-      return parseMapping(text, view.mappingFile ?? 'The mapping');
+      return parsed;
     };
     return {
       ...view,

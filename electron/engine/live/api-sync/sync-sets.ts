@@ -14,6 +14,8 @@ import { startRun, type RunHandle } from '../../runs/run.ts';
 import { never, type Services } from '../../services.ts';
 import { foldName } from '../../state/names.ts';
 import { LiveSets, type Obstacle } from '../live-sets.ts';
+import { withMapping } from '../mapping-source.ts';
+import { mappingOf } from './mapping.ts';
 import type { Scene } from './scene.ts';
 import type { SyncSet } from './sync-set-store.ts';
 
@@ -53,6 +55,12 @@ export class SyncSets extends LiveSets<SyncSetView, SyncSetInput, SyncSet> {
     return this.#ask(name, async (scene) =>
       (await import('./status.ts')).setMode(scene, endpoint, mode),
     );
+  }
+
+  protected override async beforeSaving(changes: Partial<SyncSetInput>): Promise<void> {
+    const source = withMapping({ mapping: null, mappingFile: null }, changes);
+    const mapping = mappingOf(source);
+    if (mapping) new (await import('./model.ts')).Model(mapping);
   }
 
   protected async obstacleToDeleting(view: SyncSetView): Promise<Obstacle | undefined> {
