@@ -259,6 +259,35 @@ withKafka(() => {
     },
   );
 
+  test(
+    'a frozen move that another has finished neither rewinds the group nor starts it again',
+    LONG,
+    async () => {
+      const set = await started();
+      await set.source.place(set.group, set.topic, [4]);
+      const inHome = (name) => path.join(set.admin.home, name);
+      await set.ok(
+        'edit',
+        '--stop-consumers',
+        '[ -e stopping ] || { touch stopping; sleep 10; }',
+        '--start-consumers',
+        'echo started >> calls',
+      );
+      const frozen = set.admin.start('topics', 'move', set.name, '--all', '--json');
+      await until(() => existsSync(inHome('stopping')));
+      frozen.child.kill('SIGSTOP');
+      await until(async () => (await set.topics('move', '--all')).exit === 0);
+      await set.target.commit(set.group, set.topic, [7]);
+      frozen.child.kill('SIGCONT');
+      expect(codesOf(await frozen.report())).toContain('hold-lost');
+      expect(await set.target.offsets(set.group, set.topic)).toEqual({ 0: 7 });
+      expect(readFileSync(inHome('calls'), 'utf8')).toBe('started\n');
+      expect((await set.status()).groups).toMatchObject([
+        { side: 'target', move: null, halted: false },
+      ]);
+    },
+  );
+
   test('a group that also reads other topics, or has partitions without an offset, is told of', async () => {
     const set = await started({ partitions: 3 });
     const other = `other-${set.name}`;
