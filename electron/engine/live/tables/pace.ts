@@ -20,6 +20,7 @@ export class Pace {
   #ceiling = Infinity;
   #changedAt = 0;
   #restUntil = 0;
+  #calm: NodeJS.Timeout | undefined;
   readonly #throttle = new Throttle(
     () => this.#progress.rowsASecond,
     () => (this.#run.valve.closed ? SECOND : this.#restUntil - performance.now()),
@@ -33,11 +34,6 @@ export class Pace {
   }
 
   get lanes(): number {
-    if (this.#ceiling < Infinity && performance.now() - this.#changedAt > CALM_FOR_A_LANE) {
-      this.#ceiling = this.#ceiling + 1 < this.#progress.lanes ? this.#ceiling + 1 : Infinity;
-      this.#changedAt = performance.now();
-      this.#progress.slowed = this.#ceiling < Infinity;
-    }
     return Math.min(this.#ceiling, this.#progress.lanes);
   }
 
@@ -58,13 +54,24 @@ export class Pace {
     if (now - milliseconds > this.#changedAt || this.#ceiling === Infinity)
       this.#ceiling = Math.max(1, this.lanes >> 1);
     this.#restUntil = now + Math.min(milliseconds, LONGEST_REST);
-    this.#changedAt = this.#restUntil;
+    this.#regainLaneAfter(this.#restUntil - now);
     if (!this.#progress.slowed)
       this.#run.log.info(
         { milliseconds: Math.round(milliseconds) },
         'The target is slow, so the work is held back',
       );
     this.#progress.slowed = true;
+  }
+
+  /** By the clock, so that the lanes also come back while there is nothing to write. */
+  #regainLaneAfter(rest: number): void {
+    this.#changedAt = performance.now() + rest;
+    clearTimeout(this.#calm);
+    this.#calm = setTimeout(() => {
+      this.#ceiling = this.#ceiling + 1 < this.#progress.lanes ? this.#ceiling + 1 : Infinity;
+      this.#progress.slowed = this.#ceiling < Infinity;
+      if (this.#progress.slowed) this.#regainLaneAfter(0);
+    }, rest + CALM_FOR_A_LANE).unref();
   }
 
   async timed<Result>(write: () => Promise<Result>): Promise<Result> {
