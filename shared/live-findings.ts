@@ -183,5 +183,7 @@ export const liveFindings = {
     'Find what writes past the proxies, then verify with --repair, or have the mapping ignore those fields.',
   ],
   'drift-repaired': ['warning', 'They agree again. Find what writes past the proxies.'],
+  'mapping-changed': ['warning', 'Start the proxies again, for the new one to take effect.'],
+  'writes-waiting': ['warning', 'They are kept, and sent once it is back.'],
   'proxy-missing': ['warning', "Start it. Until then that side's writes are not synced."],
 } as const;

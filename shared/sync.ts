@@ -20,6 +20,8 @@ export const syncSetInputSchema = z.object({
   /** The old application's URL, and the new one's. */
   source: text.optional(),
   target: text.optional(),
+  /** Vouches that a new address leads to the records that the old one did. */
+  sameRecords: z.boolean().optional(),
   /** As `[host:]port`. A side with none has no proxy on this machine. */
   sourceListen: text.optional(),
   targetListen: text.optional(),

@@ -52,10 +52,12 @@ const NEEDED = {
 
 function withDefinition(command: Command, isNew: boolean): Command {
   if (!isNew)
-    command.option(
-      '--auth',
-      'take both headers from their variables again; an unset one is removed',
-    );
+    command
+      .option('--auth', 'take both headers from their variables again; an unset one is removed')
+      .option(
+        '--same-records',
+        'a new --source or --target has the same records, under the same ids',
+      );
   return command
     .option(
       '--source-listen <[host:]port>',

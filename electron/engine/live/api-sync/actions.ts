@@ -18,8 +18,7 @@ export interface Job {
   set: SyncSet;
   run: Run;
   progress: SyncProgress;
-  /** Starts another run of the same set. */
-  start: (request: SyncRequest) => RunHandle;
+  start: (set: SyncSet, request: SyncRequest) => RunHandle;
 }
 
 async function retry(scene: Scene, run: Run): Promise<void> {
@@ -43,13 +42,18 @@ export function act(
 ): Promise<void> {
   const { services, set, run, progress } = job;
   return withScene(services, set, { signal: run.signal, traffic: progress }, async (scene) => {
+    const { mapping } = scene.model;
     if (action === 'check') await check(scene, run);
     else if (action === 'retry') await retry(scene, run);
     else if (action === 'verify')
       progress.verification = await compare(scene, run, repair ? prefer : undefined);
     else
       await serve(scene, job, side, () =>
-        job.start({ name, action: 'verify', repair: scene.model.mapping.repair }),
+        // By the mapping that the proxies have, whatever its file says by then.
+        job.start(
+          { ...set, mapping: () => mapping },
+          { name, action: 'verify', repair: mapping.repair },
+        ),
       );
   }).catch((error: unknown) => {
     throw troubleOf(error);

@@ -16,10 +16,12 @@ export interface Found {
 export class Refusal extends Error {
   readonly status: number;
 
-  constructor(side: Side, request: string, { status, body }: Answer) {
+  constructor(side: Side, request: string, { status, body, headers }: Answer) {
+    const redirect =
+      status < 400 && headers.location ? `to ${headers.location.split('?')[0] ?? ''} ` : '';
     super(
       redact(
-        `The ${side} answered ${request} with ${String(status)} ${body.toString('utf8', 0, 200).replace(/\s+/g, ' ')}`.trim(),
+        `The ${side} answered ${request} with ${String(status)} ${redirect}${body.toString('utf8', 0, 200).replace(/\s+/g, ' ')}`.trim(),
       ),
     );
     this.status = status;
@@ -28,6 +30,9 @@ export class Refusal extends Error {
 
 export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
 export const isGone = ({ status }: Answer): boolean => status === 404 || status === 410;
+
+const nextLinkIn = ({ headers }: Answer): string | null =>
+  /<([^<>]*)>[^,<]*;\s*rel="?next\b/i.exec(String(headers.link ?? ''))?.[1] ?? null;
 
 /** Undefined for what is not JSON. A number that would be rounded is refused, as it may be an id, or be written back. */
 export function jsonIn(body: Buffer): unknown {
@@ -63,7 +68,8 @@ export class Application {
 
   pathOf(kind: Kind, id: string): string {
     if (/^\.{1,2}$/.test(id)) throw new MappingFailure(`"${id}" cannot be an id in a path`);
-    return `${kind[this.side].path}/${encodeURIComponent(id)}`;
+    const { path, collection } = kind[this.side];
+    return `${path}/${encodeURIComponent(id)}${/.\/$/.test(collection) ? '/' : ''}`;
   }
 
   /** `operation` is the same for every try of one write. */
@@ -132,7 +138,7 @@ export class Application {
         throw new MappingFailure(`${kind.type}.${this.side} finds no records with ids in the list`);
       yield all;
       // Of a link only the path is used, whatever host it names.
-      const next: string | null = await api.nextIn(page);
+      const next: string | null = (await api.nextIn(page)) ?? nextLinkIn(answer);
       const url: URL | undefined = next === null ? undefined : new URL(next, origin + path);
       path = url && url.pathname + url.search;
     }

@@ -7,6 +7,7 @@ import type { Scene } from './scene.ts';
 import { troubleOf } from './trouble.ts';
 
 const RECORDS_TRIED = 100;
+const USUAL_PAGES = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 
 /** Tries the mapping on the first records of a side: each has to come back the same from either application's form. */
 async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]> {
@@ -14,8 +15,11 @@ async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]
   const warn = (message: string, remedy?: string): Finding =>
     finding('mapping-doubtful', message, { path, remedy });
   const sample = [];
-  for await (const page of app.list(kind))
-    if (sample.push(...page.slice(0, RECORDS_TRIED)) >= RECORDS_TRIED) break;
+  const pages: number[] = [];
+  for await (const page of app.list(kind)) {
+    pages.push(page.length);
+    if (sample.push(...page.slice(0, RECORDS_TRIED)) >= RECORDS_TRIED && pages.length > 1) break;
+  }
   const [first] = sample;
   if (!first)
     return [warn(`There is no ${path} to try the mapping on.`, 'Check again once there is one.')];
@@ -34,7 +38,8 @@ async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]
         )
           lost.add(`${field} through the ${each}`);
     }
-  const [key = null] = keys;
+  const key = keys.find((each) => each !== null) ?? null;
+  const [firstPage = 0] = pages;
   return [
     !(await app.get(kind, first.id)) &&
       finding(
@@ -48,7 +53,19 @@ async function tryOn({ apps }: Scene, kind: Kind, side: Side): Promise<Finding[]
       finding('mapping-invalid', `"find" does not find a ${path} by its key.`, { path }),
     lost.size > 0 &&
       warn(`For a ${path}, these do not come back the same: ${[...lost].join(', ')}.`),
-    (keys.includes(null) || new Set(keys).size < keys.length) &&
+    pages.length === 1 &&
+      USUAL_PAGES.includes(firstPage) &&
+      warn(
+        `The list of each ${path} ends after one page of ${String(firstPage)}.`,
+        'If it has more, give a "next" that finds the path of the next page.',
+      ),
+    key === null &&
+      finding('mapping-invalid', `No ${path} has a key.`, {
+        path,
+        remedy: 'Write "key" over the shared fields, which are those that "read" gives.',
+      }),
+    key !== null &&
+      (keys.includes(null) || new Set(keys).size < keys.length) &&
       warn(
         `Not every ${path} has a key of its own.`,
         'Choose a key that is unique, or a record may be made twice after an outage.',

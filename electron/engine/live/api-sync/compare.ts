@@ -5,17 +5,18 @@ import { countOf } from '../../../../shared/wording.ts';
 import type { Run } from '../../runs/run.ts';
 import { openScratch } from '../../state/database.ts';
 import type { Found } from './application.ts';
-import { forget, nextNumber, owed, same, writeField, type Entity } from './entity.ts';
-import { adopt, Busy, Hold, wanted } from './hold.ts';
-import { look, pair } from './look.ts';
+import { owed, same, type Entity } from './entity.ts';
 import type { Fields, Kind } from './model.ts';
 import { mapIds } from './references.ts';
-import { replay } from './replay.ts';
+import { repair } from './repair.ts';
 import type { Scene } from './scene.ts';
 import { Entities } from './store/entities.ts';
 import { reviseNote } from './store/notes.ts';
+import { whyWritesWait } from './waiting.ts';
 
 const PAGE = 500;
+const PAST_REPAIR =
+  'See the status for what was refused. A repair never deletes, so delete by hand what the preferred side has lost. Where an application rewrites a value, have both "read" expressions give the same.';
 
 type Pair = Partial<Record<Side, Pick<Found, 'id' | 'fields'>>>;
 type Listed = { side: Side; id: string; type: string; key: string | null; fields: string };
@@ -31,6 +32,8 @@ const isMoving = (entity: Entity | undefined): boolean =>
 /** Both applications' lists are kept in a scratch database, so that memory does not grow with them. */
 class Comparer {
   readonly result: Comparison;
+  /** Records on one side that have no key, and so may be on the other too. */
+  keyless = 0;
   readonly #scene: Scene;
   readonly #run: Run;
   /** Set if it is to repair. */
@@ -175,11 +178,7 @@ class Comparer {
         ),
       );
     const before = await known();
-    const [source, target] = await Promise.all(
-      SIDES.map(async (side) =>
-        ids[side] === null ? undefined : this.#scene.apps[side].get(kind, ids[side]),
-      ),
-    );
+    const { source, target } = await this.#read(kind, ids);
     const [fields, after] = [await differencesIn({ source, target }), await known()];
     if (fields?.length === 0) {
       records.verified++;
@@ -212,75 +211,32 @@ class Comparer {
     if (isChanging) return;
     for (const field of fields ?? [])
       drift[`${kind.type}.${field}`] = (drift[`${kind.type}.${field}`] ?? 0) + 1;
-    if (
+    if (key === null && SIDES.some((side) => ids[side] === null)) this.keyless++;
+    else if (
       this.#preferred &&
       (await repair(this.#scene, kind, { source, target }, fields ?? [], this.#preferred))
-    )
-      this.result.repaired++;
-  }
-}
-
-/**
- * A field that has changed past the proxy wins, and otherwise the preferred side does. It never deletes, so a
- * record that the preferred side has lost is left. Resolves to whether both sides now have the same.
- */
-async function repair(
-  scene: Scene,
-  kind: Kind,
-  found: Record<Side, Found | undefined>,
-  fields: string[],
-  preferred: Side,
-): Promise<boolean> {
-  const first = found[preferred] ? preferred : otherSide(preferred);
-  const [second, { uid, copies }] = [
-    otherSide(first),
-    await adopt(scene, kind, first, found[first] as Found),
-  ];
-  if (first !== preferred && copies[second].id !== null) return false;
-  const bypassed = (side: Side, field: string): boolean =>
-    copies[side].id !== null && !same(found[side]?.fields[field], copies[side].seen[field]);
-  try {
-    for (const side of [second, first]) {
-      const hold = await Hold.take(scene, side, (entities) => entities.byUid(uid), scene.timeout);
-      if (!hold) return false;
-      try {
-        const there = found[side];
-        await hold.update(async (entity, _, entities) => {
-          if (there && entity.copies[side].id === null) await pair(entities, entity, hold, there);
-          if (!there && entity.copies[side].id === copies[side].id) forget(entity.copies[side]);
-          return [];
-        });
-        if (hold.entity.copies[side].id !== null) await look(hold, kind);
-      } finally {
-        await hold.release(false, (entity) => {
-          const { seen, numbers } = entity.copies[first];
-          Object.assign(entity.copies[side], { dead: null, attempts: 0, notBefore: 0 });
-          if (side !== first) return [];
-          wanted(entity);
-          for (const field of fields)
-            if (!bypassed(second, field) || bypassed(first, field)) {
-              // A user's write that has come since is on its way, and stands.
-              const isBehind =
-                (numbers[field] ?? 0) < (entity.fields[field]?.number ?? 0) &&
-                !bypassed(second, field);
-              if (!isBehind)
-                writeField(entity, field, {
-                  value: seen[field] ?? null,
-                  number: nextNumber(entity),
-                  from: first,
-                });
-            }
-          return [];
-        });
-      }
+    ) {
+      // An application may take a value, and keep another.
+      const { copies } = (await known()).find((each) => each !== undefined) ?? {};
+      const now = await this.#read(kind, {
+        source: copies?.source.id ?? null,
+        target: copies?.target.id ?? null,
+      });
+      if ((await differencesIn(now))?.length === 0) this.result.repaired++;
     }
-  } catch (error) {
-    if (error instanceof Busy) return false;
-    throw error;
   }
-  return (await Promise.all(SIDES.map((side) => replay(scene, uid, side, scene.timeout)))).every(
-    (outcome) => outcome === 'done',
-  );
+
+  async #read(
+    kind: Kind,
+    ids: Record<Side, string | null>,
+  ): Promise<Record<Side, Found | undefined>> {
+    const [source, target] = await Promise.all(
+      SIDES.map(async (side) =>
+        ids[side] === null ? undefined : this.#scene.apps[side].get(kind, ids[side]),
+      ),
+    );
+    return { source, target };
+  }
 }
 
 export async function compare(
@@ -291,7 +247,7 @@ export async function compare(
   const comparer = new Comparer(scene, run, preferred);
   await comparer.run();
   const { result } = comparer;
-  const { different, missing, extra } = result.records;
+  const { different, missing, extra, changing } = result.records;
   const left = different + missing + extra - result.repaired;
   await reviseNote(scene.database, 'comparison', () => result);
   if (result.repaired > 0)
@@ -299,6 +255,19 @@ export async function compare(
       finding('drift-repaired', `${countOf(result.repaired, 'record')} had drifted apart.`),
     );
   if (left > 0)
-    run.report(finding('drift-found', `The two systems differ in ${countOf(left, 'record')}.`));
+    run.report(
+      finding('drift-found', `The two systems differ in ${countOf(left, 'record')}.`, {
+        remedy: preferred && PAST_REPAIR,
+      }),
+    );
+  if (comparer.keyless > 0)
+    run.report(
+      finding(
+        'mapping-doubtful',
+        `With no key, ${countOf(comparer.keyless, 'record')} cannot be paired or repaired.`,
+        { remedy: 'Write a "key" over the shared fields that every record has.' },
+      ),
+    );
+  if (changing > 0) for (const each of await whyWritesWait(scene.database)) run.report(each);
   return result;
 }

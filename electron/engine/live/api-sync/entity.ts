@@ -43,6 +43,8 @@ export interface Copy {
   calls: Call[];
   attempts: number;
   notBefore: number;
+  /** What the last attempt has met with, if the whole side was away. */
+  outage?: { reason: string; status?: number };
   /** Why nothing more is sent, until a retry or a new write. */
   dead: string | null;
   /** Counts its deletions, so that a record that is made again is not taken for a repeat. */

@@ -53,6 +53,8 @@ function giving(expression: Expression, place: string): (input: unknown) => Prom
 
 /** How one application keeps one kind of record. */
 export interface Api extends Pick<ApiEntry, 'path' | 'update' | 'find' | 'idempotent'> {
+  /** As written. `path` is the same with no slash at its end. */
+  collection: string;
   list: string;
   idOf: (record: unknown) => Promise<string | null>;
   read: (record: unknown) => Promise<Fields>;
@@ -83,16 +85,37 @@ export interface Endpoint {
   usualMode: Mode;
 }
 
+const holdsRecords = (value: unknown, depth = 4): boolean =>
+  Array.isArray(value)
+    ? value.some(isObject)
+    : depth > 0 &&
+      isObject(value) &&
+      Object.values(value).some((each) => holdsRecords(each, depth - 1));
+
 function apiOf(entry: ApiEntry, place: string): Api {
   const of = (key: 'id' | 'read' | 'write' | 'record' | 'items' | 'next'): Expression =>
     compile(entry[key] ?? 'null', `${place}.${key}`);
   const [id, items, next] = [of('id'), of('items'), of('next')];
   const path = entry.path.replace(/\/$/, '');
   return {
-    ...{ ...entry, path, list: entry.list ?? path, recordIn: of('record') },
+    ...{
+      ...entry,
+      path,
+      collection: entry.path,
+      list: entry.list ?? entry.path,
+      recordIn: of('record'),
+    },
     ...{ read: giving(of('read'), `${place}.read`), write: giving(of('write'), `${place}.write`) },
     idOf: async (record) => textOf(await id(record)),
-    itemsIn: async (answer) => [(await items(answer)) ?? []].flat(),
+    async itemsIn(answer) {
+      const found = await items(answer);
+      // Some applications leave an empty list out, so finding nothing is wrong only if there is something.
+      if (found === undefined && holdsRecords(answer))
+        throw new MappingFailure(
+          `${place}.items finds nothing in a list that has records. If that can be right, put it in [ ]`,
+        );
+      return [found ?? []].flat();
+    },
     nextIn: async (answer) => textOf(await next(answer)),
   };
 }

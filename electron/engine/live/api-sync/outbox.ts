@@ -22,7 +22,7 @@ export async function workOutbox(
   const state = { rest: 0 };
   const note = (outcome: Outcome): void => {
     if (outcome === 'away' && state.rest === 0)
-      log.warn(`The ${side} or the store is away. Its writes are kept.`);
+      log.warn(`The ${side} or the store is away. Its writes are kept, and the status says why.`);
     if (outcome === 'dead') log.warn(`A record for the ${side} has become a dead letter.`);
     if (outcome !== 'later') state.rest = outcome === 'away' ? state.rest || SECOND / 10 : 0;
   };

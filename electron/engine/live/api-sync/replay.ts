@@ -70,7 +70,7 @@ async function requestFor(
   current: Found | undefined,
 ): Promise<Request> {
   const [api, { id, seen }] = [kind[side], entity.copies[side]];
-  const path = id === null ? api.path : scene.apps[side].pathOf(kind, id);
+  const path = id === null ? api.collection : scene.apps[side].pathOf(kind, id);
   if (verb === 'delete') return { verb, method: 'DELETE', path, numbers: {} };
   const stamps = verb === 'create' ? Object.entries(entity.fields) : owedFields(entity, side);
   const numbers = Object.fromEntries(stamps.map(([field, { number }]) => [field, number]));
@@ -130,7 +130,7 @@ async function send(
       : await app.after(kind, answer, { id, fields }).catch(() => undefined);
   await hold.release(verb !== 'delete' && !found, async (now, entities, isStillHeld) => {
     const copy = now.copies[side];
-    Object.assign(copy, { attempts: 0, notBefore: 0 });
+    Object.assign(copy, { attempts: 0, notBefore: 0, outage: undefined });
     if (!isStillHeld) return [];
     if (verb === 'delete') forget(copy);
     if (!found) return [];
@@ -166,6 +166,7 @@ async function attempt(hold: Hold, kind: Kind, isWanted: boolean): Promise<Outco
   else
     await hold.release(false, ({ copies }) => {
       Object.assign(copies[side].numbers, request?.numbers);
+      if (!mustWait) copies[side].outage = undefined;
       copies[side].notBefore = mustWait ? Date.now() + Math.min(SECOND, hold.scene.settle / 4) : 0;
       return [];
     });
@@ -184,6 +185,7 @@ async function fail(hold: Hold, error: unknown): Promise<Outcome> {
   await hold.release(isInDoubt, ({ copies }) => {
     const copy = copies[hold.side];
     if (!isAway && !(error instanceof Busy)) copy.attempts++;
+    copy.outage = isAway ? { reason: (error as Error).message, status } : undefined;
     copy.notBefore =
       Date.now() +
       Math.min(LONGEST_BACK_OFF, (SECOND / 10) * 2 ** copy.attempts * (0.5 + Math.random()));

@@ -5,7 +5,7 @@ import { SIDES, type Side } from '../../../../shared/live.ts';
 import { rememberSecret } from '../../redact.ts';
 import type { Services } from '../../services.ts';
 import { MIB, SECOND } from '../../units.ts';
-import { withLink } from '../link.ts';
+import { withLink, type Link } from '../link.ts';
 import { Application } from './application.ts';
 import { Model } from './model.ts';
 import type { Database } from './store/database.ts';
@@ -16,12 +16,16 @@ import { Upstream } from './upstream.ts';
 
 const LARGEST_ANSWER = 64 * MIB;
 
-/** All that a sync set's work needs. */
-export interface Scene {
+/** A set with its store, which needs neither its mapping nor its applications. */
+export interface Stored {
   set: SyncSet;
+  database: Database;
+}
+
+/** All that a sync set's work needs. */
+export interface Scene extends Stored {
   signal: AbortSignal;
   model: Model;
-  database: Database;
   secret: string;
   apps: Record<Side, Application>;
   traffic: Traffic;
@@ -33,50 +37,66 @@ export interface Scene {
 export const storeFileOf = (home: string, id: string): string =>
   path.join(home, 'sync', `${hash('sha256', id).slice(0, 16)}.db`);
 
-export function withScene<Result>(
+export function withStore<Result>(
+  services: Services,
+  set: SyncSet,
+  signal: AbortSignal,
+  work: (stored: Stored, link: Link) => Promise<Result>,
+): Promise<Result> {
+  return withLink(services, signal, async (link) => {
+    const database = set.store
+      ? await (await import('./store/postgres.ts')).openPostgres(set.store, set.id, link)
+      : openSqlite(storeFileOf(services.home, set.id));
+    try {
+      return await work({ set, database }, link);
+    } finally {
+      await database.close();
+    }
+  });
+}
+
+export async function withScene<Result>(
   services: Services,
   set: SyncSet,
   { signal, traffic }: Pick<Scene, 'signal' | 'traffic'>,
   work: (scene: Scene) => Promise<Result>,
 ): Promise<Result> {
-  return withLink(services, signal, async (link) => {
-    const model = new Model(set.mapping());
-    const [timeout, settle] = [
-      model.mapping.timeoutSeconds * SECOND,
-      model.mapping.settleSeconds * SECOND,
-    ];
-    const database = set.store
-      ? await (await import('./store/postgres.ts')).openPostgres(set.store, set.id, link)
-      : openSqlite(storeFileOf(services.home, set.id));
-    const upstreams = {
-      source: new Upstream(set.source, link, { timeout, bytes: LARGEST_ANSWER }),
-      target: new Upstream(set.target, link, { timeout, bytes: LARGEST_ANSWER }),
-    };
+  const model = new Model(set.mapping());
+  const [timeout, settle] = [
+    model.mapping.timeoutSeconds * SECOND,
+    model.mapping.settleSeconds * SECOND,
+  ];
+  return withStore(services, set, signal, async ({ database }, link) => {
+    const secret =
+      (await noteOf(database, 'secret')) ??
+      (await reviseNote(
+        database,
+        'secret',
+        (earlier) => earlier ?? randomBytes(32).toString('hex'),
+      ));
+    rememberSecret(secret);
+    const appOf = (side: Side): Application =>
+      new Application(
+        side,
+        new Upstream(set[side], link, { timeout, bytes: LARGEST_ANSWER }),
+        set.auth[side],
+        secret,
+      );
+    const apps = { source: appOf('source'), target: appOf('target') };
     try {
-      const secret =
-        (await noteOf(database, 'secret')) ??
-        (await reviseNote(
-          database,
-          'secret',
-          (earlier) => earlier ?? randomBytes(32).toString('hex'),
-        ));
-      rememberSecret(secret);
-      const appOf = (side: Side): Application =>
-        new Application(side, upstreams[side], set.auth[side], secret);
       return await work({
         set,
         signal: link.signal,
         model,
         database,
         secret,
-        apps: { source: appOf('source'), target: appOf('target') },
+        apps,
         traffic,
         timeout,
         settle,
       });
     } finally {
-      for (const side of SIDES) upstreams[side].close();
-      await database.close();
+      for (const side of SIDES) apps[side].upstream.close();
     }
   });
 }

@@ -9,8 +9,9 @@ import { together } from '../../together.ts';
 import { DAY, MINUTE, SECOND } from '../../units.ts';
 import { isAlive } from '../heartbeat.ts';
 import { pause } from '../link.ts';
-import { listenOn } from '../listen.ts';
+import { isSamePlace, listenOn } from '../listen.ts';
 import { workOutbox } from './outbox.ts';
+import { outlineOf } from './outline.ts';
 import { Proxy } from './proxy.ts';
 import type { Scene } from './scene.ts';
 import { noteOf, reviseNote } from './store/notes.ts';
@@ -64,7 +65,7 @@ export async function serve(
   const proxies = sides.map(
     (side) => new Proxy(scene, side, ({ id, usualMode }) => modes[id] ?? usualMode, run.log),
   );
-  const id = randomUUID();
+  const [id, outline] = [randomUUID(), outlineOf(scene.model)];
   let comparison: RunHandle | undefined;
   const sign = (isHere: boolean): Promise<unknown> =>
     reviseNote(database, 'proxies', (all = []) => {
@@ -72,6 +73,7 @@ export async function serve(
         id,
         owner: thisProcess,
         seenAt: Date.now(),
+        fingerprint: outline.fingerprint,
         listening: progress.listening,
         ...trafficIn(progress),
       };
@@ -99,8 +101,14 @@ export async function serve(
         set.listen[side] ?? '',
         `The ${side}'s proxy`,
       );
+      if (isSamePlace(set[side], progress.listening[side]))
+        throw invalidInput(
+          `The ${side}'s proxy would send to itself.`,
+          `Make the ${side} the application's own address.`,
+        );
       run.log.info(`The ${side}'s proxy is at ${progress.listening[side]}`);
     }
+    await reviseNote(database, 'served', () => outline);
     run.enter('syncing');
     await together(
       [

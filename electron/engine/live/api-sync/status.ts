@@ -10,25 +10,23 @@ import { SIDES, sum } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { isAlive } from '../heartbeat.ts';
 import type { Entity } from './entity.ts';
+import { mappingInForce } from './in-force.ts';
 import { requeue } from './outbox.ts';
-import type { Scene } from './scene.ts';
+import type { Stored } from './scene.ts';
 import { idsOf } from './store/entities.ts';
 import { noteOf, reviseNote } from './store/notes.ts';
+import { whyWritesWait } from './waiting.ts';
 
 const LISTED = 100;
 
-const endpointsOf = (
-  { model }: Scene,
+const withModes = (
+  usual: EndpointStatus[],
   modes: Partial<Record<string, Mode>> = {},
-): EndpointStatus[] =>
-  model.endpoints.map(({ id, kind, usualMode }) => ({
-    id,
-    entity: kind.type,
-    mode: modes[id] ?? usualMode,
-  }));
+): EndpointStatus[] => usual.map((each) => ({ ...each, mode: modes[each.id] ?? each.mode }));
 
-export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
-  const { database, set } = scene;
+export async function statusOf(stored: Stored): Promise<SyncSetStatus> {
+  const { database, set } = stored;
+  const mapping = await mappingInForce(stored);
   const count = async (rows: string): Promise<number> =>
     Number(
       (await database.query<{ count: unknown }>(`SELECT count(*) AS count FROM ${rows}`))[0]?.count,
@@ -89,7 +87,7 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
           : { ...idsOf(entity), to, reason: entity.copies[to].dead },
       ),
     ),
-    endpoints: endpointsOf(scene, await noteOf(database, 'modes')),
+    endpoints: withModes(mapping.endpoints, await noteOf(database, 'modes')),
     findings: [
       ...(deadLetters > 0
         ? [finding('dead-letters', `${countOf(deadLetters, 'record')} could not be sent.`)]
@@ -102,40 +100,46 @@ export async function statusOf(scene: Scene): Promise<SyncSetStatus> {
             ),
           ]
         : []),
+      ...(await whyWritesWait(database)),
+      ...mapping.findings,
       ...unserved.map((side) => finding('proxy-missing', `No proxy is running for the ${side}.`)),
     ],
   };
 }
 
 /** `chosen` is words that an endpoint must all have, of its entity, side, method and path. Resolves to those endpoints. */
-export async function setMode(scene: Scene, chosen: string, mode: Mode): Promise<EndpointStatus[]> {
-  const { model, database } = scene;
+export async function setMode(
+  stored: Stored,
+  chosen: string,
+  mode: Mode,
+): Promise<EndpointStatus[]> {
+  const { endpoints, knowsUsers } = await mappingInForce(stored);
   const words = chosen.toLowerCase().split(/\s+/).filter(Boolean);
-  const own = model.endpoints.filter(({ id, kind }) =>
-    words.every((word) => `${kind.type} ${id}`.toLowerCase().split(' ').includes(word)),
+  const own = endpoints.filter(({ id, entity }) =>
+    words.every((word) => `${entity} ${id}`.toLowerCase().split(' ').includes(word)),
   );
   if (own.length === 0)
     throw invalidInput(`No endpoint fits "${chosen}".`, 'See them in the status.', 'endpoint');
-  if (mode === 'on-demand' && !model.mapping.user)
+  if (mode === 'on-demand' && !knowsUsers)
     throw invalidInput(
       'On demand needs to tell who is calling.',
       'Add "user" to the mapping.',
       'mode',
     );
-  const all = endpointsOf(
-    scene,
-    await reviseNote(database, 'modes', (earlier) => ({
+  const all = withModes(
+    endpoints,
+    await reviseNote(stored.database, 'modes', (earlier) => ({
       ...earlier,
       ...Object.fromEntries(own.map(({ id }) => [id, mode])),
     })),
   );
   // What has been waiting for its users goes now, once nothing of its kind is on demand any more.
   await requeue(
-    scene,
+    stored,
     'lazy',
-    [...model.kinds.keys()].filter(
-      (type) => !all.some((each) => each.entity === type && each.mode === 'on-demand'),
-    ),
+    all
+      .map(({ entity }) => entity)
+      .filter((type) => !all.some((each) => each.entity === type && each.mode === 'on-demand')),
   );
   return all.filter((each) => own.some(({ id }) => id === each.id));
 }

@@ -23,7 +23,7 @@ export interface SyncSet extends Pick<SyncSetView, 'name' | 'source' | 'target' 
 
 type Secret = Side | 'store';
 
-function originIn(typed: string, field: Side): string {
+export function originIn(typed: string, field: Side): string {
   const text = tidy(typed) ?? '';
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { invalidInput } from '../../../../shared/findings.ts';
 import type {
   EndpointStatus,
   Mode,
@@ -9,15 +10,15 @@ import type {
   SyncSetStatus,
   SyncSetView,
 } from '../../../../shared/sync.ts';
-import { sum } from '../../../../shared/live.ts';
+import { SIDES, sum } from '../../../../shared/live.ts';
 import { startRun, type RunHandle } from '../../runs/run.ts';
 import { never, type Services } from '../../services.ts';
 import { foldName } from '../../state/names.ts';
 import { LiveSets, type Obstacle } from '../live-sets.ts';
 import { withMapping } from '../mapping-source.ts';
 import { mappingOf } from './mapping.ts';
-import type { Scene } from './scene.ts';
-import type { SyncSet } from './sync-set-store.ts';
+import type { Stored } from './scene.ts';
+import { originIn, type SyncSet } from './sync-set-store.ts';
 
 const TITLES: Record<SyncAction, string> = {
   check: 'Check of the sync set',
@@ -31,7 +32,7 @@ const NO_TRAFFIC = { passed: 0, writes: 0, replayed: 0, rolledBack: 0, refused: 
 export function startSync(services: Services, set: SyncSet, request: SyncRequest): RunHandle {
   const { name } = set;
   const progress: SyncProgress = { name, action: request.action, listening: {}, ...NO_TRAFFIC };
-  const start = (other: SyncRequest): RunHandle => startSync(services, set, other);
+  const start = startSync.bind(null, services);
   return startRun(
     services,
     { kind: 'sync', title: `${TITLES[request.action]} ${name}`, live: { sync: progress } },
@@ -48,13 +49,27 @@ export class SyncSets extends LiveSets<SyncSetView, SyncSetInput, SyncSet> {
   start = (request: SyncRequest): RunHandle =>
     startSync(this.services, this.open(request.name), request);
   status = (name: string): Promise<SyncSetStatus> =>
-    this.#ask(name, async (scene) => (await import('./status.ts')).statusOf(scene));
+    this.#ask(name, async (stored) => (await import('./status.ts')).statusOf(stored));
 
   /** It reaches every proxy within a second. */
   setMode(name: string, endpoint: string, mode: Mode): Promise<EndpointStatus[]> {
-    return this.#ask(name, async (scene) =>
-      (await import('./status.ts')).setMode(scene, endpoint, mode),
+    return this.#ask(name, async (stored) =>
+      (await import('./status.ts')).setMode(stored, endpoint, mode),
     );
+  }
+
+  override async edit(name: string, changes: Partial<SyncSetInput>): Promise<SyncSetView> {
+    const view = this.show(name);
+    if (!changes.sameRecords) await this.#refuseOtherInstance(view, changes);
+    const obstacle =
+      view.store === null && changes.store?.trim() && (await this.obstacleToDeleting(view));
+    if (obstacle)
+      throw invalidInput(
+        `"${view.name}" ${obstacle.state}, and a new store starts empty.`,
+        obstacle.remedy,
+        'store',
+      );
+    return super.edit(name, changes);
   }
 
   protected override async beforeSaving(changes: Partial<SyncSetInput>): Promise<void> {
@@ -79,12 +94,19 @@ export class SyncSets extends LiveSets<SyncSetView, SyncSetInput, SyncSet> {
     for (const suffix of ['', '-wal', '-shm']) rmSync(file + suffix, { force: true });
   }
 
-  async #ask<Result>(name: string, work: (scene: Scene) => Promise<Result>): Promise<Result> {
-    return (await import('./scene.ts')).withScene(
-      this.services,
-      this.open(name),
-      { signal: never, traffic: { ...NO_TRAFFIC } },
-      work,
-    );
+  async #refuseOtherInstance(view: SyncSetView, changes: Partial<SyncSetInput>): Promise<void> {
+    const moved = SIDES.find((side) => originIn(changes[side] ?? view[side], side) !== view[side]);
+    const hasIds = async ({ database }: Stored): Promise<boolean> =>
+      (await database.query('SELECT uid FROM entities LIMIT 1')).length > 0;
+    if (moved && (await this.#ask(view.name, hasIds)))
+      throw invalidInput(
+        `"${view.name}" knows records by their ids at ${view[moved]}. In another instance, it would change and delete the wrong ones.`,
+        'If only the address has changed, edit it with --same-records. For another instance, create a sync set of another name.',
+        moved,
+      );
+  }
+
+  async #ask<Result>(name: string, work: (stored: Stored) => Promise<Result>): Promise<Result> {
+    return (await import('./scene.ts')).withStore(this.services, this.open(name), never, work);
   }
 }

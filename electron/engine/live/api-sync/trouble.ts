@@ -3,6 +3,9 @@ import { Refusal } from './application.ts';
 import { MappingFailure } from './model.ts';
 import { NoAnswer } from './upstream.ts';
 
+export const SIGN_IN_REMEDY =
+  "Give the sync set a header that may read and write every record, as that side's sign-in.";
+
 /** Puts what an application or the mapping has done in the admin's terms, and throws anything else again. */
 export function troubleOf(error: unknown): Problem {
   if (error instanceof NoAnswer)
@@ -10,11 +13,9 @@ export function troubleOf(error: unknown): Problem {
   if (error instanceof MappingFailure)
     return new Problem(finding('mapping-invalid', `${error.message}.`));
   if (!(error instanceof Refusal)) throw error;
-  const remedy =
-    "Give the sync set a header that may read and write every record, as that side's sign-in.";
   return new Problem(
     [401, 403].includes(error.status)
-      ? finding('auth-failed', error.message, { remedy })
+      ? finding('auth-failed', error.message, { remedy: SIGN_IN_REMEDY })
       : finding('application-refused', error.message),
   );
 }

@@ -1,5 +1,6 @@
 import type { Comparison, Mode, SyncSetStatus } from '../../../../../shared/sync.ts';
 import type { Owner } from '../../../process-owner.ts';
+import type { Outline } from '../outline.ts';
 import type { Database, Sql } from './database.ts';
 
 interface Notes {
@@ -11,7 +12,11 @@ interface Notes {
     id: string;
     owner: Owner;
     seenAt: number;
+    /** Of its mapping. */
+    fingerprint: string;
   })[];
+  /** The mapping of the proxy that has started last. */
+  served: Outline;
   comparison: Comparison;
   comparisonBegan: number;
   /** Those that are too old to be kept. */
