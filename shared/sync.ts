@@ -58,6 +58,8 @@ export const syncRequestSchema = z.object({
   /** For `verify`. `prefer` is the side that is right where Crossdock cannot tell which has changed. */
   repair: z.boolean().optional(),
   prefer: z.enum(SIDES).optional(),
+  /** Writes even if an application has none of the records that are tried under their ids. */
+  sameRecords: z.boolean().optional(),
 });
 export type SyncRequest = z.infer<typeof syncRequestSchema>;
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, inject, onTestFinished, test } from 'vitest';
 import { codesOf, findingOf, machine, until } from '../support/crossdock.ts';
 import { ask } from '../support/example-apps.ts';
 import { syncSet } from '../support/sync-set.ts';
@@ -22,6 +22,97 @@ test('once records are paired, a new address has to be vouched for', async () =>
     set.gates.source.url,
   );
   expect((await set.ok('edit', ...moved, '--same-records')).source).toBe(set.apps.source.url);
+});
+
+test('nothing is written to an application that has other records under the known ids', async () => {
+  const [set, other] = [await syncSet(), await syncSet()];
+  for (const name of ['a', 'b', 'c']) {
+    await set.direct('source').create({ email: `${name}@example.org` });
+    await other.direct('source').create({ email: `${name}@example.com` });
+  }
+  await set.ok('verify', '--repair');
+  await set.ok('retry');
+  rewrite(set, 'path: /v2/customers', 'path: /v2/clients');
+  expect(findingOf(await set.sync('run'), 'invalid-input').message).toContain(
+    'person.target has a wrong path',
+  );
+  rewrite(set, 'path: /v2/clients', 'path: /v2/customers');
+  await set.ok('edit', '--source', other.apps.source.url, '--same-records');
+  const writes = other.apps.source.writes();
+  for (const command of [['run'], ['retry'], ['verify', '--repair']])
+    expect(findingOf(await set.sync(...command), 'invalid-input').message).toContain(
+      'the source has none under its id',
+    );
+  expect(other.apps.source.writes()).toBe(writes);
+  await set.ok('retry', '--same-records');
+});
+
+test('a field or an entity is renamed only once no write waits under its name', async () => {
+  const set = await syncSet();
+  const first = await set.serve();
+  const ids = await set.person({ city: 'Oslo' });
+  set.gates.target.rule = () => 503;
+  await set.via('source').update(ids.source, { city: 'Rome' });
+  await first.stop();
+  set.gates.target.rule = () => undefined;
+  const original = readFileSync(set.file, 'utf8');
+  const withPlace = original
+    .replace('"city": town', '"place": town')
+    .replace('"town": city', '"town": place')
+    .replace('"city": reach.city', '"place": reach.city')
+    .replace('"city": city', '"city": place');
+  for (const [text, name] of [
+    [withPlace, 'person.city'],
+    [original.replace('  person:', '  human:'), 'person'],
+  ]) {
+    writeFileSync(set.file, text);
+    expect(findingOf(await set.sync('run'), 'invalid-input').message).toContain(`rename ${name},`);
+  }
+  writeFileSync(set.file, original);
+  const second = await set.serve();
+  await set.agree([{ city: 'Rome' }]);
+  await until(async () => (await set.status()).backlog.target === 0);
+  await second.stop();
+  writeFileSync(set.file, withPlace);
+  await set.serve();
+  await set.via('target').update(ids.target, { city: 'Lima' });
+  await set.agree([{ city: 'Lima' }]);
+});
+
+test('a repair does not make a record with no key for the sake of one that refers to it', async () => {
+  const set = await syncSet({ map: (text) => text.replace('key: name', 'key: title') });
+  await ask(set.apps.source.url, 'POST', '/firms', { title: 'Red' });
+  await ask(set.apps.target.url, 'POST', '/v2/organisations', { legalName: 'Red' });
+  await set.direct('source').create({ email: 'a@example.org', employer: 1 });
+  expect((await set.sync('verify', '--repair')).exit).toBe(3);
+  expect((await ask(set.apps.target.url, 'GET', '/v2/organisations')).body).toHaveLength(1);
+  expect((await set.status()).firstDeadLetters).toMatchObject([
+    { reason: expect.stringContaining('company with no key') },
+  ]);
+});
+
+test('a further route that deletes is synced as a deletion', async () => {
+  const set = await syncSet({
+    map: (text) =>
+      text.replace('      writes:', "      deletes: ['POST /contacts/{id}/purge']\n$&"),
+  });
+  await set.serve();
+  const ids = await set.person();
+  // The example has no such route, so the gate answers for it.
+  await set.direct('source').remove(ids.source);
+  set.gates.source.rule = ({ url }) => (url.endsWith('/purge') ? 200 : undefined);
+  await ask(set.urls.source, 'POST', `/contacts/${ids.source}/purge`);
+  await set.agree([]);
+});
+
+test.skipIf(!inject('programs').postgres)('a store that wants a password says so', async () => {
+  const set = await syncSet({ store: 'postgres' });
+  await set.ok(
+    'edit',
+    '--store',
+    set.shared.url.replace(/:[^:/@]+@/, '@').replace('127.0.0.1', 'localhost'),
+  );
+  expect(codesOf(await set.status())).toEqual(['auth-failed']);
 });
 
 test('a proxy does not start if it would send to itself', async () => {

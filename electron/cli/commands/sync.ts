@@ -85,11 +85,16 @@ function addRunCommands(commands: Commands): void {
           ),
         ),
       );
+  const addWriting = (action: SyncAction, description: string): Command =>
+    add(action, description).option(
+      '--same-records',
+      'go on even if an application seems to be another instance',
+    );
   add('check', "try the mapping on both applications' records, writing nothing");
-  add('run', 'run the proxies and send the outbox, until stopped')
+  addWriting('run', 'run the proxies and send the outbox, until stopped')
     .addOption(new Option('--side <side>', "only this side's proxy").choices(SIDES))
     .addOption(metricsOption());
-  add('verify', 'compare both systems, and report drift by field')
+  addWriting('verify', 'compare both systems, and report drift by field')
     .option('--repair', 'make them agree; it deletes nothing')
     .addOption(
       new Option(
@@ -98,7 +103,7 @@ function addRunCommands(commands: Commands): void {
       ).choices(SIDES),
     )
     .addOption(reportOption());
-  add('retry', 'send the dead letters again');
+  addWriting('retry', 'send the dead letters again');
 }
 
 export function addSyncCommands(program: Command): void {

@@ -6,6 +6,7 @@ import type { Run, RunHandle } from '../../runs/run.ts';
 import type { Services } from '../../services.ts';
 import { check } from './check.ts';
 import { compare } from './compare.ts';
+import { refuseRenaming, refuseStrangers } from './fit.ts';
 import { requeue } from './outbox.ts';
 import { replay } from './replay.ts';
 import { withScene, type Scene } from './scene.ts';
@@ -38,11 +39,14 @@ async function retry(scene: Scene, run: Run): Promise<void> {
 
 export function act(
   job: Job,
-  { name, action, side, repair, prefer = 'source' }: SyncRequest,
+  { name, action, side, repair, prefer = 'source', sameRecords }: SyncRequest,
 ): Promise<void> {
   const { services, set, run, progress } = job;
   return withScene(services, set, { signal: run.signal, traffic: progress }, async (scene) => {
     const { mapping } = scene.model;
+    await refuseRenaming(scene);
+    const isWriting = action === 'verify' ? repair : action !== 'check';
+    if (isWriting && !sameRecords) await refuseStrangers(scene);
     if (action === 'check') await check(scene, run);
     else if (action === 'retry') await retry(scene, run);
     else if (action === 'verify')
@@ -52,7 +56,7 @@ export function act(
         // By the mapping that the proxies have, whatever its file says by then.
         job.start(
           { ...set, mapping: () => mapping },
-          { name, action: 'verify', repair: mapping.repair },
+          { name, action: 'verify', repair: mapping.repair, sameRecords },
         ),
       );
   }).catch((error: unknown) => {

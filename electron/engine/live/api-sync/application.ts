@@ -29,7 +29,7 @@ export class Refusal extends Error {
 }
 
 export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
-export const isGone = ({ status }: Answer): boolean => status === 404 || status === 410;
+export const isGone = ({ status }: { status: number }): boolean => status === 404 || status === 410;
 
 const nextLinkIn = ({ headers }: Answer): string | null =>
   /<([^<>]*)>[^,<]*;\s*rel="?next\b/i.exec(String(headers.link ?? ''))?.[1] ?? null;

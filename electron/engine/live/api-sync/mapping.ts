@@ -38,8 +38,9 @@ const apiSchema = z.strictObject({
   next: text.optional(),
   find: path.includes('{key}').optional(),
   idempotent: flag,
-  /** Further routes that change a record, and those that an application calls to report a change. */
+  /** Further routes that change or delete a record, and those that an application calls to report a change. */
   writes: z.array(route.includes('{id}')).max(100).default([]),
+  deletes: z.array(route.includes('{id}')).max(100).default([]),
   webhooks: z.array(route.includes('{id}')).max(100).default([]),
 });
 

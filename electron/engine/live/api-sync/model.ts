@@ -56,6 +56,8 @@ export interface Api extends Pick<ApiEntry, 'path' | 'update' | 'find' | 'idempo
   /** As written. `path` is the same with no slash at its end. */
   collection: string;
   list: string;
+  /** Those that `read` spells out, if it is one object. */
+  fields: string[];
   idOf: (record: unknown) => Promise<string | null>;
   read: (record: unknown) => Promise<Fields>;
   write: (fields: Fields) => Promise<Fields>;
@@ -92,6 +94,15 @@ const holdsRecords = (value: unknown, depth = 4): boolean =>
       isObject(value) &&
       Object.values(value).some((each) => holdsRecords(each, depth - 1));
 
+function keysOf(text: string): string[] {
+  const { value, lhs } = jsonata(text).ast() as { value?: unknown; lhs?: unknown };
+  return value === '{'
+    ? (lhs as jsonata.ExprNode[][]).flatMap(([key]) =>
+        key?.type === 'string' ? String(key.value) : [],
+      )
+    : [];
+}
+
 function apiOf(entry: ApiEntry, place: string): Api {
   const of = (key: 'id' | 'read' | 'write' | 'record' | 'items' | 'next'): Expression =>
     compile(entry[key] ?? 'null', `${place}.${key}`);
@@ -106,6 +117,7 @@ function apiOf(entry: ApiEntry, place: string): Api {
       recordIn: of('record'),
     },
     ...{ read: giving(of('read'), `${place}.read`), write: giving(of('write'), `${place}.write`) },
+    fields: keysOf(entry.read),
     idOf: async (record) => textOf(await id(record)),
     async itemsIn(answer) {
       const found = await items(answer);
@@ -154,7 +166,7 @@ export class Model {
       };
       this.kinds.set(type, kind);
       for (const side of SIDES) {
-        const [{ path }, { writes, webhooks }] = [kind[side], entry[side]];
+        const [{ path }, { writes, deletes, webhooks }] = [kind[side], entry[side]];
         const add = (verb: Verb, route: string, isWhole: boolean): void => {
           const [typed = '', own = ''] = route.split(/ +/);
           const method = typed.toUpperCase();
@@ -176,7 +188,7 @@ export class Model {
         for (const route of [`PUT ${path}/{id}`, `PATCH ${path}/{id}`, ...writes])
           add('update', route, false);
         for (const route of webhooks) add('update', route, true);
-        add('delete', `DELETE ${path}/{id}`, false);
+        for (const route of [`DELETE ${path}/{id}`, ...deletes]) add('delete', route, false);
       }
     }
   }

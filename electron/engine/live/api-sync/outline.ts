@@ -8,9 +8,11 @@ export interface Outline {
   /** With their usual modes. */
   endpoints: EndpointStatus[];
   knowsUsers: boolean;
+  /** By entity. */
+  fields: Record<string, string[]>;
 }
 
-export const outlineOf = ({ mapping, endpoints }: Model): Outline => ({
+export const outlineOf = ({ mapping, endpoints, kinds }: Model): Outline => ({
   fingerprint: hash('sha256', JSON.stringify(mapping)).slice(0, 16),
   endpoints: endpoints.map(({ id, kind, usualMode }) => ({
     id,
@@ -18,4 +20,10 @@ export const outlineOf = ({ mapping, endpoints }: Model): Outline => ({
     mode: usualMode,
   })),
   knowsUsers: mapping.user !== undefined,
+  fields: Object.fromEntries(
+    [...kinds].map(([type, { source, target }]) => [
+      type,
+      [...new Set([...source.fields, ...target.fields])],
+    ]),
+  ),
 });

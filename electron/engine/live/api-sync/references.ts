@@ -1,7 +1,7 @@
 import { otherSide, type Side } from '../../../../shared/live.ts';
 import type { Entity } from './entity.ts';
 import { adopt, wanted } from './hold.ts';
-import { textOf, type Fields, type Kind } from './model.ts';
+import { MappingFailure, textOf, type Fields, type Kind } from './model.ts';
 import type { Scene } from './scene.ts';
 import { Entities } from './store/entities.ts';
 
@@ -48,6 +48,10 @@ export async function valuesFor(
       if (known && (known.copies[side].id !== null || !known.exists.value))
         return known.copies[side].id;
       const found = await scene.apps[from].get(parents, id);
+      if (found && !known && (await parents.keyOf(found.fields)) === null)
+        throw new MappingFailure(
+          `It refers to a ${parents.type} with no key, which the ${side} may have already`,
+        );
       if (found) throw new Orphan(await adopt(scene, parents, from, found, wanted), side);
       return null;
     });

@@ -16,7 +16,7 @@ export async function openPostgres(
   set: string,
   link: Pick<Link, 'extraCertificates'>,
 ): Promise<Database> {
-  const { host, port, user, password = '', database, label } = address;
+  const { host, port, user, password, database, label } = address;
   const schema = `crossdock_sync_${hash('sha256', set).slice(0, 12)}`;
   const pool = new pg.Pool({
     ...{
@@ -24,7 +24,8 @@ export async function openPostgres(
       port,
       user,
       database,
-      password: () => password,
+      // With none the library fails by itself, and leaves the socket open. A wrong one is refused in good order.
+      password: () => (password?.length ? password : '-'),
       ssl: tlsOptions(address, link) ?? false,
     },
     ...{

@@ -1,0 +1,94 @@
+import { invalidInput } from '../../../../shared/findings.ts';
+import { SIDES, type Side } from '../../../../shared/live.ts';
+import { SECOND } from '../../units.ts';
+import { pause } from '../link.ts';
+import { isGone, Refusal } from './application.ts';
+import type { Entity } from './entity.ts';
+import { mappingRefusal } from './mapping.ts';
+import type { Kind } from './model.ts';
+import { outlineOf } from './outline.ts';
+import type { Scene } from './scene.ts';
+import { noteOf } from './store/notes.ts';
+
+const ASKED_OF_A_KIND = 10;
+
+/** So few may all have changed past the proxy. */
+const TOO_FEW_TO_TELL = 2;
+const PATIENCE = 3 * SECOND;
+
+/** Waiting writes are kept under the names of their entities and fields, and would be lost under others. */
+export async function refuseRenaming({ database, model }: Scene): Promise<void> {
+  const [before, now] = [(await noteOf(database, 'served'))?.fields, outlineOf(model).fields];
+  if (!before) return;
+  const renamed = (was: string[], is: string[]): string[] =>
+    is.some((name) => !was.includes(name)) ? was.filter((name) => !is.includes(name)) : [];
+  const types = renamed(Object.keys(before), Object.keys(now));
+  for (const [type, fields] of Object.entries(before)) {
+    const [field] = renamed(fields, now[type] ?? fields);
+    if (field === undefined && !types.includes(type)) continue;
+    const waiting = await database.query(
+      'SELECT uid FROM entities WHERE type = ? AND (owed_to IS NOT NULL OR is_dead = 1) LIMIT 1',
+      type,
+    );
+    if (waiting.length > 0)
+      throw invalidInput(
+        `The mapping seems to rename ${field === undefined ? type : `${type}.${field}`}, and writes are waiting under that name.`,
+        'Keep the name until the outbox is empty and no dead letter is left. To drop one name and add another, run the set in between.',
+        'mapping',
+      );
+  }
+}
+
+/** For some records that the store knows, whether the side still has that key under that id. */
+async function recognised({ database, apps }: Scene, kind: Kind, side: Side): Promise<boolean[]> {
+  const rows = await database.query<{ state: string }>(
+    `SELECT state FROM entities WHERE type = ? AND ${side}_id IS NOT NULL AND ${side}_due IS NULL LIMIT ?`,
+    kind.type,
+    ASKED_OF_A_KIND,
+  );
+  const answers = await Promise.all(
+    rows.map(async ({ state }) => {
+      const { id, seen } = (JSON.parse(state) as Entity).copies[side];
+      const [key, found] = [await kind.keyOf(seen), await apps[side].get(kind, id ?? '')];
+      if (key === null) return [];
+      return [
+        found !== undefined &&
+          (await kind.keyOf(found.fields))?.toLowerCase() === key.toLowerCase(),
+      ];
+    }),
+  );
+  return answers.flat();
+}
+
+async function misfitOf(scene: Scene, side: Side): Promise<Error | undefined> {
+  const all: boolean[] = [];
+  for (const kind of scene.model.kinds.values()) {
+    const own = await recognised(scene, kind, side);
+    all.push(...own);
+    if (own.length === 0 || own.includes(true)) continue;
+    // Under a wrong path, each deletion would be answered with 404, and pass for done.
+    const failure = await scene.apps[side]
+      .list(kind)
+      .next()
+      .catch((error: unknown) => error);
+    if (failure instanceof Refusal && isGone(failure))
+      return mappingRefusal(`${kind.type}.${side} has a wrong path. ${failure.message}`);
+  }
+  if (all.length <= TOO_FEW_TO_TELL || all.includes(true)) return undefined;
+  return invalidInput(
+    `Of ${String(all.length)} records that the store knows, the ${side} has none under its id. In another instance, writes would change and delete the wrong ones.`,
+    'For another instance, create a sync set of another name. If it is the same one, give this command --same-records on the command line.',
+  );
+}
+
+/** Holds the store's ids against each application. One that is away or slow must not keep the proxies from starting, and so passes. */
+export async function refuseStrangers(scene: Scene): Promise<void> {
+  const over = new AbortController();
+  const misfits = await Promise.all(
+    SIDES.map((side) =>
+      Promise.race([misfitOf(scene, side), pause(over, PATIENCE)]).catch(() => undefined),
+    ),
+  );
+  over.abort();
+  for (const misfit of misfits) if (misfit) throw misfit;
+}
