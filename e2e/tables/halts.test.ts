@@ -25,20 +25,20 @@ async function haltsUntilRecopied({ tables, sync, same }, code, words) {
 }
 
 forSources(['postgres'], () => {
-  test('a run that has yet to copy a halted table again is not said to follow', async () => {
-    const { source, target, sync, tables, status } = await tableSet('postgres', SCHEMA);
+  test('a run that has yet to copy a changed table again is not said to follow', async () => {
+    const { source, target, sync, admin, status } = await tableSet('postgres', SCHEMA);
     await sync();
-    await target.run(`SELECT pg_advisory_lock(hashtextextended('crossdock_tables shop', 0))`);
-    expect((await status()).state).toBe('following');
-    await target.run('SELECT pg_advisory_unlock_all()');
-    await source.run('ALTER TABLE items ADD state int DEFAULT 7; UPDATE items SET n = 1');
-    await source.run('ALTER TABLE items DROP state');
-    await tables('run', '--once');
-    await target.run(`SELECT pg_advisory_lock(hashtextextended('crossdock_tables shop', 0))`);
-    expect(await status()).toMatchObject({
-      state: 'copying',
-      tables: expect.arrayContaining([expect.objectContaining({ state: 'halted' })]),
-    });
+    await source.run('ALTER TABLE items ADD state int DEFAULT 7');
+    const reader = await connect(target.url);
+    await reader.run('BEGIN; LOCK items IN ACCESS SHARE MODE');
+    admin.start('tables', 'run', 'shop', '--recopy');
+    await until(() =>
+      target.value(`SELECT 1 FROM pg_locks WHERE relation = 'items'::regclass AND NOT granted`),
+    );
+    expect((await status()).state).not.toBe('following');
+    await reader.run('ROLLBACK');
+    await until(async () => (await status()).state === 'following');
+    expect(await target.value('SELECT min(state) FROM items')).toBe('7');
   });
 });
 

@@ -27,6 +27,8 @@ export function statusOf(
   return withLink(services, never, async (link) => {
     const byName = await openTargets(set, link);
     const targets = [...byName.values()];
+    // Until a run has prepared, the records are the last run's, and may need copying again. So this is asked before them.
+    const isPrepared = await targets[0]?.ledger.isPrepared();
     const [tables, findings]: [TableStatus[], Finding[]] = [[], []];
     for (const [database, { ledger }] of byName) {
       const records = await ledger.routes();
@@ -47,8 +49,8 @@ export function statusOf(
       await cutOverAt(targets),
       await targets[0]?.ledger.isLocked(),
     ];
-    // A run follows nothing while a table is halted: it is about to copy that table again, or to end.
     const isCopying =
+      !isPrepared ||
       position === null ||
       tables.some(({ state }) => state !== 'followed' && state !== 'at-cutover');
     const state = time

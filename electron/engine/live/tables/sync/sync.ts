@@ -20,6 +20,7 @@ export async function synchronise(scene: Scene, recopy = false): Promise<Sync> {
   const { run, source, pace } = scene;
   const { destinations, from } = await prepare(scene, recopy);
   scene.onPrepared?.();
+  await scene.targets[0].ledger.markPrepared();
   const stream: { follower?: Follower } = {};
   watch(scene, () => stream.follower);
   const follower = new Follower(scene, destinations, await copyFollowed(scene, destinations, from));

@@ -118,11 +118,21 @@ export class Ledger {
     return (await this.#session.one<{ taken: boolean }>(sql, [this.#set])).taken;
   }
 
-  async isLocked(): Promise<boolean> {
+  isLocked = (): Promise<boolean> => this.#isHeld('crossdock_tables');
+
+  /** The lock's holder says that the records now fit the source and the mapping. That holds until the session ends. */
+  async markPrepared(): Promise<void> {
+    const sql = `SELECT pg_advisory_lock(hashtextextended('crossdock_tables_prepared ' || $1, 0))`;
+    await this.#session.query(sql, [this.#set]);
+  }
+
+  isPrepared = (): Promise<boolean> => this.#isHeld('crossdock_tables_prepared');
+
+  async #isHeld(lock: string): Promise<boolean> {
     const holders = await this.#session.query(
       `SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-       AND (classid::int8 << 32 | objid::int8) = hashtextextended('crossdock_tables ' || $1, 0)`,
-      [this.#set],
+       AND (classid::int8 << 32 | objid::int8) = hashtextextended($1, 0)`,
+      [`${lock} ${this.#set}`],
     );
     return holders.length > 0;
   }
