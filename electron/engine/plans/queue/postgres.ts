@@ -1,7 +1,8 @@
-import pg from 'pg';
+import type pg from 'pg';
 import { PgBoss } from 'pg-boss';
 import { finding, Problem } from '../../../../shared/findings.ts';
 import { STEP_TYPES } from '../../../../shared/plans.ts';
+import { openPool } from '../../state/postgres-pool.ts';
 import { SECOND } from '../../units.ts';
 import { LEASE_SECONDS, type Backend, type Jobs, type Transaction } from './backend.ts';
 import type { QueueAddress } from './queue-address.ts';
@@ -43,17 +44,8 @@ export async function openPostgresBackend(
   { url, label }: QueueAddress,
   leaseSeconds = LEASE_SECONDS,
 ): Promise<Backend> {
-  const pool = new pg.Pool({
-    connectionString: url,
-    application_name: 'crossdock',
-    max: 4,
-    connectionTimeoutMillis: 10 * SECOND,
-    query_timeout: 60 * SECOND,
-    keepAlive: true,
-  });
-  // A connection that drops fails its next query, and that is where it is dealt with.
+  const pool = openPool({ connectionString: url, max: 4, query_timeout: 60 * SECOND });
   const ignore = (): undefined => undefined;
-  pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
   const boss = new PgBoss({
     db: { executeSql: (sql, values) => pool.query(sql, values) },
     schema: SCHEMAS.jobs,

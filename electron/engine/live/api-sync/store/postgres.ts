@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import pg from 'pg';
 import { finding, Problem } from '../../../../../shared/findings.ts';
+import { openPool } from '../../../state/postgres-pool.ts';
 import { SECOND } from '../../../units.ts';
 import { tlsOptions, type Link } from '../../link.ts';
 import type { DatabaseAddress } from '../../tables/address.ts';
@@ -18,33 +19,21 @@ export async function openPostgres(
 ): Promise<Database> {
   const { host, port, user, password, database, label } = address;
   const schema = `crossdock_sync_${hash('sha256', set).slice(0, 12)}`;
-  const pool = new pg.Pool({
-    ...{
-      host,
-      port,
-      user,
-      database,
-      // With none the library fails by itself, and leaves the socket open. A wrong one is refused in good order.
-      password: () => (password?.length ? password : '-'),
-      ssl: tlsOptions(address, link) ?? false,
-    },
-    ...{
-      application_name: 'crossdock',
-      max: 12,
-      connectionTimeoutMillis: 10 * SECOND,
-      query_timeout: 30 * SECOND,
-      keepAlive: true,
-    },
+  const pool = openPool({
+    ...{ host, port, user, database },
+    password: () => password ?? '',
+    ssl: tlsOptions(address, link) ?? false,
+    max: 12,
+    query_timeout: 30 * SECOND,
     // A proxy that is frozen within a transaction must not hold its row for ever.
     options: `-c search_path=${schema} -c synchronous_commit=on -c idle_in_transaction_session_timeout=10s`,
   });
-  pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
   const explain = (error: unknown): never => {
     const { code = '', message } = error as NodeJS.ErrnoException;
     throw Object.assign(
       new Problem(
         finding(
-          code.startsWith('28')
+          code.startsWith('28') || message.startsWith('SASL')
             ? 'auth-failed'
             : error instanceof pg.DatabaseError
               ? 'database-refused'
