@@ -14,7 +14,7 @@ const ASKED_OF_A_KIND = 10;
 
 /** So few may all have changed past the proxy. */
 const TOO_FEW_TO_TELL = 2;
-const PATIENCE = 3 * SECOND;
+const PATIENCE = 10 * SECOND;
 
 /** Waiting writes are kept under the names of their entities and fields, and would be lost under others. */
 export async function refuseRenaming({ database, model }: Scene): Promise<void> {
