@@ -3,11 +3,11 @@ import { SIDES, type Side } from '../../../../shared/live.ts';
 import { SECOND } from '../../units.ts';
 import { pause } from '../link.ts';
 import { isGone, Refusal } from './application.ts';
-import type { Entity } from './entity.ts';
 import { mappingRefusal } from './mapping.ts';
 import type { Kind } from './model.ts';
 import { outlineOf } from './outline.ts';
 import type { Scene } from './scene.ts';
+import { Entities } from './store/entities.ts';
 import { noteOf } from './store/notes.ts';
 
 const ASKED_OF_A_KIND = 10;
@@ -41,14 +41,14 @@ export async function refuseRenaming({ database, model }: Scene): Promise<void> 
 
 /** For some records that the store knows, whether the side still has that key under that id. */
 async function recognised({ database, apps }: Scene, kind: Kind, side: Side): Promise<boolean[]> {
-  const rows = await database.query<{ state: string }>(
-    `SELECT state FROM entities WHERE type = ? AND ${side}_id IS NOT NULL AND ${side}_due IS NULL LIMIT ?`,
-    kind.type,
+  const known = await new Entities(database).some(
+    `type = ? AND ${side}_id IS NOT NULL AND ${side}_due IS NULL`,
     ASKED_OF_A_KIND,
+    kind.type,
   );
   const answers = await Promise.all(
-    rows.map(async ({ state }) => {
-      const { id, seen } = (JSON.parse(state) as Entity).copies[side];
+    known.map(async ({ copies }) => {
+      const { id, seen } = copies[side];
       const [key, found] = [await kind.keyOf(seen), await apps[side].get(kind, id ?? '')];
       if (key === null) return [];
       return [

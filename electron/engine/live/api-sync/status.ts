@@ -9,11 +9,10 @@ import {
 import { SIDES, sum } from '../../../../shared/live.ts';
 import { countOf } from '../../../../shared/wording.ts';
 import { isAlive } from '../heartbeat.ts';
-import type { Entity } from './entity.ts';
 import { mappingInForce } from './in-force.ts';
 import { requeue } from './outbox.ts';
 import type { Stored } from './scene.ts';
-import { idsOf } from './store/entities.ts';
+import { Entities, idsOf } from './store/entities.ts';
 import { noteOf, reviseNote } from './store/notes.ts';
 import { whyWritesWait } from './waiting.ts';
 
@@ -47,12 +46,7 @@ export async function statusOf(stored: Stored): Promise<SyncSetStatus> {
     'SELECT conflict FROM conflicts ORDER BY at DESC LIMIT ?',
     LISTED,
   );
-  const dead = (
-    await database.query<{ state: string }>(
-      'SELECT state FROM entities WHERE is_dead = 1 ORDER BY uid LIMIT ?',
-      LISTED,
-    )
-  ).map(({ state }) => JSON.parse(state) as Entity);
+  const dead = await new Entities(database).some('is_dead = 1 ORDER BY uid', LISTED);
   const [deadLetters, comparison = null] = [
     await count('entities WHERE is_dead = 1'),
     await noteOf(database, 'comparison'),

@@ -1,19 +1,18 @@
 import { finding, type Finding } from '../../../../shared/findings.ts';
 import { SIDES } from '../../../../shared/live.ts';
-import { owed, type Entity } from './entity.ts';
+import { owed } from './entity.ts';
 import type { Sql } from './store/database.ts';
+import { Entities } from './store/entities.ts';
 import { SIGN_IN_REMEDY } from './trouble.ts';
 
 const OLDEST_ASKED = 20;
 
 /** What the oldest writes in the outbox have last met with. A refused sign-in does not pass by itself, so it is an error. */
 export async function whyWritesWait(sql: Sql): Promise<Finding[]> {
-  const oldest = (
-    await sql.query<{ state: string }>(
-      'SELECT state FROM entities WHERE owed_to IS NOT NULL AND owed_since IS NOT NULL ORDER BY owed_since LIMIT ?',
-      OLDEST_ASKED,
-    )
-  ).map(({ state }) => JSON.parse(state) as Entity);
+  const oldest = await new Entities(sql).some(
+    'owed_to IS NOT NULL AND owed_since IS NOT NULL ORDER BY owed_since',
+    OLDEST_ASKED,
+  );
   return SIDES.flatMap((side) => {
     const outage = oldest.find((each) => each.copies[side].outage && owed(each, side))?.copies[side]
       .outage;

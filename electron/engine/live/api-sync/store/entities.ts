@@ -61,6 +61,15 @@ export class Entities {
     return this.#one(`type = ? AND ${side}_creating = ?`, type, key);
   }
 
+  /** `condition` may end with an order. */
+  async some(condition: string, limit: number, ...values: string[]): Promise<Entity[]> {
+    const rows = await this.#sql.query<{ state: string }>(
+      `SELECT state FROM entities WHERE ${condition} LIMIT ${String(limit)}${this.#forUpdate}`,
+      ...values,
+    );
+    return rows.map(({ state }) => JSON.parse(state) as Entity);
+  }
+
   async save(entity: Entity, clashes: Clash[] = []): Promise<void> {
     const { uid, type, copies } = entity;
     const at = Date.now();
@@ -125,11 +134,7 @@ export class Entities {
   }
 
   async #one(condition: string, ...values: string[]): Promise<Entity | undefined> {
-    const [row] = await this.#sql.query<{ state: string }>(
-      `SELECT state FROM entities WHERE ${condition} LIMIT 1${this.#forUpdate}`,
-      ...values,
-    );
-    return row && (JSON.parse(row.state) as Entity);
+    return (await this.some(condition, 1, ...values))[0];
   }
 }
 
