@@ -232,6 +232,17 @@ test.for([
   expect(await Promise.all(SIDES.map(set.people))).toMatchObject([wanted, wanted]);
 });
 
+test("a webhook's echo does not overrule a newer write, and its real change is synced", async () => {
+  const set = await syncSet({ map: (text) => text.replace('writes:', 'webhooks:') });
+  await set.serve();
+  const ids = await set.person();
+  set.gates.source.rule = ({ method }) => (method === 'PUT' ? 503 : undefined);
+  await set.via('target').update(ids.target, { name: 'Newer' });
+  await set.via('source').update(ids.source, { name: 'First', city: 'Oslo' });
+  set.gates.source.rule = () => undefined;
+  await set.agree([{ name: 'Newer', city: 'Oslo' }]);
+});
+
 test('a field that one side does not give back is sent once', async () => {
   const set = await syncSet({ map: (text) => text.replace('"phone": reach.phone, ', '') });
   await set.serve();

@@ -25,6 +25,23 @@ async function haltsUntilRecopied({ tables, sync, same }, code, words) {
 }
 
 forSources(['postgres'], () => {
+  test('a run that has yet to copy a halted table again is not said to follow', async () => {
+    const { source, target, sync, tables, status } = await tableSet('postgres', SCHEMA);
+    const holdAsARun = `SELECT pg_advisory_lock(hashtextextended(name, 0)) FROM unnest('{crossdock_tables shop,crossdock_tables_prepared shop}'::text[]) name`;
+    await sync();
+    await target.run(holdAsARun);
+    expect((await status()).state).toBe('following');
+    await target.run('SELECT pg_advisory_unlock_all()');
+    await source.run('ALTER TABLE items ADD state int DEFAULT 7; UPDATE items SET n = 1');
+    await source.run('ALTER TABLE items DROP state');
+    await tables('run', '--once');
+    await target.run(holdAsARun);
+    expect(await status()).toMatchObject({
+      state: 'copying',
+      tables: expect.arrayContaining([expect.objectContaining({ state: 'halted' })]),
+    });
+  });
+
   test('a run that has yet to copy a changed table again is not said to follow', async () => {
     const { source, target, sync, admin, status } = await tableSet('postgres', SCHEMA);
     await sync();
